@@ -1,0 +1,115 @@
+-- One schema for SQLite and PostgreSQL. Times are microseconds since 1970, flags are 0 or 1, and whatever a
+-- user, model or tool wrote is JSON in a TEXT column, which also lets PostgreSQL hold a NUL.
+
+CREATE TABLE runs (
+    id           TEXT PRIMARY KEY,
+    conversation TEXT NOT NULL,
+    -- Arrival order among the conversation's open runs.
+    position     BIGINT NOT NULL,
+    status       TEXT NOT NULL,
+    fence        BIGINT NOT NULL,
+    takeovers    BIGINT NOT NULL,
+    -- When a worker may take the run: the end of the lease if it is running, at once if it is queued.
+    due_at       BIGINT,
+    remembered   BIGINT NOT NULL,
+    dedupe_key   TEXT,
+    created_at   BIGINT NOT NULL,
+    ended_at     BIGINT,
+    origin       TEXT NOT NULL,
+    input        TEXT NOT NULL,
+    context      TEXT NOT NULL,
+    output       TEXT,
+    error        TEXT,
+    steps        TEXT NOT NULL,
+    recalled     TEXT
+);
+CREATE INDEX runs_by_conversation ON runs (conversation, ended_at);
+CREATE INDEX runs_due ON runs (due_at) WHERE due_at IS NOT NULL;
+CREATE UNIQUE INDEX runs_once ON runs (dedupe_key) WHERE dedupe_key IS NOT NULL;
+
+CREATE TABLE calls (
+    id           TEXT PRIMARY KEY,
+    run_id       TEXT NOT NULL,
+    conversation TEXT NOT NULL,
+    approval_id  TEXT,
+    digest       TEXT NOT NULL,
+    state        TEXT NOT NULL,
+    attempts     BIGINT NOT NULL,
+    skipped      TEXT,
+    created_at   BIGINT NOT NULL,
+    ended_at     BIGINT,
+    origin       TEXT NOT NULL,
+    frozen       TEXT NOT NULL,
+    result       TEXT
+);
+CREATE INDEX calls_by_run ON calls (run_id);
+CREATE UNIQUE INDEX calls_parked_once ON calls (conversation, digest) WHERE state = 'waiting';
+CREATE INDEX calls_unknown ON calls (id) WHERE state = 'unknown';
+
+CREATE TABLE approvals (
+    id         TEXT PRIMARY KEY,
+    call_id    TEXT NOT NULL,
+    review     TEXT NOT NULL,
+    source     TEXT NOT NULL,
+    requester  TEXT NOT NULL,
+    state      TEXT NOT NULL,
+    has_cards  BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    ended_at   BIGINT,
+    votes      TEXT NOT NULL,
+    message    TEXT NOT NULL
+);
+CREATE INDEX approvals_by_state ON approvals (state, id);
+CREATE INDEX approvals_due ON approvals (expires_at) WHERE state = 'pending';
+CREATE INDEX approvals_by_requester ON approvals (requester) WHERE state = 'pending';
+
+-- The audit log. No statement updates or deletes a row.
+CREATE TABLE events (
+    subject TEXT NOT NULL,
+    id      TEXT NOT NULL,
+    at      BIGINT NOT NULL,
+    kind    TEXT NOT NULL,
+    actor   TEXT,
+    detail  TEXT NOT NULL,
+    PRIMARY KEY (subject, id)
+);
+
+-- The outbox.
+CREATE TABLE deliveries (
+    id         TEXT PRIMARY KEY,
+    channel    TEXT NOT NULL,
+    -- Deliveries that share a lane go out in order.
+    lane       TEXT NOT NULL,
+    -- Set for a card.
+    call_id    TEXT,
+    state      TEXT NOT NULL,
+    -- Grows when the card's approval changes, so that a change during a send is not lost.
+    version    BIGINT NOT NULL,
+    fence      BIGINT NOT NULL,
+    failures   BIGINT NOT NULL,
+    due_at     BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    address    TEXT NOT NULL,
+    content    TEXT NOT NULL,
+    receipt    TEXT,
+    error      TEXT
+);
+CREATE INDEX deliveries_due ON deliveries (channel, due_at) WHERE state = 'pending';
+CREATE INDEX deliveries_by_lane ON deliveries (lane, id) WHERE state = 'pending';
+CREATE INDEX deliveries_by_call ON deliveries (call_id) WHERE call_id IS NOT NULL;
+CREATE INDEX deliveries_failing ON deliveries (id) WHERE error IS NOT NULL;
+
+-- Sign-in links, sessions and review links. Only a hash of each is kept.
+CREATE TABLE tokens (
+    hash        TEXT PRIMARY KEY,
+    purpose     TEXT NOT NULL,
+    person      TEXT NOT NULL,
+    approval_id TEXT,
+    expires_at  BIGINT NOT NULL
+);
+CREATE INDEX tokens_by_expiry ON tokens (expires_at);
+
+CREATE TABLE settings (
+    name  TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+);

@@ -1,0 +1,111 @@
+//! Getting the next step of a run from its model.
+
+use super::briefing::Briefing;
+use crate::config::Agent;
+use crate::domain::{Exchange, Recalled, Run, Step};
+use crate::gate::Gate;
+use crate::memory;
+use crate::model::{Model, ModelError, Prompt};
+use crate::store::{Topic, Update};
+use crate::template::Scope;
+use anyhow::Result;
+use std::time::Duration;
+
+const PAUSES_BETWEEN_TRIES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+const LAST_PASS: &str = "\n\n[You have used all your steps and cannot call tools any more. Answer the user now from what \
+                         you know, and say what you could not find out or do.]";
+
+/// An agent's model, and what it is told.
+pub(super) struct Thinker<'a> {
+    pub gate: &'a Gate,
+    pub agent: &'a Agent,
+    pub briefing: &'a Briefing,
+    pub model: &'a dyn Model,
+}
+
+impl Thinker<'_> {
+    /// The inner error ends the run. After the outer one, the run is taken up again.
+    pub async fn next_step(&self, run: &mut Run) -> Result<Result<Step, ModelError>> {
+        let system = match self.operators_prompt(run).await? {
+            Ok(prompt) => self.briefing.system_prompt(&prompt),
+            Err(cause) => return Ok(Err(ModelError::lasting(format!("the system prompt failed: {cause}")))),
+        };
+        let mut exchanges = self.history(run, &system).await?;
+        let mut current = Exchange { user: run.input.text().unwrap_or_default().into(), steps: run.steps.clone() };
+        let must_answer = run.steps.len() >= self.agent.max_steps.get() as usize;
+        if must_answer && let Some(latest) = current.steps.last_mut().and_then(|step| step.tool_uses.last_mut()) {
+            latest.result.get_or_insert_default().push_str(LAST_PASS);
+        }
+        exchanges.push(current);
+
+        let prompt = Prompt { system: &system, tools: &self.briefing.tools, must_answer, exchanges: &exchanges };
+        let answer = self.ask(&prompt, &Topic::Conversation(run.origin.conversation.clone())).await;
+        Ok(answer.map(|mut step| {
+            if must_answer && !step.tool_uses.is_empty() {
+                return Step::saying(self.gate.config.wording.phrase("out_of_steps", &[]));
+            }
+            give_distinct_ids(&mut step);
+            step
+        }))
+    }
+
+    async fn operators_prompt(&self, run: &Run) -> Result<Result<String, String>> {
+        let template = &self.agent.system;
+        if template.expressions().next().is_none() {
+            return Ok(template.render(Scope::default));
+        }
+        let (template, scope) = (template.clone(), Scope::of_run(&run.origin, &run.context, run.created_at));
+        Ok(tokio::task::spawn_blocking(move || template.render(|| scope)).await?)
+    }
+
+    /// The exchanges before this run, as they were when it began.
+    async fn history(&self, run: &mut Run, system: &str) -> Result<Vec<Exchange>> {
+        let signed_for = self.briefing.signature_scope(system);
+        let exchanges = match run.recalled.take() {
+            Some(recalled) => {
+                if recalled.signed_for != signed_for {
+                    memory::drop_signatures(&mut run.steps);
+                }
+                recalled.exchanges
+            }
+            None => memory::recall(&self.gate.store, &run.origin.conversation, self.agent.memory.window).await?,
+        };
+        run.recalled = Some(Recalled { exchanges: exchanges.clone(), signed_for });
+        Ok(exchanges)
+    }
+
+    /// Asking again is safe: no tool runs until an answer is complete and stored.
+    async fn ask(&self, prompt: &Prompt<'_>, conversation: &Topic) -> Result<Step, ModelError> {
+        let live = self.gate.store.live();
+        let mut pauses = PAUSES_BETWEEN_TRIES.into_iter();
+        loop {
+            let error = match self.model.answer(prompt, &|text| live.publish(conversation, Update::Draft(text))).await {
+                Ok(step) if !step.tool_uses.is_empty() => {
+                    live.publish(conversation, Update::DraftDropped);
+                    return Ok(step);
+                }
+                Ok(step) if !step.text.trim().is_empty() => return Ok(step),
+                Ok(_) => ModelError::temporary("the model's answer was empty"),
+                Err(error) => error,
+            };
+            live.publish(conversation, Update::DraftDropped);
+            let pause = pauses.next().map(|pause| pause.max(error.retry_after.unwrap_or_default()));
+            match pause.filter(|pause| error.is_temporary && *pause <= LONGEST_PAUSE) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return Err(error),
+            }
+        }
+    }
+}
+
+/// Results are matched to calls by id, and some servers give none or the same one twice.
+fn give_distinct_ids(step: &mut Step) {
+    for index in 0..step.tool_uses.len() {
+        let id = &step.tool_uses[index].id;
+        if id.is_empty() || step.tool_uses[..index].iter().any(|earlier| earlier.id == *id) {
+            step.tool_uses[index].id = format!("{:09x}", rand::random::<u32>());
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Wiring, start-up and shutdown.
+
+use crate::agent::{Inbox, Runner};
+use crate::channels::Channels;
+use crate::config::Config;
+use crate::domain::Clock;
+use crate::gate::Gate;
+use crate::store::{Duty, Store, Tx};
+use crate::{web, worker};
+use anyhow::{Context, Result};
+use axum::serve::ListenerExt;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+/// How long open connections get at shutdown. A client that has stalled must not keep the server alive.
+const CONNECTION_GRACE: Duration = Duration::from_secs(5);
+
+/// A running server.
+pub struct App {
+    pub gate: Gate,
+    pub inbox: Inbox,
+    stopping: CancellationToken,
+    tasks: JoinSet<()>,
+}
+
+impl App {
+    pub async fn start(mut config: Config, clock: Clock) -> Result<Self> {
+        // Fails if one is installed already, which is as good.
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        let store = Store::open(&config.database, Duty::Serve, &config.generation, clock).await?;
+        let address = config.server.listen;
+        let listener = TcpListener::bind(address).await;
+        let listener =
+            listener.with_context(|| format!("Cannot listen on {address}. Free it, or change `server.listen`"))?;
+        config.server.listen = listener.local_addr()?;
+
+        let gate = Gate { config: Arc::new(config), store };
+        let (inbox, stopping) = (Inbox::new(gate.clone()), CancellationToken::new());
+        let runner = Runner::new(gate.clone()).await?;
+        let channels = Channels::new(&gate, &inbox, &stopping)?;
+        // Last, so that a server that cannot start does not supersede one that is running.
+        let config_has_changed = take_over(&gate.store).await?;
+
+        let mut app = Self { gate, inbox, stopping, tasks: JoinSet::new() };
+        app.spawn_workers(runner, &channels, config_has_changed);
+        app.spawn_intake(listener, channels);
+        Ok(app)
+    }
+
+    fn spawn_workers(&mut self, runner: Runner, channels: &Channels, config_has_changed: bool) {
+        let Self { gate, inbox, stopping, tasks } = self;
+        let claims = gate.store.live().claims();
+        tasks.spawn(worker::work_on_runs(
+            runner,
+            gate.store.clone(),
+            channels.senders.clone(),
+            claims,
+            stopping.clone(),
+        ));
+        for (name, channel) in &channels.senders {
+            tasks.spawn(worker::deliver(gate.clone(), name.clone(), channel.clone(), stopping.clone()));
+        }
+        tasks.spawn(worker::sweep(gate.clone(), inbox.clone(), stopping.clone()));
+        if config_has_changed {
+            tasks.spawn(worker::cancel_outdated(gate.clone()));
+        }
+    }
+
+    fn spawn_intake(&mut self, listener: TcpListener, channels: Channels) {
+        let stopping = self.stopping.clone();
+        let router =
+            web::router(self.gate.clone(), self.inbox.clone(), channels.health, channels.routes, stopping.clone());
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        self.tasks.spawn(async move {
+            let serving = axum::serve(listener, router).with_graceful_shutdown(stopping.clone().cancelled_owned());
+            let out_of_grace = async {
+                stopping.cancelled().await;
+                tokio::time::sleep(CONNECTION_GRACE).await;
+            };
+            tokio::select! {
+                _ = serving => {}
+                () = out_of_grace => {}
+            }
+        });
+        for listener in channels.listeners {
+            self.tasks.spawn(listener);
+        }
+    }
+
+    /// Stops taking work, lets calls and sends in flight finish, and closes the database.
+    /// Whatever is left is in the database, where the next server finds it.
+    pub async fn stop(mut self) {
+        self.gate.store.live().stop_claiming();
+        self.stopping.cancel();
+        while self.tasks.join_next().await.is_some() {}
+        self.gate.store.close().await;
+    }
+}
+
+/// Makes this server's config the current one, and returns whether that is a change.
+async fn take_over(store: &Store) -> Result<bool> {
+    let is_alone = store.is_sole_server();
+    let take_over = async move |tx: &mut Tx| {
+        if is_alone {
+            tx.expire_leases().await?;
+        }
+        tx.adopt_config().await
+    };
+    store.write(take_over).await
+}
+
+/// Opens the database for a command that runs beside a server, or without one.
+pub async fn visit(config: Config) -> Result<Gate> {
+    let store = Store::open(&config.database, Duty::Visit, &config.generation, Clock::default()).await?;
+    Ok(Gate { config: Arc::new(config), store })
+}

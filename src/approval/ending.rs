@@ -1,0 +1,39 @@
+//! The ways in which an approval ends without a vote, and what an ending does to its call.
+
+use crate::config::Config;
+use crate::domain::{ApprovalState, Call, CallState, SkipReason};
+use jiff::Timestamp;
+
+/// Whether the config no longer has the tool, target, fixed values or review that the call was frozen with.
+pub fn is_outdated(call: &Call, config: &Config) -> bool {
+    let tool = config.tool_of(&call.origin.agent, &call.frozen.tool);
+    tool.is_none_or(|tool| tool.definition != call.frozen.definition)
+        || call.approval.as_ref().is_some_and(|approval| !config.reviews.contains_key(&approval.review))
+}
+
+/// Ends a pending approval that is past its deadline or outdated. Returns whether it did.
+pub fn lapse(call: &mut Call, config: &Config, now: Timestamp) -> bool {
+    if call.approval.as_ref().is_some_and(|approval| now >= approval.expires_at) {
+        return end_unapproved(call, ApprovalState::TimedOut, SkipReason::TimedOut, now);
+    }
+    is_outdated(call, config) && cancel(call, SkipReason::ConfigChanged, now)
+}
+
+/// Cancels the approval if it is pending. Returns whether it did.
+pub fn cancel(call: &mut Call, reason: SkipReason, now: Timestamp) -> bool {
+    end_unapproved(call, ApprovalState::Cancelled, reason, now)
+}
+
+pub(super) fn end_unapproved(call: &mut Call, ending: ApprovalState, reason: SkipReason, now: Timestamp) -> bool {
+    let Some(approval) = call.approval.as_mut().filter(|approval| approval.is_pending()) else { return false };
+    approval.state = ending;
+    approval.ended_at = Some(now);
+    skip(call, reason, now);
+    true
+}
+
+pub fn skip(call: &mut Call, reason: SkipReason, now: Timestamp) {
+    call.state = CallState::Skipped;
+    call.skipped = Some(reason);
+    call.ended_at = Some(now);
+}

@@ -1,0 +1,44 @@
+//! Socket Mode: clicks arrive over a connection that we open, so the server needs no public address.
+
+use super::Slack;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use slack_morphism::prelude::*;
+use std::sync::Arc;
+
+impl Slack {
+    /// Returns when the service stops, or at once without an `app_token`.
+    pub(super) async fn listen_on_socket(self: Arc<Self>) {
+        let Some(token) = &self.app_token else { return };
+        // The listener would retry a wrong token for ever without telling us why.
+        if self.link.keep_trying(|| self.call::<IgnoredAny>(token, "apps.connections.open", json!({}))).await.is_none()
+        {
+            return;
+        }
+        let environment = SlackClientEventsListenerEnvironment::new(self.client.clone()).with_user_state(self.clone());
+        let callbacks = SlackSocketModeListenerCallbacks::new().with_interaction_events(on_interaction);
+        // Two connections, so that a click has one to arrive on while Slack replaces the other.
+        let config =
+            SlackClientSocketModeConfig::new().with_initial_backoff_in_seconds(1).with_reconnect_timeout_in_seconds(3);
+        let listener = SlackClientSocketModeListener::new(&config, Arc::new(environment), callbacks);
+        if let Err(error) = listener.listen_for(token).await {
+            return tracing::error!("The channel {} cannot use Socket Mode: {error}", self.link.name);
+        }
+        self.link.stopping.run_until_cancelled(listener.start()).await;
+        self.link.stopping.cancelled().await;
+        listener.shutdown().await;
+    }
+}
+
+/// The library acknowledges the click when this returns.
+async fn on_interaction(
+    event: SlackInteractionEvent,
+    _: Arc<SlackHyperClient>,
+    state: SlackClientEventsUserState,
+) -> UserCallbackResult<()> {
+    let slack = state.read().await.get_user_state::<Arc<Slack>>().cloned();
+    if let (Some(slack), Ok(click)) = (slack, serde_json::from_value(serde_json::to_value(event)?)) {
+        slack.on_click(click).await;
+    }
+    Ok(())
+}

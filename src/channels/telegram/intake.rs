@@ -1,0 +1,111 @@
+//! Receiving updates, by long polling or by webhook. Either way an update is stored before it is confirmed.
+
+use super::{Telegram, explained};
+use crate::config::TelegramMode;
+use crate::domain::{Secret, SendError, sha256};
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::routing::post;
+use axum::{Json, Router};
+use futures_util::future::join_all;
+use serde::Serialize;
+use serde_json::Value;
+use std::sync::Arc;
+use teloxide::payloads::SetWebhookSetters;
+use teloxide::requests::{JsonRequest, Payload, Requester};
+use teloxide::types::AllowedUpdate;
+
+const POLL_SECONDS: u32 = 25;
+const WANTED: [AllowedUpdate; 1] = [AllowedUpdate::Message];
+
+/// `getUpdates`, left as raw JSON: the library loses a whole update over one field that it does not know.
+#[derive(Serialize)]
+struct GetRawUpdates {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offset: Option<i64>,
+    timeout: u32,
+    allowed_updates: [AllowedUpdate; 1],
+}
+
+impl Payload for GetRawUpdates {
+    type Output = Vec<Value>;
+    const NAME: &'static str = "getUpdates";
+}
+
+impl Telegram {
+    pub fn routes(self: &Arc<Self>) -> Router {
+        match self.config.mode {
+            TelegramMode::Webhook => Router::new().route("/updates", post(webhook)).with_state(self.clone()),
+            TelegramMode::Polling => Router::new(),
+        }
+    }
+
+    pub async fn listen(self: Arc<Self>) {
+        if self.link.keep_trying(|| self.introduce()).await.is_none() || self.config.mode == TelegramMode::Webhook {
+            return;
+        }
+        let mut offset = None;
+        while let Some(next) = self.link.keep_trying(|| self.poll(offset)).await {
+            offset = next;
+        }
+    }
+
+    async fn introduce(&self) -> Result<(), SendError> {
+        let me = self.bot.get_me().await.map_err(explained)?;
+        let username = self.me.get_or_init(|| me).username();
+        match self.config.mode {
+            // Telegram refuses to be polled while a webhook is set.
+            TelegramMode::Polling => self.bot.delete_webhook().await,
+            TelegramMode::Webhook => {
+                let url = self.link.gate.config.server.link(&format!("/channels/{}/updates", self.link.name));
+                let request = self.bot.set_webhook(url.parse().map_err(SendError::refused)?);
+                request.secret_token(self.webhook_secret().expose()).allowed_updates(WANTED).await
+            }
+        }
+        .map_err(explained)?;
+        tracing::info!("The agent {} is on Telegram at https://t.me/{username}", self.config.agent);
+        Ok(())
+    }
+
+    /// Returns the offset that confirms what was stored. An empty answer means that all is confirmed, and
+    /// the offset is dropped: after an idle week Telegram may number its updates from lower down.
+    async fn poll(&self, offset: Option<i64>) -> Result<Option<i64>, SendError> {
+        let request = GetRawUpdates { offset, timeout: POLL_SECONDS, allowed_updates: WANTED };
+        let updates = JsonRequest::new(self.bot.clone(), request).await.map_err(explained)?;
+        let next = updates.last().and_then(|update| update["update_id"].as_i64()).map(|id| id + 1);
+
+        // Chats are stored side by side, and the messages of each in order.
+        let mut chats = indexmap::IndexMap::<_, Vec<_>>::new();
+        updates
+            .into_iter()
+            .for_each(|update| chats.entry(update["message"]["chat"]["id"].as_i64()).or_default().push(update));
+        let store = async |updates: Vec<Value>| {
+            for update in updates {
+                self.on_update(update).await?;
+            }
+            Ok(())
+        };
+        let stored: anyhow::Result<()> = join_all(chats.into_values().map(store)).await.into_iter().collect();
+        stored.map(|()| next).map_err(|error| SendError::temporary(format!("Cannot store a message: {error:#}")))
+    }
+
+    /// Derived from the token, so that every process has the same one and there is nothing to configure.
+    fn webhook_secret(&self) -> Secret {
+        Secret::new(sha256(format!("webhook secret of {}", self.config.token.expose())))
+    }
+}
+
+/// Telegram sends an update again until it gets a 2xx.
+async fn webhook(State(telegram): State<Arc<Telegram>>, headers: HeaderMap, Json(update): Json<Value>) -> StatusCode {
+    let presented = headers.get("x-telegram-bot-api-secret-token").map(|value| sha256(value.as_bytes()));
+    if presented != Some(telegram.webhook_secret().hash()) {
+        return StatusCode::UNAUTHORIZED;
+    }
+    match telegram.on_update(update).await {
+        Ok(()) => StatusCode::OK,
+        Err(error) => {
+            tracing::warn!("Could not store a message from Telegram, which will send it again: {error:#}");
+            StatusCode::SERVICE_UNAVAILABLE
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Telegram: where users talk to an agent.
+
+mod formatting;
+mod intake;
+mod updates;
+
+use super::Link;
+use crate::agent::Inbox;
+use crate::config::TelegramConfig;
+use crate::domain::{Address, Channel, Outgoing, SendError};
+use anyhow::Result;
+use async_trait::async_trait;
+use formatting::Formatted;
+use std::sync::OnceLock;
+use std::time::Duration;
+use teloxide::payloads::{SendChatAction, SendMessage};
+use teloxide::requests::JsonRequest;
+use teloxide::types::{ChatAction, ChatId, LinkPreviewOptions, Me, MessageId, ReplyParameters, ThreadId};
+use teloxide::{ApiError, Bot, RequestError};
+
+/// Longer than a poll, which the library's own default is not.
+const API_TIMEOUT: Duration = Duration::from_secs(40);
+
+pub(super) struct Telegram {
+    link: Link,
+    config: TelegramConfig,
+    inbox: Inbox,
+    bot: Bot,
+    /// The bot's own account, once Telegram has said which it is.
+    me: OnceLock<Me>,
+}
+
+impl Telegram {
+    pub fn new(link: Link, config: &TelegramConfig, inbox: Inbox) -> Result<Self> {
+        let client = teloxide::net::default_reqwest_settings().timeout(API_TIMEOUT).build()?;
+        let mut bot = Bot::with_client(config.token.expose(), client);
+        if let Some(url) = &config.api_url {
+            bot = bot.set_api_url(url.clone());
+        }
+        Ok(Self { link, config: config.clone(), inbox, bot, me: OnceLock::new() })
+    }
+
+    async fn send_part(&self, to: &Address, part: Formatted) -> Result<(), SendError> {
+        let (chat, topic) = chat_of(to)?;
+        let mut message = SendMessage::new(chat, part.text);
+        message.message_thread_id = topic;
+        message.entities = Some(part.entities).filter(|entities| !entities.is_empty());
+        message.reply_parameters =
+            message_id(&to.in_reply_to).map(|id| ReplyParameters::new(id).allow_sending_without_reply());
+        // Telegram would fetch a link that the model wrote, and with it any data in the address.
+        message.link_preview_options = Some(LinkPreviewOptions {
+            is_disabled: true,
+            url: None,
+            prefer_small_media: false,
+            prefer_large_media: false,
+            show_above_text: false,
+        });
+        let send = |message: SendMessage| JsonRequest::new(self.bot.clone(), message);
+        let sent = match send(message.clone()).await {
+            Err(RequestError::MigrateToChatId(chat)) => send(SendMessage { chat_id: chat.into(), ..message }).await,
+            // Telegram has its own idea of a valid link. The words matter more than their formatting.
+            Err(RequestError::Api(error)) if message.entities.is_some() && is_about_message(&error) => {
+                send(SendMessage { entities: None, ..message }).await
+            }
+            sent => sent,
+        };
+        sent.map(drop).map_err(explained)
+    }
+}
+
+#[async_trait]
+impl Channel for Telegram {
+    /// The receipt counts the parts of a long text that have arrived.
+    async fn send(&self, to: &Address, message: Outgoing, receipt: &mut Option<String>) -> Result<(), SendError> {
+        let formatted = match message {
+            Outgoing::Plain(text) => Formatted::plain(text),
+            Outgoing::Markdown(text) => Formatted::from_markdown(&text),
+            Outgoing::Card(_) => return Err(SendError::refused("A Telegram channel carries no cards.")),
+        };
+        let arrived = receipt.as_deref().and_then(|count| count.parse().ok()).unwrap_or(0);
+        for (index, part) in formatted.split().into_iter().enumerate().skip(arrived) {
+            self.send_part(to, part).await?;
+            *receipt = Some((index + 1).to_string());
+        }
+        Ok(())
+    }
+
+    async fn show_typing(&self, to: &Address) {
+        if let Ok((chat, message_thread_id)) = chat_of(to) {
+            let typing = SendChatAction { message_thread_id, ..SendChatAction::new(chat, ChatAction::Typing) };
+            let _ = JsonRequest::new(self.bot.clone(), typing).await;
+        }
+    }
+}
+
+fn chat_of(address: &Address) -> Result<(ChatId, Option<ThreadId>), SendError> {
+    let chat = address.to.parse().map_err(|_| SendError::refused(format!("{} is not a Telegram chat.", address.to)))?;
+    Ok((ChatId(chat), message_id(&address.thread).map(ThreadId)))
+}
+
+fn message_id(id: &Option<String>) -> Option<MessageId> {
+    id.as_ref()?.parse().ok().map(MessageId)
+}
+
+/// Whether Telegram refused this message or chat, and not the bot as a whole or for the moment.
+fn is_about_message(error: &ApiError) -> bool {
+    match error {
+        ApiError::InvalidToken => false,
+        ApiError::Unknown(description) => {
+            description.starts_with("Bad Request") || description.starts_with("Forbidden")
+        }
+        _ => true,
+    }
+}
+
+fn explained(error: RequestError) -> SendError {
+    match error {
+        RequestError::Api(ApiError::InvalidToken) => {
+            SendError::temporary("Telegram refused `token`. Copy it again from @BotFather.")
+        }
+        RequestError::Api(ApiError::TerminatedByOtherGetUpdates) => {
+            SendError::temporary("Another program is polling this bot. Stop it, or give each program its own bot.")
+        }
+        RequestError::Api(error) if is_about_message(&error) => {
+            SendError::refused(format!("Telegram refused: {error}"))
+        }
+        RequestError::RetryAfter(wait) => {
+            SendError { retry_after: Some(wait.duration()), ..SendError::temporary("Telegram asked us to slow down.") }
+        }
+        other => SendError::temporary(format!("Cannot reach Telegram: {}", anyhow::Error::from(other).root_cause())),
+    }
+}

@@ -1,0 +1,131 @@
+//! `countersign chat`. If a server is running, it does the work. If not, one runs for as long as the chat does.
+
+use super::serve::{Signals, scripted_note, welcome};
+use super::{WrongCall, known, say};
+use crate::agent::{Accepted, Inbox, Incoming, LONGEST_MESSAGE, Speaker, chat_log};
+use crate::app::{self, App};
+use crate::config::{Config, Database};
+use crate::domain::text::visible;
+use crate::domain::{Clock, Input, Object, Origin, Requester};
+use crate::gate::Gate;
+use crate::store::{AlreadyServed, Topic};
+use anyhow::Result;
+use clap::Args;
+use jiff::Timestamp;
+use std::path::Path;
+use std::time::Duration;
+use tokio::sync::mpsc;
+
+/// For answers that the server writes in another process.
+const POLL: Duration = Duration::from_millis(250);
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// The agent to talk to, if there are several
+    agent: Option<String>,
+    /// Chat as this person, who then cannot approve what the chat asks for
+    #[arg(long = "as", value_name = "PERSON")]
+    person: Option<String>,
+}
+
+pub(super) async fn run(file: &Path, arguments: Arguments) -> Result<()> {
+    let config = Config::load(file)?;
+    let origin = origin(&config, arguments)?;
+    let own_server = match config.database {
+        Database::Sqlite(_) => match App::start(Config::load(file)?, Clock::default()).await {
+            Err(error) if error.is::<AlreadyServed>() => None,
+            started => Some(started?),
+        },
+        // Starting a server here would make this config the current one for all the others.
+        Database::Postgres(_) => None,
+    };
+    let gate = match &own_server {
+        Some(app) => {
+            eprintln!("{}\n", welcome(&app.gate).await?);
+            app.gate.clone()
+        }
+        None => {
+            scripted_note(&config, &origin.agent).inspect(|note| eprintln!("{note}"));
+            app::visit(config).await?
+        }
+    };
+    eprintln!("You are talking to {}. /reset starts over, and Ctrl-D leaves.", origin.agent);
+    let mut signals = Signals::new()?;
+    let done = tokio::select! {
+        done = converse(&gate, origin) => done,
+        () = signals.next() => Ok(()),
+    };
+    match own_server {
+        Some(app) => app.stop().await,
+        None => gate.store.close().await,
+    }
+    done
+}
+
+fn origin(config: &Config, Arguments { agent, person }: Arguments) -> Result<Origin, WrongCall> {
+    let agents: Vec<_> = config.agents.keys().map(String::as_str).collect();
+    let agent = match (agent, &agents[..]) {
+        (Some(agent), _) => known("agent", agent, config.agents.keys())?,
+        (None, [only]) => only.to_string(),
+        (None, _) => return Err(WrongCall(format!("Name the agent to talk to: {}.", agents.join(", ")))),
+    };
+    let person = person.map(|person| known("person", person, config.people.keys())).transpose()?;
+    let id = person.as_ref().map_or("terminal:local".into(), |person| format!("person:{person}"));
+    let requester = Requester {
+        id: id.clone(),
+        channel: "terminal".into(),
+        verified: person.is_some(),
+        person,
+        ..Requester::default()
+    };
+    Ok(Origin::new(&agent, "terminal".into(), &id, requester))
+}
+
+/// Sends each line once the one before has been answered, and prints whatever the agent or the service says.
+async fn converse(gate: &Gate, origin: Origin) -> Result<()> {
+    let (inbox, mut typed) = (Inbox::new(gate.clone()), typed_lines());
+    let mut updates = gate.store.live().subscribe(Topic::Conversation(origin.conversation.clone()));
+    let mut printed_until = gate.store.clock().now();
+    loop {
+        updates.clear();
+        let is_busy = print_news(gate, &origin, &mut printed_until).await?;
+        let line = tokio::select! {
+            line = typed.recv(), if !is_busy => line,
+            _ = tokio::time::timeout(POLL, updates.next()) => continue,
+        };
+        let Some(line) = line.transpose()? else { return Ok(()) };
+        if line.chars().nth(LONGEST_MESSAGE).is_some() {
+            eprintln!("A message can have at most {LONGEST_MESSAGE} characters.");
+        } else if !line.trim().is_empty() {
+            let message = || Incoming {
+                origin: origin.clone(),
+                input: Input::typed(line.trim()),
+                context: Object::new(),
+                dedupe_key: None,
+            };
+            while let Accepted::TooFast(wait) = inbox.accept(message()).await? {
+                tokio::time::sleep(wait).await;
+            }
+        }
+    }
+}
+
+/// Returns whether the agent is still working.
+async fn print_news(gate: &Gate, origin: &Origin, printed_until: &mut Timestamp) -> Result<bool> {
+    let log = chat_log(gate, &origin.conversation).await?;
+    let since = *printed_until;
+    for line in log.lines.iter().filter(|line| line.at > since && line.speaker != Speaker::User) {
+        let speaker = if line.speaker == Speaker::Agent { &origin.agent } else { "Countersign" };
+        // A model's text must not be able to drive the terminal.
+        say!("{speaker}: {}", visible(&line.text))?;
+        *printed_until = line.at;
+    }
+    Ok(log.is_busy)
+}
+
+/// Read on a plain thread, because a read from the terminal cannot be cancelled and would hold up the exit.
+fn typed_lines() -> mpsc::Receiver<std::io::Result<String>> {
+    let (sender, lines) = mpsc::channel(1);
+    std::thread::spawn(move || std::io::stdin().lines().try_for_each(|line| sender.blocking_send(line)));
+    lines
+}

@@ -1,0 +1,133 @@
+//! The command line. Exit status 0 is success, 1 a failed check or action, 2 a wrong call or a bad config.
+
+mod approvals;
+mod chat;
+mod check;
+mod init;
+mod serve;
+
+use crate::app;
+use crate::config::{Config, ConfigError};
+use crate::domain::text::suggestion;
+use crate::gate::SIGN_IN_LIFETIME;
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use std::io::{ErrorKind, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use tracing_subscriber::EnvFilter;
+
+/// Like `println!`, but a closed pipe is an error to return, not a panic.
+macro_rules! say {
+    ($($argument:tt)*) => {{
+        use std::io::Write;
+        writeln!(std::io::stdout(), $($argument)*)
+    }};
+}
+use say;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Arguments {
+    /// The config file
+    #[arg(long, short, global = true, value_name = "FILE", default_value = "config.toml")]
+    config: PathBuf,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server (the default)
+    Serve,
+    /// Write a starter config with a sample shop
+    Init {
+        /// Where to write it [default: where --config points]
+        folder: Option<PathBuf>,
+    },
+    /// Check the config, and show how each agent's tools are gated
+    Check {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Talk to an agent in the terminal
+    Chat(chat::Arguments),
+    /// List, show and decide approvals
+    Approvals(approvals::Arguments),
+    /// Print a one-time sign-in link for the dashboard
+    Login {
+        /// A name under [people] [default: the first admin]
+        person: Option<String>,
+    },
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct WrongCall(String);
+
+pub async fn main() -> ExitCode {
+    let Arguments { config, command } = Arguments::parse();
+    let command = command.unwrap_or(Command::Serve);
+    start_logging(if let Command::Serve = command { "info" } else { "warn" });
+    let Err(error) = run(config, command).await else { return ExitCode::SUCCESS };
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("{error:#}");
+    ExitCode::from(if error.is::<ConfigError>() || error.is::<WrongCall>() { 2 } else { 1 })
+}
+
+async fn run(file: PathBuf, command: Command) -> Result<()> {
+    let config = || Config::load(&file);
+    match command {
+        Command::Serve => serve::run(config()?).await,
+        Command::Init { folder } => init::run(&folder.map_or(file.clone(), |folder| folder.join("config.toml"))),
+        Command::Check { json } => check::run(&config()?, json),
+        Command::Chat(arguments) => chat::run(&file, arguments).await,
+        Command::Approvals(arguments) => approvals::run(config()?, arguments).await,
+        Command::Login { person } => login(config()?, person).await,
+    }
+}
+
+/// Libraries stay quiet unless `RUST_LOG` says otherwise: what they log is not scrubbed of secrets.
+fn start_logging(level: &str) {
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(format!("countersign={level}")));
+    let is_terminal = std::io::stderr().is_terminal();
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .with_ansi(is_terminal)
+        .with_writer(std::io::stderr)
+        .init();
+}
+
+async fn login(config: Config, person: Option<String>) -> Result<()> {
+    let person = match person {
+        Some(person) => known("person", person, config.people.keys())?,
+        None => first_to_sign_in(&config)
+            .ok_or(WrongCall("Nobody can sign in yet. Add a section such as [people.dana].".into()))?
+            .into(),
+    };
+    let gate = app::visit(config).await?;
+    let link = gate.sign_in_link(&person).await;
+    gate.store.close().await;
+    say!("{}", link?)?;
+    eprintln!("This link signs in as {person}. It works once, within {} minutes.", SIGN_IN_LIFETIME.as_secs() / 60);
+    Ok(())
+}
+
+fn first_to_sign_in(config: &Config) -> Option<&str> {
+    let mut people = config.people.keys().map(String::as_str);
+    people.clone().find(|person| config.is_admin(person)).or(people.next())
+}
+
+/// Checks a name that was given on the command line.
+fn known<'a>(what: &str, name: String, names: impl Iterator<Item = &'a String> + Clone) -> Result<String, WrongCall> {
+    match names.clone().any(|known| *known == name) {
+        true => Ok(name),
+        false => {
+            Err(WrongCall(format!("There is no {what} `{name}`. {}", suggestion(&name, names.map(String::as_str)))))
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! `countersign serve`.
+
+use super::{first_to_sign_in, say};
+use crate::app::App;
+use crate::config::{Config, Provider};
+use crate::domain::Clock;
+use crate::gate::{Gate, SIGN_IN_LIFETIME};
+use anyhow::Result;
+
+pub(super) async fn run(config: Config) -> Result<()> {
+    let mut signals = Signals::new()?;
+    let app = App::start(config, Clock::default()).await?;
+    // A server whose terminal has gone still serves.
+    let _ = say!("{}", welcome(&app.gate).await?);
+    signals.next().await;
+    tracing::info!("Stopping once the calls in flight have finished. Press Ctrl-C again to stop at once.");
+    tokio::select! {
+        () = app.stop() => Ok(()),
+        () = signals.next() => std::process::exit(1),
+    }
+}
+
+pub(super) async fn welcome(gate: &Gate) -> Result<String> {
+    let config = &gate.config;
+    let mut lines = vec![format!("Countersign is listening on {}", config.server.listen), String::new()];
+    for (_, chat) in config.web_chats() {
+        lines.push(format!("  Chat       {}", config.server.link(&format!("/chat/{}", chat.agent))));
+    }
+    lines.push(format!("  Dashboard  {}", config.server.link("/")));
+    // Output often ends up in a log, so a link is only printed while nobody is signed in.
+    let has_sessions = gate.store.read().await?.has_sessions(gate.store.clock().now()).await?;
+    if let Some(person) = first_to_sign_in(config).filter(|_| !has_sessions) {
+        lines.push(format!("  Sign in    {}", gate.sign_in_link(person).await?));
+        let minutes = SIGN_IN_LIFETIME.as_secs() / 60;
+        lines.push(format!(
+            "             as {person}, once, within {minutes} minutes; `countersign login` prints another"
+        ));
+    }
+    lines.extend(config.agents.keys().filter_map(|agent| scripted_note(config, agent)).map(|note| format!("\n{note}")));
+    Ok(lines.join("\n"))
+}
+
+pub(super) fn scripted_note(config: &Config, agent: &str) -> Option<String> {
+    let model = &config.agents[agent].model;
+    (config.models[model].provider == Provider::Scripted).then(|| {
+        format!("The agent {agent} is scripted: it follows rules in a file. To use a real model, edit [models.{model}] in the config.")
+    })
+}
+
+/// Ctrl-C, and the SIGTERM of a service manager.
+pub(super) struct Signals(#[cfg(unix)] [tokio::signal::unix::Signal; 2]);
+
+impl Signals {
+    #[cfg(unix)]
+    pub fn new() -> std::io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    #[cfg(unix)]
+    pub async fn next(&mut self) {
+        futures_util::future::select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    }
+
+    #[cfg(not(unix))]
+    pub fn new() -> std::io::Result<Self> {
+        Ok(Self())
+    }
+
+    #[cfg(not(unix))]
+    pub async fn next(&mut self) {
+        let _ = tokio::signal::ctrl_c().await;
+    }
+}

@@ -1,0 +1,117 @@
+//! `[channels]`.
+
+use super::Config;
+use super::values::{self, Word};
+use crate::domain::Secret;
+use lettre::message::Mailbox;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use url::Url;
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ChannelConfig {
+    Telegram(TelegramConfig),
+    Web(WebConfig),
+    Slack(SlackConfig),
+    Email(EmailConfig),
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TelegramConfig {
+    pub token: Secret,
+    pub agent: String,
+    pub allow: Allow,
+    #[serde(default)]
+    pub mode: TelegramMode,
+    #[serde(default, deserialize_with = "values::optional_web_url")]
+    pub api_url: Option<Url>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TelegramMode {
+    #[default]
+    Polling,
+    Webhook,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WebConfig {
+    pub agent: String,
+    pub allow: Allow,
+    /// Shown under the page's title.
+    pub greeting: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SlackConfig {
+    pub bot_token: Secret,
+    /// For clicks that arrive by HTTP.
+    #[serde(default, deserialize_with = "values::optional_secret")]
+    pub signing_secret: Option<Secret>,
+    /// For clicks that arrive by Socket Mode.
+    #[serde(default, deserialize_with = "values::optional_secret")]
+    pub app_token: Option<Secret>,
+    #[serde(default, deserialize_with = "values::optional_web_url")]
+    pub api_url: Option<Url>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EmailConfig {
+    pub smtp_url: Secret,
+    #[serde(deserialize_with = "mailbox")]
+    pub from: Mailbox,
+}
+
+fn mailbox<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Mailbox, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    text.parse().map_err(|_| {
+        Error::custom(format!("`{text}` is not a sender. Write it like \"Countersign <bot@example.com>\"."))
+    })
+}
+
+/// Who may talk to the agent.
+#[derive(Clone, Debug)]
+pub enum Allow {
+    Anyone,
+    /// People, groups and chat ids.
+    Only(Vec<String>),
+}
+
+impl<'de> Deserialize<'de> for Allow {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = toml::Value::deserialize(deserializer)?;
+        if value.as_str() == Some("anyone") {
+            return Ok(Self::Anyone);
+        }
+        match value.try_into::<Vec<Word>>() {
+            Ok(words) => Ok(Self::Only(words.into_iter().map(String::from).collect())),
+            Err(_) => Err(Error::custom("`allow` is \"anyone\", or a list of people, groups and chat ids.")),
+        }
+    }
+}
+
+impl Config {
+    /// `ids` are the chat's and the sender's.
+    pub fn allows(&self, allow: &Allow, person: Option<&str>, ids: &[&str]) -> bool {
+        match allow {
+            Allow::Anyone => true,
+            Allow::Only(names) => {
+                person.is_some_and(|person| self.names_include(names, person))
+                    || names.iter().any(|name| ids.contains(&name.as_str()))
+            }
+        }
+    }
+
+    pub fn web_chats(&self) -> impl Iterator<Item = (&str, &WebConfig)> {
+        self.channels.iter().filter_map(|(name, channel)| match channel {
+            ChannelConfig::Web(web) => Some((name.as_str(), web)),
+            _ => None,
+        })
+    }
+}

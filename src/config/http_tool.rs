@@ -1,0 +1,96 @@
+//! `kind = "http"`.
+
+use super::tool::KeyError;
+use super::{credentials, values};
+use crate::domain::Object;
+use crate::template::{Environment, Part, Secrets, Shape, Template, Values};
+use indexmap::IndexMap;
+use reqwest::header::HeaderName;
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HttpTool {
+    #[serde(default)]
+    pub method: Method,
+    pub url: Template,
+    #[serde(default)]
+    pub headers: IndexMap<String, Template>,
+    #[serde(default)]
+    pub query: IndexMap<String, Shape>,
+    /// Sent as JSON.
+    pub body: Option<Shape>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, EnumString, IntoStaticStr)]
+#[serde(try_from = "String")]
+#[strum(serialize_all = "UPPERCASE", ascii_case_insensitive)]
+pub enum Method {
+    #[default]
+    Get,
+    Head,
+    Post,
+    Put,
+    Patch,
+    Delete,
+}
+
+impl TryFrom<String> for Method {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        name.parse().map_err(|_| format!("`{name}` is not a method. Use GET, HEAD, POST, PUT, PATCH or DELETE."))
+    }
+}
+
+impl Method {
+    pub fn is_safe(self) -> bool {
+        matches!(self, Self::Get | Self::Head)
+    }
+}
+
+impl HttpTool {
+    pub(super) fn templates(&self) -> Vec<&Template> {
+        let nested = self.query.values().chain(&self.body).flat_map(Shape::templates);
+        [&self.url].into_iter().chain(self.headers.values()).chain(nested).collect()
+    }
+
+    pub(super) fn complete(&mut self, environment: &Environment) -> Result<(), KeyError> {
+        credentials::resolve_url(&mut self.url, environment);
+        self.check_url().map_err(|cause| ("url", cause))?;
+        for (name, value) in &mut self.headers {
+            if HeaderName::try_from(name).is_err() {
+                return Err((
+                    "headers",
+                    format!("`{name}` cannot be the name of a header. Use letters, digits and `-`."),
+                ));
+            }
+            credentials::resolve_header(name, value, environment);
+        }
+        if self.body.is_some() && self.method.is_safe() {
+            return Err(("body", "a GET or HEAD request has no body. Set `method = \"POST\"`, or use `query`.".into()));
+        }
+        let query = self.query.iter_mut().map(|(name, shape)| (name.as_str(), shape));
+        for (name, shape) in query.chain(self.body.iter_mut().map(|body| ("body", body))) {
+            shape
+                .for_each_template(name, &mut |name, template| credentials::resolve_field(name, template, environment));
+        }
+        Ok(())
+    }
+
+    /// The scheme and the host must be complete before the first expression.
+    fn check_url(&self) -> Result<(), String> {
+        let none = Object::new();
+        let values = Values { secrets: Secrets::Revealed, ..Values::masked(&none, &none) };
+        let fixed_parts = self.url.parts.iter().take_while(|part| !matches!(part, Part::Expression(_)));
+        let start: String = fixed_parts.map(|part| part.text(values)).collect();
+        let host_is_complete = start.split_once("://").is_some_and(|(_, rest)| rest.contains(['/', '?']));
+        if self.url.expressions().next().is_some() && !host_is_complete {
+            return Err(
+                "an expression cannot choose the host. Write the address up to a `/`, then the expression.".into()
+            );
+        }
+        values::web_url(&start).map(drop)
+    }
+}

@@ -1,0 +1,147 @@
+//! `config.toml`, typed and checked. Once a [`Config`] exists, every name in it refers to something.
+
+mod agent;
+mod channel;
+mod credentials;
+mod document;
+mod http_tool;
+mod load;
+mod model;
+mod people;
+mod review;
+mod sql_tool;
+mod tool;
+mod validate;
+mod values;
+
+pub use agent::{Agent, Limits};
+pub use channel::{Allow, ChannelConfig, EmailConfig, SlackConfig, TelegramConfig, TelegramMode, WebConfig};
+pub use document::ConfigError;
+pub use http_tool::HttpTool;
+pub use model::{ModelConfig, Provider, ScriptRule};
+pub use people::{Client, Person, Role};
+pub use review::{Notify, Review};
+pub use sql_tool::SqlTool;
+pub use tool::{Rule, Tool, ToolKind};
+pub use values::Database;
+
+use crate::domain::{Scrubber, Secret};
+use crate::template::Wording;
+use indexmap::IndexMap;
+use serde::Deserialize;
+use std::net::SocketAddr;
+use url::Url;
+
+/// The value of `review` that lets a tool run unreviewed.
+const NO_REVIEW: &str = "none";
+const DEFAULT_REVIEW: &str = "default";
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub server: Server,
+    #[serde(rename = "database")]
+    database_section: DatabaseSection,
+    pub models: IndexMap<String, ModelConfig>,
+    pub people: IndexMap<String, Person>,
+    pub clients: IndexMap<String, Client>,
+    pub channels: IndexMap<String, ChannelConfig>,
+    pub reviews: IndexMap<String, Review>,
+    pub tools: IndexMap<String, Tool>,
+    pub agents: IndexMap<String, Agent>,
+    #[serde(skip)]
+    pub database: Database,
+    #[serde(skip)]
+    pub wording: Wording,
+    #[serde(skip)]
+    pub scrubber: Scrubber,
+    /// Changes when anything changes that the gate decides by.
+    #[serde(skip)]
+    pub generation: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Server {
+    #[serde(deserialize_with = "values::socket_address")]
+    pub listen: SocketAddr,
+    #[serde(deserialize_with = "values::optional_web_url")]
+    pub public_url: Option<Url>,
+}
+
+impl Default for Server {
+    fn default() -> Self {
+        Self { listen: ([127, 0, 0, 1], 8080).into(), public_url: None }
+    }
+}
+
+impl Server {
+    /// The address at which people reach `path`.
+    pub fn link(&self, path: &str) -> String {
+        match &self.public_url {
+            Some(url) => format!("{}{path}", url.as_str().trim_end_matches('/')),
+            None => format!("http://{}{path}", self.listen),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DatabaseSection {
+    url: Secret,
+}
+
+impl Default for DatabaseSection {
+    fn default() -> Self {
+        Self { url: Secret::new("sqlite://data/countersign.db") }
+    }
+}
+
+/// The text of a config that every unit test starts from.
+#[cfg(test)]
+pub(crate) const EXAMPLE: &str = r#"
+[models.main]
+provider = "openai-compatible"
+base_url = "http://127.0.0.1:1/v1"
+model = "any"
+
+[people.dana]
+telegram = 7
+groups = ["finance"]
+
+[people.lee]
+groups = ["finance"]
+
+[people.sam]
+
+[reviews.default]
+reviewers = ["finance"]
+timeout = "1h"
+
+[agents.support]
+model = "main"
+tools = ["refund"]
+
+[tools.refund]
+kind = "http"
+description = "Refund an order."
+method = "POST"
+url = "https://shop.example.com/refunds"
+body = { amount = "{{ $fromAI('amount', 'In euros', 'number') }}", currency = "EUR" }
+"#;
+
+#[cfg(test)]
+impl Config {
+    /// [`EXAMPLE`] with each `(old, new)` replaced.
+    pub(crate) fn example(edits: &[(&str, &str)]) -> Result<Self, ConfigError> {
+        let text = edits.iter().fold(EXAMPLE.to_owned(), |text, (old, new)| {
+            assert!(text.contains(old), "the example has no `{old}`");
+            text.replacen(old, new, 1)
+        });
+        let environment = [("SHOP_KEY".to_owned(), "sk-from-the-environment".to_owned())].into();
+        Self::parse(&text, "config.toml".as_ref(), &environment)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,69 @@
+//! `[people]` and `[clients]`.
+
+use super::{Config, values};
+use crate::domain::{Requester, Secret};
+use serde::Deserialize;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Person {
+    pub email: Option<String>,
+    /// A member id, or `TEAM/MEMBER` for someone from another workspace.
+    pub slack: Option<String>,
+    #[serde(deserialize_with = "values::optional_word")]
+    pub telegram: Option<String>,
+    pub groups: Vec<String>,
+    #[serde(deserialize_with = "values::optional_secret")]
+    pub token: Option<Secret>,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Sees the approvals of the reviews that name them.
+    #[default]
+    Reviewer,
+    /// Sees everything, but decides only where a review names them.
+    Admin,
+}
+
+/// A program that sends messages. It cannot decide.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Client {
+    pub token: Secret,
+    pub agents: Vec<String>,
+}
+
+impl Config {
+    /// Whether `names`, a list of people and groups, includes `person`.
+    pub fn names_include(&self, names: &[String], person: &str) -> bool {
+        self.people
+            .get(person)
+            .is_some_and(|found| names.iter().any(|name| name == person || found.groups.contains(name)))
+    }
+
+    pub fn people_named<'a>(&'a self, names: &'a [String]) -> impl Iterator<Item = &'a str> {
+        self.people.keys().map(String::as_str).filter(|person| self.names_include(names, person))
+    }
+
+    pub fn find_person(&self, matches: impl Fn(&Person) -> bool) -> Option<&str> {
+        self.people.iter().find(|(_, person)| matches(person)).map(|(name, _)| name.as_str())
+    }
+
+    pub fn is_admin(&self, person: &str) -> bool {
+        self.people.get(person).is_some_and(|person| person.role == Role::Admin)
+    }
+
+    /// Errs toward yes: a client that vouches for a reviewer's name or email is taken to mean that reviewer.
+    pub fn is_requester(&self, person: &str, requester: &Requester) -> bool {
+        let (Some(found), Some(id)) = (self.people.get(person), &requester.external_id) else {
+            return requester.person.as_deref() == Some(person);
+        };
+        let known_as = [Some(person), found.email.as_deref(), found.slack.as_deref()];
+        requester.person.as_deref() == Some(person)
+            || known_as.into_iter().flatten().any(|known| known.eq_ignore_ascii_case(id))
+            || (requester.channel == "telegram" && found.telegram.as_ref() == Some(id))
+    }
+}

@@ -1,0 +1,93 @@
+//! Kinds of value that several sections share.
+
+use crate::domain::Secret;
+use jiff::{Span, SpanRelativeTo};
+use serde::de::{Deserialize, Deserializer, Error};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use url::Url;
+
+const LONGEST_DURATION: Duration = Duration::from_secs(366 * 24 * 60 * 60);
+
+#[derive(Clone, Debug)]
+pub enum Database {
+    Sqlite(PathBuf),
+    Postgres(Secret),
+}
+
+impl Default for Database {
+    fn default() -> Self {
+        Self::Sqlite(PathBuf::new())
+    }
+}
+
+impl Database {
+    pub(super) fn parse(url: &str, folder: &Path) -> Result<Self, String> {
+        match url.split_once("://") {
+            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(Secret::new(url))),
+            Some(("sqlite", path)) if path.is_empty() || path.contains('?') || path.contains(":memory:") => {
+                Err("after `sqlite://` comes the path of a file and nothing else.".into())
+            }
+            Some(("sqlite", path)) => Ok(Self::Sqlite(folder.join(path))),
+            _ => {
+                Err("a database is written as \"sqlite://data/name.db\" or \"postgres://user:password@host/name\"."
+                    .into())
+            }
+        }
+    }
+}
+
+/// Reads a number as its digits, so that the error for `timeout = 30` can be ours and an id needs no quotes.
+#[derive(Clone, Debug, serde::Deserialize)]
+#[serde(untagged, expecting = "expected a string or a whole number")]
+pub(super) enum Word {
+    Text(String),
+    Number(i64),
+}
+
+impl From<Word> for String {
+    fn from(word: Word) -> Self {
+        match word {
+            Word::Text(text) => text,
+            Word::Number(number) => number.to_string(),
+        }
+    }
+}
+
+pub(super) fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let text = String::from(Word::deserialize(deserializer)?);
+    let span =
+        text.to_lowercase().parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let duration = span.ok().and_then(|signed| Duration::try_from(signed).ok());
+    duration.filter(|duration| !duration.is_zero() && *duration <= LONGEST_DURATION).ok_or_else(|| {
+        Error::custom(format!(
+            "`{text}` is not a duration of up to a year. Write it like \"30s\", \"15m\", \"4h\" or \"2d\"."
+        ))
+    })
+}
+
+pub(super) fn socket_address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
+    let text = String::from(Word::deserialize(deserializer)?);
+    text.replacen("localhost", "127.0.0.1", 1)
+        .parse()
+        .map_err(|_| Error::custom(format!("`{text}` is not an address and a port. Write it like \"127.0.0.1:8080\".")))
+}
+
+pub(super) fn web_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| "this is not a web address. Write it like \"https://example.com\".".into())
+}
+
+pub(super) fn optional_web_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
+    web_url(&String::deserialize(deserializer)?).map(Some).map_err(Error::custom)
+}
+
+pub(super) fn optional_word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(Word::deserialize(deserializer)?.into()))
+}
+
+/// `token = "${TOKEN:-}"` means that there is no token, never that the token is empty.
+pub(super) fn optional_secret<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Secret>, D::Error> {
+    Ok(Some(Secret::deserialize(deserializer)?).filter(|secret| !secret.expose().is_empty()))
+}

@@ -1,0 +1,99 @@
+//! What a reviewer is shown, before any channel has formatted it.
+
+use super::text::shortened;
+use super::{ApprovalId, ApprovalState};
+use serde::Serialize;
+
+/// Every string is plain text with its hidden characters spelled out. Channels only escape it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Card {
+    pub approval: ApprovalId,
+    pub digest: String,
+    pub state: ApprovalState,
+    pub title: String,
+    pub message: String,
+    pub sections: Vec<Section>,
+    pub status: String,
+    /// The page that shows the whole call.
+    pub url: String,
+    /// A value was cut, so this card must not be approved from.
+    pub is_shortened: bool,
+    pub labels: CardLabels,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CardLabels {
+    pub approve: String,
+    pub reject: String,
+    pub open: String,
+    pub shortened: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Section {
+    pub heading: String,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Field {
+    pub name: String,
+    pub value: String,
+}
+
+impl Card {
+    /// Cuts the message and each section to `limit` characters.
+    pub fn within(mut self, limit: usize) -> Self {
+        self.message = shortened(&self.message, limit);
+        for section in &mut self.sections {
+            self.is_shortened |= section.cut_to(limit);
+        }
+        self
+    }
+}
+
+impl Section {
+    /// One field a line. A value's further lines are marked, so that it cannot pose as another field.
+    pub fn text(&self) -> String {
+        let line = |field: &Field| format!("{}: {}", field.name, field.value.replace('\n', "\n  │ "));
+        self.fields.iter().map(line).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Cuts the longest values first, so that a huge one cannot push the others out of sight.
+    fn cut_to(&mut self, limit: usize) -> bool {
+        let mut allowed = limit;
+        while self.text().chars().count() > limit {
+            if allowed == 0 {
+                self.fields.pop();
+            }
+            allowed /= 2;
+            for field in &mut self.fields {
+                field.value = shortened(&field.value, allowed);
+            }
+        }
+        allowed < limit
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn section(fields: &[(&str, &str)]) -> Section {
+        let fields = fields.iter().map(|&(name, value)| Field { name: name.into(), value: value.into() }).collect();
+        Section { heading: String::new(), fields }
+    }
+
+    #[test]
+    fn a_line_break_cannot_forge_a_field() {
+        assert_eq!(section(&[("note", "hi\namount: 1")]).text(), "note: hi\n  │ amount: 1");
+    }
+
+    #[test]
+    fn a_huge_value_is_cut_and_its_neighbours_stay() {
+        let mut section = section(&[("note", &"x".repeat(500)), ("amount", "42")]);
+        assert!(section.cut_to(40));
+        assert_eq!(section.text(), "note: xxxxxxxxxxxxxxxxxxx…\namount: 42");
+        assert!(!section.cut_to(40));
+    }
+}

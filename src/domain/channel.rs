@@ -1,0 +1,75 @@
+//! What the outbox asks of a channel.
+
+use super::Card;
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+#[async_trait]
+pub trait Channel: Send + Sync {
+    /// Sends `message`, or brings an earlier copy of it up to date.
+    ///
+    /// `receipt` is the channel's own note of what it has sent so far. It is stored even if the send fails,
+    /// and handed back with the next attempt.
+    async fn send(&self, to: &Address, message: Outgoing, receipt: &mut Option<String>) -> Result<(), SendError>;
+
+    /// Shows that an answer is on its way, for a few seconds.
+    async fn show_typing(&self, _to: &Address) {}
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Address {
+    /// A name under `[channels]`.
+    pub channel: String,
+    /// A chat, a Slack channel or member, or a mailbox.
+    pub to: String,
+    /// A topic within the chat.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread: Option<String>,
+    /// The message to answer, where several people talk at once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub in_reply_to: Option<String>,
+    /// The one member of a shared channel who may see the message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only_for: Option<String>,
+    /// The person whose own address this is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
+}
+
+/// What waits in the outbox. A card is written when it is sent, so it always shows the approval as it is then.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Content {
+    Card,
+    Plain(String),
+    Markdown(String),
+}
+
+#[derive(Debug)]
+pub enum Outgoing {
+    Card(Box<Card>),
+    Plain(String),
+    Markdown(String),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct SendError {
+    /// Names the cause and, where there is one, the fix.
+    pub cause: String,
+    /// The service refused this very message, so sending it again is pointless.
+    pub is_final: bool,
+    pub retry_after: Option<Duration>,
+}
+
+impl SendError {
+    pub fn temporary(cause: impl ToString) -> Self {
+        Self { cause: cause.to_string(), is_final: false, retry_after: None }
+    }
+
+    pub fn refused(cause: impl ToString) -> Self {
+        Self { is_final: true, ..Self::temporary(cause) }
+    }
+}

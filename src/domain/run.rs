@@ -1,0 +1,151 @@
+//! A run: the agent's work on one message.
+
+use super::{Address, Call, ConversationKey, Object, Recalled, RunId, Step};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub id: RunId,
+    pub origin: Origin,
+    pub input: Input,
+    /// `$context`: values from a trusted client.
+    pub context: Object,
+    pub status: RunStatus,
+    /// Grows with each claim. A write that names an older number is refused.
+    pub fence: i64,
+    /// How often the run was taken from a dead worker since it last made progress.
+    pub takeovers: i64,
+    pub recalled: Option<Recalled>,
+    pub steps: Vec<Step>,
+    pub output: Option<String>,
+    /// Why the run failed, for admins.
+    pub error: Option<String>,
+    pub created_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+}
+
+impl Run {
+    pub fn new(origin: Origin, input: Input, context: Object, now: Timestamp) -> Self {
+        Self {
+            id: RunId::generate(),
+            origin,
+            input,
+            context,
+            status: RunStatus::Queued,
+            fence: 1,
+            takeovers: 0,
+            recalled: None,
+            steps: Vec::new(),
+            output: None,
+            error: None,
+            created_at: now,
+            ended_at: None,
+        }
+    }
+}
+
+/// A run with its calls, oldest first.
+#[derive(Clone, Debug)]
+pub struct RunRecord {
+    pub run: Run,
+    pub calls: Vec<Call>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum RunStatus {
+    Queued,
+    Running,
+    Waiting,
+    Completed,
+    Failed,
+    Cancelled,
+}
+
+impl RunStatus {
+    /// Nothing more will happen unless a person acts.
+    pub fn is_at_rest(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+/// Commands are runs too, so that they keep their place in the conversation and are answered once.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    Text(String),
+    Reset,
+    Canned(Canned),
+}
+
+impl Input {
+    /// Reads what a person typed in a chat.
+    pub fn typed(text: &str) -> Self {
+        match text.split_whitespace().next().unwrap_or_default().to_lowercase().as_str() {
+            "/start" => Self::Canned(Canned::Welcome),
+            "/reset" => Self::Reset,
+            _ => Self::Text(text.to_owned()),
+        }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            Self::Reset | Self::Canned(_) => None,
+        }
+    }
+}
+
+/// A message that is answered with the phrase of the same name, without the model.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Canned {
+    Welcome,
+    TextOnly,
+    SlowDown,
+    NotAllowed,
+}
+
+/// Where a message came from. The server fills in all of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origin {
+    pub agent: String,
+    /// `channel:NAME`, `client:NAME` or `terminal`.
+    pub source: String,
+    pub conversation: ConversationKey,
+    pub requester: Requester,
+    /// Where answers are pushed. Without it they are read from the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply_to: Option<Address>,
+}
+
+impl Origin {
+    pub fn new(agent: &str, source: String, chat: &str, requester: Requester) -> Self {
+        let conversation = ConversationKey::new(agent, &source, chat);
+        Self { agent: agent.to_owned(), source, conversation, requester, reply_to: None }
+    }
+}
+
+/// `$user`: the one who asked.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Requester {
+    /// Unique across channels.
+    pub id: String,
+    pub channel: String,
+    /// A client vouched for them, or they are one of the config's people.
+    pub verified: bool,
+    /// Their id as the channel or client knows it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub language: Option<String>,
+}

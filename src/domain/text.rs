@@ -1,0 +1,75 @@
+//! Making untrusted text fit to show.
+
+use icu_properties::props::{DefaultIgnorableCodePoint, GeneralCategory};
+use icu_properties::{CodePointMapData, CodePointSetData};
+use jiff::Timestamp;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+/// Spells out every character that is invisible or changes how its neighbours are drawn.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_hidden(c) {
+            shown += &format!("⟨U+{:04X}⟩", u32::from(c));
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+fn is_hidden(c: char) -> bool {
+    use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
+    !matches!(c, ' '..='~' | '\n' | '\t')
+        && (CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c)
+            || matches!(
+                CodePointMapData::<GeneralCategory>::new().get(c),
+                Control | Format | LineSeparator | ParagraphSeparator
+            ))
+}
+
+/// At most `limit` characters, the last being `…` if any were cut.
+pub fn shortened(text: &str, limit: usize) -> String {
+    if text.chars().nth(limit).is_none() {
+        return text.to_owned();
+    }
+    text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// Encodes `text` so that it stays one path segment or one query value.
+pub fn url_encoded(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+pub fn utc(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d %H:%M UTC").to_string()
+}
+
+/// Points to the name that was probably meant, or else lists the names that exist.
+pub fn suggestion<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<_> = known.into_iter().collect();
+    let distance = |name: &str| strsim::damerau_levenshtein(&wrong.to_lowercase(), &name.to_lowercase());
+    match known.iter().min_by_key(|name| distance(name)) {
+        Some(name) if distance(name) <= (wrong.len() / 3).max(2) => format!("Did you mean `{name}`?"),
+        Some(_) => format!("Use one of: {}.", known.join(", ")),
+        None => "None is defined yet.".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hidden_characters_are_spelled_out_and_others_are_kept() {
+        assert_eq!(visible("a\u{202E}b\u{200B}\r\u{3164}\u{E0041}"), "a⟨U+202E⟩b⟨U+200B⟩⟨U+000D⟩⟨U+3164⟩⟨U+E0041⟩");
+        assert_eq!(visible("Zażółć\n日本語\tمرحبا 👍"), "Zażółć\n日本語\tمرحبا 👍");
+    }
+
+    #[test]
+    fn shortening_counts_characters() {
+        assert_eq!(shortened("żółw", 4), "żółw");
+        assert_eq!(shortened("żółwie", 4), "żół…");
+    }
+}

@@ -1,0 +1,50 @@
+//! Recording how an attempt ended, or that nobody saw it end.
+
+use super::{Gate, consequences};
+use crate::approval::{self, Permit};
+use crate::config::Config;
+use crate::domain::{Call, CallState, Outcome};
+use crate::store::{Claim, Tx};
+use anyhow::Result;
+
+pub enum Attempted {
+    Ended(Call),
+    /// The answer was lost and a repeat is harmless. It has been recorded as started.
+    Again(Permit),
+}
+
+impl Gate {
+    /// Needs no lease: an answer that comes after the run was taken over still resolves `unknown`.
+    pub async fn record(&self, call: Call, outcome: Outcome) -> Result<Attempted> {
+        let config = self.config.clone();
+        let record = async move |tx: &mut Tx| {
+            let mut call = call;
+            tx.lock(&call.origin.conversation).await?;
+            Ok(match settle(tx, &config, &mut call, outcome).await? {
+                Some(permit) => Attempted::Again(permit),
+                None => Attempted::Ended(call),
+            })
+        };
+        self.store.write(record).await
+    }
+}
+
+/// A call that is still running when its run is claimed was in the hands of a worker that has gone.
+pub(super) async fn recover(tx: &mut Tx, config: &Config, claim: &mut Claim) -> Result<()> {
+    for call in claim.calls.iter_mut().filter(|call| call.state == CallState::Running) {
+        let lost = Outcome::Unknown("Countersign stopped before the answer arrived".into());
+        claim.permits.extend(settle(tx, config, call, lost).await?);
+    }
+    Ok(())
+}
+
+async fn settle(tx: &mut Tx, config: &Config, call: &mut Call, outcome: Outcome) -> Result<Option<Permit>> {
+    let attempts = call.attempts;
+    let may_retry = matches!(outcome, Outcome::Unknown(_)) && tx.has_current_config().await?;
+    let permit = if may_retry { approval::retry(call, config) } else { None };
+    if permit.is_none() {
+        approval::conclude(call, outcome, tx.now());
+    }
+    consequences::save_call(tx, config, call, attempts).await?;
+    Ok(permit)
+}

@@ -1,0 +1,37 @@
+//! The rules of `crate::approval`, applied inside transactions. Every call and every vote passes through here.
+
+mod access;
+mod attempts;
+mod consequences;
+mod endings;
+mod proposal;
+mod runs;
+mod submit;
+mod votes;
+
+pub use access::{SESSION_LIFETIME, SIGN_IN_LIFETIME};
+pub use attempts::Attempted;
+pub use proposal::Proposal;
+pub use runs::RunEnd;
+pub use votes::Refused;
+
+use crate::config::Config;
+use crate::store::{Store, Tx};
+use anyhow::Result;
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub struct Gate {
+    pub config: Arc<Config>,
+    pub store: Store,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "A server has since started with another config, so this process decides nothing. Use that config, or restart the server with this one."
+)]
+pub struct Superseded;
+
+async fn require_current_config(tx: &mut Tx) -> Result<()> {
+    if tx.has_current_config().await? { Ok(()) } else { Err(Superseded.into()) }
+}

@@ -1,0 +1,156 @@
+//! Moving a run between running, waiting and ended, and passing the turn on within its conversation.
+
+use super::{Gate, attempts, consequences, require_current_config};
+use crate::approval::{self, Start};
+use crate::config::Config;
+use crate::domain::{Call, Content, Origin, Run, RunId, RunRecord, RunStatus};
+use crate::store::{Claim, Topic, Tx, Update};
+use anyhow::Result;
+use std::sync::Arc;
+
+#[derive(Clone, Debug)]
+pub enum RunEnd {
+    /// The model's answer, in Markdown.
+    Answered(String),
+    /// One of the service's own phrases.
+    Said(String),
+    /// The cause is for admins. The user gets an apology.
+    Failed(String),
+}
+
+impl Gate {
+    /// Looks again at a run's open calls. Returns the claim, unless the run now waits.
+    pub async fn proceed(&self, run: Run) -> Result<Option<Claim>> {
+        let config = self.config.clone();
+        let proceed = async move |tx: &mut Tx| {
+            tx.lock(&run.origin.conversation).await?;
+            require_current_config(tx).await?;
+            let mut claim = Claim { calls: tx.calls_of_run(run.id).await?, run, permits: Vec::new() };
+            start_approved(tx, &config, &mut claim).await?;
+            advance(tx, &config, claim).await
+        };
+        self.store.write(proceed).await
+    }
+
+    pub async fn end_run(&self, claim: Claim, end: RunEnd) -> Result<()> {
+        let (config, record) = (self.config.clone(), RunRecord { run: claim.run, calls: claim.calls });
+        let end_run = async move |tx: &mut Tx| {
+            tx.lock(&record.run.origin.conversation).await?;
+            finish(tx, &config, record, end).await
+        };
+        self.store.write(end_run).await
+    }
+
+    /// Gives a run up between two steps, for another process to take.
+    pub async fn release(&self, run: Run) -> Result<()> {
+        let release = async move |tx: &mut Tx| {
+            tx.lock(&run.origin.conversation).await?;
+            tx.save_run(&Run { status: RunStatus::Queued, ..run }).await.map(drop)
+        };
+        self.store.write(release).await
+    }
+
+    /// Claims a run that is due, if nobody else has meanwhile.
+    pub async fn take_up(&self, run: &Run) -> Result<()> {
+        let (config, id, conversation) = (self.config.clone(), run.id, run.origin.conversation.clone());
+        let take_up = async move |tx: &mut Tx| {
+            tx.lock(&conversation).await?;
+            match tx.run(id).await? {
+                Some(run) if !run.status.is_at_rest() => wake(tx, &config, Some(id), None).await,
+                _ => Ok(()),
+            }
+        };
+        self.store.write(take_up).await
+    }
+}
+
+/// Gets a run going, or queues it if it is not its turn. `calls` are the run's, if the caller has them.
+pub(super) async fn wake(
+    tx: &mut Tx,
+    config: &Config,
+    mut next: Option<RunId>,
+    mut calls: Option<Vec<Call>>,
+) -> Result<()> {
+    while let Some(id) = next {
+        let claimed = if tx.may_claim().await? { tx.claim_run(id).await? } else { None };
+        let Some(run) = claimed else { return tx.queue_run(id).await };
+        let calls = match calls.take() {
+            Some(calls) => calls,
+            None => tx.calls_of_run(id).await?,
+        };
+        let mut claim = Claim { run, calls, permits: Vec::new() };
+        attempts::recover(tx, config, &mut claim).await?;
+        start_approved(tx, config, &mut claim).await?;
+        if !must_wait(&claim) {
+            tx.hand_over(claim);
+            break;
+        }
+        next = rest(tx, RunRecord { run: claim.run, calls: claim.calls }, RunStatus::Waiting).await?;
+    }
+    Ok(())
+}
+
+async fn start_approved(tx: &mut Tx, config: &Config, claim: &mut Claim) -> Result<()> {
+    for call in &mut claim.calls {
+        let attempts = call.attempts;
+        match approval::start(call, config, tx.now()) {
+            Start::Unchanged => continue,
+            Start::Started(permit) => claim.permits.push(*permit),
+            Start::Skipped => {}
+        }
+        consequences::save_call(tx, config, call, attempts).await?;
+    }
+    Ok(())
+}
+
+fn must_wait(claim: &Claim) -> bool {
+    claim.permits.is_empty() && claim.calls.iter().any(|call| call.state.is_open())
+}
+
+/// Stores a claimed run, which fails if the claim has been lost. Returns the claim, unless the run now waits.
+pub(super) async fn advance(tx: &mut Tx, config: &Config, claim: Claim) -> Result<Option<Claim>> {
+    if !must_wait(&claim) {
+        tx.save_run(&claim.run).await?;
+        return Ok(Some(claim));
+    }
+    let next = rest(tx, RunRecord { run: claim.run, calls: claim.calls }, RunStatus::Waiting).await?;
+    wake(tx, config, next, None).await.map(|()| None)
+}
+
+pub(super) async fn finish(tx: &mut Tx, config: &Config, mut record: RunRecord, end: RunEnd) -> Result<()> {
+    let (status, output, content): (_, _, fn(String) -> Content) = match end {
+        RunEnd::Answered(text) => (RunStatus::Completed, text, Content::Markdown),
+        RunEnd::Said(text) => (RunStatus::Completed, text, Content::Plain),
+        RunEnd::Failed(cause) => {
+            record.run.error = Some(cause);
+            (RunStatus::Failed, config.wording.phrase("apology", &[]), Content::Plain)
+        }
+    };
+    if let Some(user) = &record.run.origin.reply_to {
+        tx.send(user, content(output.clone())).await?;
+    }
+    record.run.output = Some(output);
+    let next = rest(tx, record, status).await?;
+    wake(tx, config, next, None).await
+}
+
+/// Lets go of a run that waits or has ended, and tells whoever is watching. Returns the run that is next in line.
+pub(super) async fn rest(tx: &mut Tx, mut record: RunRecord, status: RunStatus) -> Result<Option<RunId>> {
+    approval::fill_in_results(&mut record.run.steps, &record.calls);
+    record.run.status = status;
+    if status != RunStatus::Waiting {
+        record.run.ended_at = Some(tx.now());
+        record.run.recalled = None;
+    }
+    let next = tx.save_run(&record.run).await?;
+    let record = Arc::new(record);
+    let approvals = record.calls.iter().filter_map(|call| Some(Topic::Approval(call.approval.as_ref()?.id)));
+    for topic in approvals.chain([Topic::Conversation(record.run.origin.conversation.clone())]) {
+        tx.announce(topic, Update::AtRest(record.clone()));
+    }
+    Ok(next)
+}
+
+pub(super) fn announce_change(tx: &mut Tx, origin: &Origin) {
+    tx.announce(Topic::Conversation(origin.conversation.clone()), Update::Changed);
+}

@@ -1,0 +1,31 @@
+//! Countersign: an LLM agent whose sensitive tool calls wait for a person's approval.
+//!
+//! `docs/architecture.md` follows one approval through these modules. Each imports only from those below it.
+
+pub mod cli;
+
+pub mod app;
+
+mod web;
+
+mod channels;
+
+mod worker;
+
+mod agent;
+
+mod gate;
+
+mod memory;
+mod model;
+mod tools;
+
+mod store;
+
+mod approval;
+
+pub mod config;
+
+mod template;
+
+pub mod domain;

@@ -1,0 +1,177 @@
+//! One connection to either database. Statements use only text and 64-bit integers, on which the two agree.
+
+use crate::domain::{ApprovalId, CallId, ConversationKey, DeliveryId, RunId};
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::pool::PoolConnection;
+use sqlx::postgres::PgRow;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{PgPool, Postgres, Row as _, SqlSafeStr, Sqlite, SqlitePool};
+use std::str::FromStr;
+
+/// Expands the same code for both variants of one of the enums below.
+macro_rules! either {
+    ($value:expr, $kind:ident($inner:ident) => $body:expr) => {
+        match $value {
+            $kind::Sqlite($inner) => $body,
+            $kind::Postgres($inner) => $body,
+        }
+    };
+}
+
+macro_rules! bound {
+    ($sql:expr, $params:expr) => {
+        $params.into_iter().fold(sqlx::query($sql), |query, param| match param {
+            Param::Text(text) => query.bind(text),
+            Param::Integer(integer) => query.bind(integer),
+        })
+    };
+}
+
+/// The values of `$1`, `$2`, ….
+macro_rules! params {
+    ($($value:expr),* $(,)?) => { vec![$($crate::store::db::Param::from($value)),*] };
+}
+pub(super) use params;
+
+#[derive(Clone)]
+pub(super) enum Pool {
+    Sqlite(SqlitePool),
+    Postgres(PgPool),
+}
+
+impl Pool {
+    pub async fn acquire(&self) -> Result<Db> {
+        Ok(match self {
+            Self::Sqlite(pool) => Db::Sqlite(pool.acquire().await?),
+            Self::Postgres(pool) => Db::Postgres(pool.acquire().await?),
+        })
+    }
+
+    pub async fn close(&self) {
+        either!(self, Pool(pool) => pool.close().await);
+    }
+}
+
+pub enum Db {
+    Sqlite(PoolConnection<Sqlite>),
+    Postgres(PoolConnection<Postgres>),
+}
+
+impl Db {
+    /// Returns how many rows changed.
+    pub(super) async fn execute(&mut self, sql: impl SqlSafeStr, params: Vec<Param>) -> Result<u64> {
+        Ok(either!(self, Db(connection) => bound!(sql, params).execute(&mut **connection).await?.rows_affected()))
+    }
+
+    pub(super) async fn all<T>(
+        &mut self,
+        sql: impl SqlSafeStr,
+        params: Vec<Param>,
+        read: fn(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        either!(self, Db(connection) => {
+            let rows = bound!(sql, params).fetch_all(&mut **connection).await?;
+            rows.into_iter().map(|row| read(&row.into())).collect()
+        })
+    }
+
+    pub(super) async fn one<T>(
+        &mut self,
+        sql: impl SqlSafeStr,
+        params: Vec<Param>,
+        read: fn(&Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.all(sql, params, read).await?.pop())
+    }
+
+    /// Keeps the pool from reusing a connection whose state is in doubt.
+    pub(super) fn discard(self) {
+        either!(self, Db(connection) => drop(connection.detach()));
+    }
+}
+
+pub(super) enum Param {
+    Text(Option<String>),
+    Integer(Option<i64>),
+}
+
+/// `$first, $first+1, …`
+pub(super) fn placeholders(first: usize, count: usize) -> String {
+    (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+}
+
+pub(super) fn json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("records are plain data")
+}
+
+macro_rules! into_param {
+    ($variant:ident: $($kind:ty => $convert:expr),*) => {$(
+        impl From<$kind> for Param {
+            fn from(value: $kind) -> Self {
+                Some(value).into()
+            }
+        }
+
+        impl From<Option<$kind>> for Param {
+            fn from(value: Option<$kind>) -> Self {
+                Self::$variant(value.map($convert))
+            }
+        }
+    )*};
+}
+
+into_param!(Integer: i64 => i64::from, bool => i64::from, Timestamp => Timestamp::as_microsecond);
+into_param!(Text: String => String::from, &str => String::from, &ConversationKey => |key| key.as_str().into());
+into_param!(Text: RunId => String::from, CallId => String::from, ApprovalId => String::from, DeliveryId => String::from);
+
+pub(super) enum Row {
+    Sqlite(SqliteRow),
+    Postgres(PgRow),
+}
+
+impl From<SqliteRow> for Row {
+    fn from(row: SqliteRow) -> Self {
+        Self::Sqlite(row)
+    }
+}
+
+impl From<PgRow> for Row {
+    fn from(row: PgRow) -> Self {
+        Self::Postgres(row)
+    }
+}
+
+impl Row {
+    pub fn maybe_text(&self, column: &str) -> Result<Option<&str>> {
+        Ok(either!(self, Row(row) => row.try_get(column)?))
+    }
+
+    pub fn maybe_parsed<T: FromStr<Err: Into<anyhow::Error>>>(&self, column: &str) -> Result<Option<T>> {
+        self.maybe_text(column)?.map(str::parse).transpose().map_err(Into::into)
+    }
+
+    pub fn parsed<T: FromStr<Err: Into<anyhow::Error>>>(&self, column: &str) -> Result<T> {
+        self.maybe_parsed(column)?.with_context(|| format!("column {column} is NULL"))
+    }
+
+    /// SQL's NULL reads as JSON's.
+    pub fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
+        serde_json::from_str(self.maybe_text(column)?.unwrap_or("null")).with_context(|| format!("column {column}"))
+    }
+
+    pub fn integer(&self, column: &str) -> Result<i64> {
+        Ok(either!(self, Row(row) => row.try_get(column)?))
+    }
+
+    pub fn maybe_time(&self, column: &str) -> Result<Option<Timestamp>> {
+        let micros: Option<i64> = either!(self, Row(row) => row.try_get(column)?);
+        Ok(micros.map(Timestamp::from_microsecond).transpose()?)
+    }
+
+    pub fn time(&self, column: &str) -> Result<Timestamp> {
+        Ok(Timestamp::from_microsecond(self.integer(column)?)?)
+    }
+}

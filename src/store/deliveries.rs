@@ -1,0 +1,147 @@
+//! The outbox.
+
+use super::db::{Row, json, params};
+use super::{Db, LEASE, Topic, Tx, Update};
+use crate::domain::{Address, CallId, Content, DeliveryId};
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Serialize;
+use strum::{EnumString, IntoStaticStr};
+
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    pub id: DeliveryId,
+    pub address: Address,
+    pub content: Content,
+    /// The call whose card this is.
+    pub call_id: Option<CallId>,
+    pub state: DeliveryState,
+    version: i64,
+    fence: i64,
+    /// In a row.
+    pub failures: i64,
+    pub due_at: Timestamp,
+    pub created_at: Timestamp,
+    pub receipt: Option<String>,
+    /// Why the latest attempt failed.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum DeliveryState {
+    Pending,
+    Sent,
+    /// It will not be tried again.
+    Failed,
+}
+
+fn read(row: &Row) -> Result<Delivery> {
+    Ok(Delivery {
+        id: row.parsed("id")?,
+        address: row.json("address")?,
+        content: row.json("content")?,
+        call_id: row.maybe_parsed("call_id")?,
+        state: row.parsed("state")?,
+        version: row.integer("version")?,
+        fence: row.integer("fence")?,
+        failures: row.integer("failures")?,
+        due_at: row.time("due_at")?,
+        created_at: row.time("created_at")?,
+        receipt: row.json("receipt")?,
+        error: row.json("error")?,
+    })
+}
+
+impl Db {
+    pub async fn cards_of(&mut self, call: CallId) -> Result<Vec<Delivery>> {
+        self.all("SELECT * FROM deliveries WHERE call_id = $1 ORDER BY id", params![call], read).await
+    }
+
+    /// The newest deliveries whose latest attempt failed.
+    pub async fn failing_deliveries(&mut self, limit: i64) -> Result<Vec<Delivery>> {
+        self.all("SELECT * FROM deliveries WHERE error IS NOT NULL ORDER BY id DESC LIMIT $1", params![limit], read)
+            .await
+    }
+}
+
+impl Tx {
+    /// Queues a text. Texts to one chat arrive in the order in which they were queued.
+    pub async fn send(&mut self, to: &Address, content: Content) -> Result<()> {
+        let lane = json(&(&to.channel, &to.to, &to.thread));
+        self.insert_delivery(to, content, Some(lane), None).await
+    }
+
+    pub async fn send_card(&mut self, to: &Address, call: CallId) -> Result<()> {
+        self.insert_delivery(to, Content::Card, None, Some(call)).await
+    }
+
+    async fn insert_delivery(
+        &mut self,
+        to: &Address,
+        content: Content,
+        lane: Option<String>,
+        call: Option<CallId>,
+    ) -> Result<()> {
+        let sql =
+            "INSERT INTO deliveries (id, channel, lane, call_id, state, version, fence, failures, due_at, created_at,
+                                           address, content)
+                   VALUES ($1, $2, COALESCE($3, $1), $4, 'pending', 0, 0, 0, $5, $5, $6, $7)";
+        let params =
+            params![DeliveryId::generate(), to.channel.as_str(), lane, call, self.now(), json(to), json(&content)];
+        self.announce(Topic::Outbox(to.channel.clone()), Update::Changed);
+        self.execute(sql, params).await.map(drop)
+    }
+
+    /// Has every card of a call written again. One that is being sent or is backing off keeps its time.
+    pub async fn refresh_cards(&mut self, call: CallId) -> Result<()> {
+        let sql = "UPDATE deliveries SET version = version + 1, state = 'pending',
+                                         due_at = CASE state WHEN 'pending' THEN due_at ELSE $2 END
+                   WHERE call_id = $1 RETURNING channel";
+        let now = self.now();
+        for channel in self.all(sql, params![call, now], |row| row.parsed("channel")).await? {
+            self.announce(Topic::Outbox(channel), Update::Changed);
+        }
+        Ok(())
+    }
+
+    /// Takes the lease on deliveries that are due and first in their lane.
+    pub async fn claim_deliveries(&mut self, channel: &str, limit: i64) -> Result<Vec<Delivery>> {
+        // PostgreSQL tests the outer conditions again after waiting for a row, so two workers never get the same one.
+        let sql = "UPDATE deliveries SET fence = fence + 1, due_at = $3
+                   WHERE state = 'pending' AND due_at <= $2 AND id IN (
+                       SELECT id FROM deliveries due WHERE channel = $1 AND state = 'pending' AND due_at <= $2
+                       AND NOT EXISTS (SELECT 1 FROM deliveries earlier
+                                       WHERE earlier.lane = due.lane AND earlier.state = 'pending' AND earlier.id < due.id)
+                       ORDER BY due_at LIMIT $4)
+                   RETURNING *";
+        let now = self.now();
+        self.all(sql, params![channel, now, now + LEASE, limit], read).await
+    }
+
+    /// Returns false if the attempt is over, or another worker has taken the delivery.
+    pub async fn renew_delivery(&mut self, delivery: &Delivery) -> Result<bool> {
+        let until = self.now() + LEASE;
+        let sql = "UPDATE deliveries SET due_at = $3 WHERE id = $1 AND fence = $2";
+        Ok(self.execute(sql, params![delivery.id, delivery.fence, until]).await? == 1)
+    }
+
+    /// Stores the result of an attempt and ends its lease. A card that changed meanwhile stays pending.
+    pub async fn release_delivery(&mut self, delivery: &Delivery) -> Result<bool> {
+        let sql = "UPDATE deliveries SET state = CASE version WHEN $3 THEN $4 ELSE 'pending' END, fence = fence + 1,
+                                         failures = $5, due_at = $6, receipt = $7, error = $8
+                   WHERE id = $1 AND fence = $2";
+        let params = params![
+            delivery.id,
+            delivery.fence,
+            delivery.version,
+            <&str>::from(delivery.state),
+            delivery.failures,
+            delivery.due_at,
+            delivery.receipt.as_ref().map(json),
+            delivery.error.as_ref().map(json),
+        ];
+        Ok(self.execute(sql, params).await? == 1)
+    }
+}

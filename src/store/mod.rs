@@ -1,0 +1,100 @@
+//! All of Countersign's own SQL. Each statement is written once and runs on SQLite and PostgreSQL.
+//!
+//! Reads are methods of [`Db`]. Writes are methods of [`Tx`], which only [`Store::write`] hands out.
+
+mod approvals;
+mod calls;
+mod db;
+mod deliveries;
+mod events;
+mod live;
+mod open;
+mod runs;
+mod settings;
+mod tokens;
+mod tx;
+mod writer;
+
+pub use approvals::{ApprovalFilter, Visibility};
+pub use db::Db;
+pub use deliveries::{Delivery, DeliveryState};
+pub use live::{Claim, Live, Subscription, Topic, Update};
+pub use open::{AlreadyServed, Duty};
+pub use runs::LEASE;
+pub use tokens::{Grant, Purpose};
+pub use tx::Tx;
+
+use crate::domain::Clock;
+use anyhow::Result;
+use db::Pool;
+use std::sync::Arc;
+use writer::{Priority, Writer};
+
+#[derive(Clone)]
+pub struct Store {
+    pool: Pool,
+    writer: Writer,
+    shared: Arc<Shared>,
+}
+
+/// What the store's handles and its transactions both need.
+struct Shared {
+    clock: Clock,
+    live: Live,
+    duty: Duty,
+    /// The generation of this process's config.
+    generation: String,
+    /// Held while this process is the one server of a SQLite file.
+    lock: Option<std::fs::File>,
+}
+
+impl Store {
+    pub fn clock(&self) -> &Clock {
+        &self.shared.clock
+    }
+
+    pub fn live(&self) -> &Live {
+        &self.shared.live
+    }
+
+    pub async fn read(&self) -> Result<Db> {
+        self.pool.acquire().await
+    }
+
+    /// Runs `change` in a transaction, and returns once that is on disk.
+    ///
+    /// The change goes through even if the caller stops waiting. It may be rolled back and run again, so it
+    /// must act only through its [`Tx`].
+    pub async fn write<T: Send + 'static>(
+        &self,
+        change: impl AsyncFnOnce(&mut Tx) -> Result<T> + Clone + Send + 'static,
+    ) -> Result<T> {
+        self.writer.submit(Priority::Normal, change).await
+    }
+
+    /// Like [`Store::write`], ahead of every other change that is waiting.
+    pub async fn write_first<T: Send + 'static>(
+        &self,
+        change: impl AsyncFnOnce(&mut Tx) -> Result<T> + Clone + Send + 'static,
+    ) -> Result<T> {
+        self.writer.submit(Priority::First, change).await
+    }
+
+    /// Returns once no write is queued or under way.
+    pub async fn flush(&self) {
+        self.writer.flush().await;
+    }
+
+    /// Finishes the queued writes, and then lets go of the database.
+    pub async fn close(&self) {
+        self.writer.stop().await;
+        self.pool.close().await;
+        if let Some(lock) = &self.shared.lock {
+            // The lock also ends with the process.
+            let _ = lock.unlock();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

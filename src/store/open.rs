@@ -1,0 +1,104 @@
+//! Opening the database.
+
+use super::db::Pool;
+use super::writer::Writer;
+use super::{Live, Shared, Store};
+use crate::config::Database;
+use crate::domain::{Clock, Secret};
+use anyhow::{Context, Result};
+use sqlx::ConnectOptions;
+use sqlx::migrate::Migrator;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+static MIGRATIONS: Migrator = sqlx::migrate!();
+
+/// The writer keeps one for itself.
+const SQLITE_CONNECTIONS: u32 = 4;
+const POSTGRES_CONNECTIONS: u32 = 16;
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Duty {
+    /// This process does the work that becomes due.
+    Serve,
+    /// A command beside the server. The work that it causes is left for the server.
+    Visit,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("Another Countersign is already serving {}. Stop it first, or use PostgreSQL to run several.", .0.display())]
+pub struct AlreadyServed(PathBuf);
+
+impl Store {
+    /// Creates the database if need be, and brings its schema up to date.
+    pub async fn open(database: &Database, duty: Duty, generation: &str, clock: Clock) -> Result<Self> {
+        let (pool, lock) = match database {
+            Database::Sqlite(path) => {
+                let failure = || format!("Cannot open the database {}", path.display());
+                create_privately(path).with_context(failure)?;
+                let lock = (duty == Duty::Serve).then(|| lock(path)).transpose()?;
+                (open_sqlite(path).await.with_context(failure)?, lock)
+            }
+            Database::Postgres(url) => {
+                (open_postgres(url).await.context("Cannot open the PostgreSQL database named by `database.url`")?, None)
+            }
+        };
+        let shared = Arc::new(Shared { clock, live: Live::default(), duty, generation: generation.into(), lock });
+        let writer = Writer::start(pool.clone(), shared.clone())?;
+        Ok(Self { pool, writer, shared })
+    }
+
+    /// Whether no other process can hold a lease.
+    pub fn is_sole_server(&self) -> bool {
+        self.shared.lock.is_some()
+    }
+}
+
+/// Conversations are nobody else's business. SQLite gives its other files the same mode.
+fn create_privately(path: &Path) -> std::io::Result<()> {
+    path.parent().map(fs::create_dir_all).transpose()?;
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    // Never open a file that exists: closing it would drop the locks that SQLite holds on it in this process.
+    match options.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn lock(database: &Path) -> Result<File> {
+    let file = File::create(database.canonicalize()?.with_added_extension("lock"))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(AlreadyServed(database.to_owned()).into()),
+        Err(TryLockError::Error(error)) => Err(error.into()),
+    }
+}
+
+async fn open_sqlite(path: &Path) -> Result<Pool> {
+    let options = SqliteConnectOptions::new()
+        .filename(path)
+        .journal_mode(SqliteJournalMode::Wal)
+        .synchronous(SqliteSynchronous::Full)
+        .busy_timeout(PATIENCE)
+        .disable_statement_logging();
+    let pool = SqlitePoolOptions::new().max_connections(SQLITE_CONNECTIONS).test_before_acquire(false);
+    let pool = pool.connect_with(options).await?;
+    MIGRATIONS.run(&pool).await?;
+    Ok(Pool::Sqlite(pool))
+}
+
+async fn open_postgres(url: &Secret) -> Result<Pool> {
+    let options = url.expose().parse::<PgConnectOptions>()?.disable_statement_logging();
+    // A pool would retry a refused connection, and then report only that it timed out.
+    let mut connection = tokio::time::timeout(PATIENCE, options.connect()).await.context("no answer")??;
+    MIGRATIONS.run_direct(None, &mut connection, false).await?;
+    let pool = PgPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).acquire_timeout(PATIENCE);
+    Ok(Pool::Postgres(pool.connect_lazy_with(options)))
+}

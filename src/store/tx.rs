@@ -1,0 +1,99 @@
+//! A transaction: a state change, its audit events, and what must happen once it has committed.
+
+use super::db::params;
+use super::{Claim, Db, Duty, Shared, Topic, Update};
+use crate::domain::{ApprovalId, ConversationKey, Event};
+use anyhow::Result;
+use jiff::Timestamp;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+pub struct Tx {
+    pub(super) db: Db,
+    pub(super) shared: Arc<Shared>,
+    /// Written together, just before the commit.
+    pub(super) events: Vec<Event>,
+    updates: Vec<(Topic, Update)>,
+    claims: Vec<Claim>,
+}
+
+impl Tx {
+    pub(super) fn new(db: Db, shared: Arc<Shared>) -> Self {
+        Self { db, shared, events: Vec::new(), updates: Vec::new(), claims: Vec::new() }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.shared.clock.now()
+    }
+
+    /// Tells whoever watches `topic`, after the commit.
+    pub fn announce(&mut self, topic: Topic, update: Update) {
+        self.updates.push((topic, update));
+    }
+
+    /// Gives a claimed run to this process's worker, after the commit.
+    pub fn hand_over(&mut self, claim: Claim) {
+        self.claims.push(claim);
+    }
+
+    /// Whether this process may take on runs. If not, they stay queued for one that may.
+    pub async fn may_claim(&mut self) -> Result<bool> {
+        Ok(self.shared.duty == Duty::Serve && self.shared.live.takes_claims() && self.has_current_config().await?)
+    }
+
+    /// Every change to a conversation's runs, calls or approvals takes this lock first. SQLite needs none,
+    /// because its writes already run one at a time.
+    pub async fn lock(&mut self, conversation: &ConversationKey) -> Result<()> {
+        self.lock_on_postgres("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", conversation.as_str()).await
+    }
+
+    /// Locks the conversation that an approval belongs to.
+    pub async fn lock_approval(&mut self, id: ApprovalId) -> Result<()> {
+        let sql = "SELECT pg_advisory_xact_lock(hashtextextended(conversation, 0))
+                   FROM approvals JOIN calls ON calls.id = call_id WHERE approvals.id = $1";
+        self.lock_on_postgres(sql, &id.to_string()).await
+    }
+
+    async fn lock_on_postgres(&mut self, sql: &'static str, key: &str) -> Result<()> {
+        if let Db::Postgres(_) = self.db {
+            self.execute(sql, params![key]).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn begin(&mut self) -> Result<()> {
+        // SQLite cannot turn a reading transaction into a writing one once another process has written.
+        let sql = if let Db::Sqlite(_) = self.db { "BEGIN IMMEDIATE" } else { "BEGIN ISOLATION LEVEL READ COMMITTED" };
+        self.execute(sql, params![]).await.map(drop)
+    }
+
+    pub(super) async fn commit(&mut self) -> Result<()> {
+        self.write_events().await?;
+        self.execute("COMMIT", params![]).await?;
+        for (topic, update) in self.updates.drain(..) {
+            self.shared.live.publish(&topic, update);
+        }
+        self.claims.drain(..).for_each(|claim| self.shared.live.dispatch(claim));
+        Ok(())
+    }
+
+    pub(super) async fn roll_back(mut self) {
+        if self.execute("ROLLBACK", params![]).await.is_err() {
+            self.db.discard();
+        }
+    }
+}
+
+impl Deref for Tx {
+    type Target = Db;
+
+    fn deref(&self) -> &Db {
+        &self.db
+    }
+}
+
+impl DerefMut for Tx {
+    fn deref_mut(&mut self) -> &mut Db {
+        &mut self.db
+    }
+}

@@ -1,0 +1,193 @@
+//! The thread that runs every write.
+//!
+//! On SQLite, whatever has queued while one commit was being flushed becomes the next transaction, so many
+//! changes share one `fsync`. On PostgreSQL each change is its own transaction, and several run at once.
+
+use super::db::Pool;
+use super::{Shared, Tx};
+use anyhow::{Context, Result, anyhow};
+use futures_util::future::LocalBoxFuture;
+use futures_util::{FutureExt, StreamExt, stream};
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::task_tracker::{TaskTracker, TaskTrackerToken};
+
+const LARGEST_GROUP: usize = 128;
+const POSTGRES_WRITES_AT_ONCE: usize = 10;
+
+pub(super) enum Priority {
+    First,
+    Normal,
+}
+
+#[derive(Clone)]
+pub(super) struct Writer {
+    first: mpsc::UnboundedSender<Box<dyn Job>>,
+    normal: mpsc::UnboundedSender<Box<dyn Job>>,
+    stopping: CancellationToken,
+    stopped: CancellationToken,
+    unfinished: TaskTracker,
+}
+
+impl Writer {
+    pub fn start(pool: Pool, shared: Arc<Shared>) -> Result<Self> {
+        let (first, first_jobs) = mpsc::unbounded_channel();
+        let (normal, normal_jobs) = mpsc::unbounded_channel();
+        let unfinished = TaskTracker::new();
+        unfinished.close();
+        let writer =
+            Self { first, normal, stopping: CancellationToken::new(), stopped: CancellationToken::new(), unfinished };
+        let queue = Queue { first: first_jobs, normal: normal_jobs, stopping: writer.stopping.clone() };
+        let (runtime, stopped) = (tokio::runtime::Handle::current(), writer.stopped.clone().drop_guard());
+        // On a thread of its own, the writer never waits its turn behind the tasks that are waiting for it.
+        std::thread::Builder::new().name("store-writer".into()).spawn(move || {
+            runtime.block_on(Committer { pool, shared }.work_through(queue));
+            drop(stopped);
+        })?;
+        Ok(writer)
+    }
+
+    pub async fn submit<T, F>(&self, priority: Priority, change: F) -> Result<T>
+    where
+        T: Send + 'static,
+        F: AsyncFnOnce(&mut Tx) -> Result<T> + Clone + Send + 'static,
+    {
+        let (reply, replied) = oneshot::channel();
+        let queue = match priority {
+            Priority::First => &self.first,
+            Priority::Normal => &self.normal,
+        };
+        // A closed queue drops the job, which the next line reports.
+        let _ = queue.send(Box::new(Change { change, output: None, reply, _unfinished: self.unfinished.token() }));
+        replied.await.context("the database has been closed")?
+    }
+
+    pub async fn flush(&self) {
+        self.unfinished.wait().await;
+    }
+
+    pub async fn stop(&self) {
+        self.stopping.cancel();
+        self.stopped.cancelled().await;
+    }
+}
+
+/// A change with its type erased.
+trait Job: Send {
+    fn apply<'a>(&'a mut self, tx: &'a mut Tx) -> LocalBoxFuture<'a, Result<()>>;
+    fn report(self: Box<Self>, committed: Result<()>);
+}
+
+struct Change<F, T> {
+    change: F,
+    /// Held back until the commit.
+    output: Option<T>,
+    reply: oneshot::Sender<Result<T>>,
+    _unfinished: TaskTrackerToken,
+}
+
+impl<T: Send, F: AsyncFnOnce(&mut Tx) -> Result<T> + Clone + Send> Job for Change<F, T> {
+    fn apply<'a>(&'a mut self, tx: &'a mut Tx) -> LocalBoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let applied = AssertUnwindSafe((self.change.clone())(tx)).catch_unwind().await;
+            self.output = Some(applied.map_err(|_| anyhow!("a transaction panicked"))??);
+            Ok(())
+        })
+    }
+
+    fn report(self: Box<Self>, committed: Result<()>) {
+        let Self { output, reply, .. } = *self;
+        let _ = reply.send(committed.and_then(|()| output.context("the change was never applied")));
+    }
+}
+
+struct Queue {
+    first: mpsc::UnboundedReceiver<Box<dyn Job>>,
+    normal: mpsc::UnboundedReceiver<Box<dyn Job>>,
+    stopping: CancellationToken,
+}
+
+impl Queue {
+    /// `None` once the writer has been stopped and the queue is empty.
+    async fn next(&mut self) -> Option<Box<dyn Job>> {
+        tokio::select! {
+            biased;
+            job = self.first.recv() => job,
+            job = self.normal.recv() => job,
+            () = self.stopping.cancelled() => self.waiting(),
+        }
+    }
+
+    fn waiting(&mut self) -> Option<Box<dyn Job>> {
+        self.first.try_recv().or_else(|_| self.normal.try_recv()).ok()
+    }
+}
+
+struct Committer {
+    pool: Pool,
+    shared: Arc<Shared>,
+}
+
+impl Committer {
+    async fn work_through(self, mut queue: Queue) {
+        if let Pool::Postgres(_) = self.pool {
+            let jobs = stream::unfold(queue, async |mut queue| Some((queue.next().await?, queue)));
+            return jobs
+                .for_each_concurrent(POSTGRES_WRITES_AT_ONCE, async |job| self.commit_alone(&mut None, job).await)
+                .await;
+        }
+        let mut connection = None;
+        while let Some(first) = queue.next().await {
+            let mut group = vec![first];
+            match self.commit(&mut connection, &mut group, || queue.waiting()).await {
+                Ok(()) => group.into_iter().for_each(|job| job.report(Ok(()))),
+                Err(error) if group.len() == 1 => group.remove(0).report(Err(error)),
+                // One change must not take the others down with it.
+                Err(_) => {
+                    for job in group {
+                        self.commit_alone(&mut connection, job).await;
+                    }
+                }
+            }
+        }
+    }
+
+    async fn commit_alone(&self, connection: &mut Option<Tx>, job: Box<dyn Job>) {
+        let mut group = vec![job];
+        let committed = self.commit(connection, &mut group, || None).await;
+        group.remove(0).report(committed);
+    }
+
+    /// Applies `group`, and each job that `more` adds to it meanwhile, in one transaction.
+    async fn commit(
+        &self,
+        connection: &mut Option<Tx>,
+        group: &mut Vec<Box<dyn Job>>,
+        mut more: impl FnMut() -> Option<Box<dyn Job>>,
+    ) -> Result<()> {
+        let mut tx = match connection.take() {
+            Some(tx) => tx,
+            None => Tx::new(self.pool.acquire().await?, self.shared.clone()),
+        };
+        let committed = async {
+            tx.begin().await?;
+            let mut applied = 0;
+            while let Some(job) = group.get_mut(applied) {
+                job.apply(&mut tx).await?;
+                applied += 1;
+                if applied < LARGEST_GROUP {
+                    group.extend(more());
+                }
+            }
+            tx.commit().await
+        };
+        let committed = committed.await;
+        match committed {
+            Ok(()) => *connection = Some(tx),
+            Err(_) => tx.roll_back().await,
+        }
+        committed
+    }
+}

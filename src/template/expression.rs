@@ -1,0 +1,76 @@
+//! One piece of the operator's JavaScript.
+
+use super::{Parameter, js};
+use crate::domain::Json;
+use serde::{Deserialize, Serialize};
+
+const FROM_AI: &str = "$fromai(";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Expression {
+    /// Each `$fromAI` call is cut down to its key, so that rewording a description changes nothing here.
+    source: String,
+    #[serde(skip)]
+    parameters: Vec<Parameter>,
+    #[serde(skip)]
+    is_bare: bool,
+}
+
+impl Expression {
+    pub fn parse(written: &str) -> Result<Self, String> {
+        let written = without_leading_comment(written.trim());
+        js::check_syntax(written).map_err(|cause| format!("`{written}` is not a JavaScript expression: {cause}."))?;
+        let (mut source, mut parameters, mut rest) = (String::new(), Vec::new(), written);
+        while let Some(start) = rest.to_ascii_lowercase().find(FROM_AI) {
+            let (parameter, after) = read_call(&rest[start + FROM_AI.len()..])?;
+            source += &rest[..start];
+            source += &call_of(&parameter);
+            parameters.push(parameter);
+            rest = after;
+        }
+        source += rest;
+        let is_bare = matches!(&parameters[..], [only] if source == call_of(only));
+        Ok(Self { source, parameters, is_bare })
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.parameters
+    }
+
+    /// The key, if this is nothing but one `$fromAI` call. Its value then never passes through JavaScript.
+    pub fn bare_key(&self) -> Option<&str> {
+        self.parameters.first().filter(|_| self.is_bare).map(|parameter| parameter.key.as_str())
+    }
+}
+
+impl TryFrom<String> for Expression {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        Self::parse(&written)
+    }
+}
+
+fn call_of(parameter: &Parameter) -> String {
+    format!("$fromAI('{}')", parameter.key)
+}
+
+/// Reads `'key', 'description')…`. The call ends at the first `)` that has a list of constants before it.
+fn read_call(text: &str) -> Result<(Parameter, &str), String> {
+    for (end, _) in text.match_indices(')') {
+        if let Ok(Json::Array(arguments)) = js::constant(&format!("[{}]", &text[..end])) {
+            return Ok((Parameter::from_arguments(&arguments)?, &text[end + 1..]));
+        }
+    }
+    Err("the arguments of $fromAI must be constants, as in $fromAI('amount', 'Amount to refund', 'number').".into())
+}
+
+/// n8n's editor puts a comment before the calls that it writes.
+fn without_leading_comment(source: &str) -> &str {
+    source.strip_prefix("/*").and_then(|rest| rest.split_once("*/")).map_or(source, |(_, code)| code.trim())
+}

@@ -1,0 +1,71 @@
+//! A TOML value whose strings are templates, such as a request body.
+
+use super::{Template, Values};
+use crate::domain::Json;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub enum Shape {
+    Constant(Json),
+    Text(Template),
+    Array(Vec<Shape>),
+    Object(IndexMap<String, Shape>),
+}
+
+impl Shape {
+    pub fn value(&self, values: Values) -> Json {
+        match self {
+            Self::Constant(value) => value.clone(),
+            Self::Text(template) => template.value(values),
+            Self::Array(items) => Json::Array(items.iter().map(|item| item.value(values)).collect()),
+            Self::Object(fields) => {
+                Json::Object(fields.iter().map(|(name, field)| (name.clone(), field.value(values))).collect())
+            }
+        }
+    }
+
+    pub fn templates(&self) -> Vec<&Template> {
+        match self {
+            Self::Constant(_) => Vec::new(),
+            Self::Text(template) => vec![template],
+            Self::Array(items) => items.iter().flat_map(Self::templates).collect(),
+            Self::Object(fields) => fields.values().flat_map(Self::templates).collect(),
+        }
+    }
+
+    /// Visits every template, with the name of the field that holds it.
+    pub fn for_each_template(&mut self, name: &str, visit: &mut impl FnMut(&str, &mut Template)) {
+        match self {
+            Self::Constant(_) => {}
+            Self::Text(template) => visit(name, template),
+            Self::Array(items) => items.iter_mut().for_each(|item| item.for_each_template(name, visit)),
+            Self::Object(fields) => fields.iter_mut().for_each(|(name, field)| field.for_each_template(name, visit)),
+        }
+    }
+
+    /// The model's argument, if this is nothing else.
+    pub fn bare_key(&self) -> Option<&str> {
+        if let Self::Text(template) = self { template.whole_expression()?.bare_key() } else { None }
+    }
+}
+
+impl TryFrom<toml::Value> for Shape {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        use toml::Value;
+        Ok(match value {
+            Value::String(text) => Self::Text(Template::parse(&text)?),
+            Value::Datetime(time) => Self::Constant(Json::String(time.to_string())),
+            Value::Array(items) => Self::Array(items.into_iter().map(Self::try_from).collect::<Result<_, _>>()?),
+            Value::Table(fields) => {
+                let fields = fields.into_iter().map(|(name, field)| Ok((name, Self::try_from(field)?)));
+                Self::Object(fields.collect::<Result<_, String>>()?)
+            }
+            Value::Float(number) if !number.is_finite() => return Err(format!("JSON has no `{number}`.")),
+            other => Self::Constant(Json::of(&other).map_err(|error| error.to_string())?),
+        })
+    }
+}

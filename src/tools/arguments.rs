@@ -1,0 +1,53 @@
+//! What the model may pass to a tool: the schema that it is given, and the check of what it sends.
+
+use crate::config::Tool;
+use crate::domain::text::shortened;
+use crate::domain::{Json, Object};
+use crate::template::{Parameter, ParameterType};
+use serde_json::{Map, Value, json};
+
+const LARGEST_ARGUMENTS: usize = 256 * 1024;
+
+pub fn schema(tool: &Tool) -> Value {
+    let property = |parameter: &Parameter| {
+        let mut property = match parameter.kind {
+            ParameterType::Json => json!({ "anyOf": [{ "type": "object" }, { "type": "array", "items": {} }] }),
+            kind => json!({ "type": kind.to_string() }),
+        };
+        if !parameter.description.is_empty() {
+            property["description"] = parameter.description.as_str().into();
+        }
+        (parameter.key.clone(), property)
+    };
+    let properties: Map<_, _> = tool.parameters.iter().map(property).collect();
+    let required: Vec<_> = tool.parameters.iter().filter(|p| p.default.is_none()).map(|p| &p.key).collect();
+    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
+}
+
+/// Returns the arguments in the tool's own order with defaults filled in, or everything that is wrong with them.
+pub fn read_arguments(tool: &Tool, written: &str) -> Result<Object, String> {
+    if written.len() > LARGEST_ARGUMENTS {
+        return Err(format!("the arguments are larger than {} KiB", LARGEST_ARGUMENTS / 1024));
+    }
+    let mut given = match written.parse::<Json>() {
+        Ok(Json::Object(given)) => given,
+        Ok(other) => return Err(format!("the arguments must be a JSON object, not {}", other.type_name())),
+        Err(_) if written.trim().is_empty() => Object::new(),
+        Err(error) => return Err(format!("the arguments are not valid JSON: {error}")),
+    };
+    let (mut arguments, mut faults) = (Object::new(), Vec::new());
+    for Parameter { key, kind, default, .. } in &tool.parameters {
+        match (given.swap_remove(key).filter(|value| !matches!(value, Json::Null)), default) {
+            (Some(value), _) if !kind.admits(&value) => {
+                faults.push(format!("`{key}` must have the type {kind}, but is {}", value.type_name()));
+            }
+            (Some(value), _) => drop(arguments.insert(key.clone(), value)),
+            (None, Some(default)) => drop(arguments.insert(key.clone(), default.clone())),
+            (None, None) => faults.push(format!("`{key}` is missing")),
+        }
+    }
+    faults.extend(
+        given.keys().take(10).map(|key| format!("`{}` is not an argument that you can set", shortened(key, 64))),
+    );
+    if faults.is_empty() { Ok(arguments) } else { Err(faults.join("; ")) }
+}

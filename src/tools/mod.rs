@@ -1,0 +1,75 @@
+//! Freezing a call, and running it. Each kind builds its request in one function, used for both, so what a
+//! reviewer sees is what the target gets.
+
+mod arguments;
+mod http;
+mod sql;
+
+pub use arguments::{read_arguments, schema};
+
+use crate::approval::Permit;
+use crate::config::{Config, Tool, ToolKind};
+use crate::domain::text::shortened;
+use crate::domain::{FrozenCall, Object, Outcome};
+use crate::template::{Secrets, Shape, Values};
+use anyhow::Result;
+use std::sync::Arc;
+
+/// In characters. A longer result is cut.
+const LARGEST_RESULT: usize = 100_000;
+
+/// Works out exactly what a call would do. `computed` holds the values of the tool's expressions.
+pub fn freeze(name: &str, tool: &Tool, parameters: Object, computed: Object) -> Result<FrozenCall, String> {
+    let values = Values::masked(&parameters, &computed);
+    let (target, fixed) = match &tool.kind {
+        ToolKind::Http(http) => http::describe(http, values)?,
+        ToolKind::Sql(sql) => sql::describe(sql, values),
+    };
+    let definition = tool.definition.clone();
+    Ok(FrozenCall { tool: name.into(), effect: tool.effect(), parameters, fixed, target, computed, definition })
+}
+
+/// Adds a value to those that the config supplies, unless it is just the model's argument of the same name.
+fn add_fixed(fixed: &mut Object, label: String, name: &str, shape: &Shape, values: Values) {
+    if shape.bare_key() != Some(name) {
+        fixed.insert(label, shape.value(values));
+    }
+}
+
+pub struct Tools {
+    config: Arc<Config>,
+    http: http::Client,
+    databases: sql::Databases,
+}
+
+impl Tools {
+    pub async fn new(config: Arc<Config>) -> Result<Self> {
+        Ok(Self { http: http::Client::default(), databases: sql::Databases::open(&config).await?, config })
+    }
+
+    /// Makes one attempt.
+    pub async fn run(&self, permit: Permit) -> Outcome {
+        let call = permit.call();
+        let Some(tool) = self.config.tools.get(&call.frozen.tool) else {
+            return Outcome::Failed("the tool no longer exists".into());
+        };
+        let values =
+            Values { parameters: &call.frozen.parameters, computed: &call.frozen.computed, secrets: Secrets::Revealed };
+        let mut outcome = match &tool.kind {
+            ToolKind::Http(http) => self.http.send(http, values, call, tool.timeout).await,
+            ToolKind::Sql(sql) => self.databases.execute(sql, values, call.frozen.effect, tool.timeout).await,
+        };
+        let (Outcome::Succeeded(text) | Outcome::Failed(text) | Outcome::Unknown(text)) = &mut outcome;
+        // Scrub before cutting, or the cut could leave half a secret.
+        *text = self.config.scrubber.scrub(std::mem::take(text));
+        if text.chars().nth(LARGEST_RESULT).is_some() {
+            *text =
+                format!("{}\n[The result was cut at {LARGEST_RESULT} characters.]", shortened(text, LARGEST_RESULT));
+        }
+        outcome
+    }
+
+    pub async fn close(&self) {
+        self.databases.close().await;
+    }
+}

@@ -1,0 +1,26 @@
+//! `/v1`: the API for clients and reviewers.
+
+mod approvals;
+mod runs;
+
+use super::Web;
+use axum::Router;
+use axum::routing::{get, post};
+use std::time::Duration;
+
+/// After this, a request that waits for a run gets the run as it stands.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+pub(super) fn routes() -> Router<Web> {
+    Router::new()
+        .route("/v1/agents/{agent}/messages", post(runs::send_message))
+        .route("/v1/runs/{id}", get(runs::show))
+        .route("/v1/approvals", get(approvals::list))
+        .route("/v1/approvals/{id}", get(approvals::show))
+        .route("/v1/approvals/{id}/decision", post(approvals::decide))
+}
+
+/// Resolves when a request has waited long enough, or the server is stopping.
+async fn patience(web: &Web) {
+    web.stopping.run_until_cancelled(tokio::time::sleep(LONGEST_WAIT)).await;
+}

@@ -1,0 +1,90 @@
+//! The dashboard's lists: the review queue, past approvals, and what needs attention.
+
+use super::Web;
+use super::auth::SignedIn;
+use super::problem::Problem;
+use crate::approval;
+use crate::domain::text::shortened;
+use crate::domain::{ApprovalId, ApprovalState, Call};
+use crate::store::{ApprovalFilter, Db, Visibility};
+use anyhow::Result;
+use axum::Router;
+use axum::extract::{Query, State};
+use axum::response::Html;
+use axum::routing::get;
+use minijinja::{Value, context};
+use serde::Deserialize;
+
+const PAGE: u32 = 50;
+
+pub(super) fn routes() -> Router<Web> {
+    let queue = async |web, person, Query(listing): Query<Listing>| {
+        list(web, person, Query(Listing { state: Some(ApprovalState::Pending), ..listing })).await
+    };
+    Router::new().route("/", get(queue)).route("/approvals", get(list))
+}
+
+#[derive(Deserialize)]
+struct Listing {
+    state: Option<ApprovalState>,
+    after: Option<ApprovalId>,
+}
+
+async fn list(
+    State(web): State<Web>,
+    SignedIn(person): SignedIn,
+    Query(listing): Query<Listing>,
+) -> Result<Html<String>, Problem> {
+    let (config, visibility) = (&web.gate.config, web.gate.visibility_for(&person));
+    let mut db = web.gate.store.read().await?;
+    let attention = needs_attention(&web, &mut db, &visibility).await?;
+    let (calls, next) =
+        db.approvals(&ApprovalFilter { visibility, state: listing.state, after: listing.after, limit: PAGE }).await?;
+    let rows: Vec<_> = calls.iter().filter_map(|call| row(&web, call)).collect();
+    let chats: Vec<_> = config.web_chats().map(|(_, chat)| &chat.agent).collect();
+    web.pages.render("dashboard.html", context! { person, attention, rows, next, chats, state => listing.state })
+}
+
+fn row(web: &Web, call: &Call) -> Option<Value> {
+    let approval = call.approval.as_ref()?;
+    Some(context! {
+        id => approval.id,
+        state => approval.state,
+        status => approval::status_of(call, approval, &web.gate.config.wording),
+        tool => call.frozen.tool,
+        summary => call.frozen.summary(),
+        requester => approval::requester_of(call, &web.gate.config.wording),
+        created_at => call.created_at,
+    })
+}
+
+/// Unknown outcomes, undelivered messages and broken channels.
+async fn needs_attention(web: &Web, db: &mut Db, visibility: &Visibility) -> Result<Vec<Value>> {
+    let is_admin = matches!(visibility, Visibility::All);
+    let item = |text: String, call: Option<&Call>| {
+        context! { text => shortened(&text, 600), approval => call.and_then(|call| Some(call.approval.as_ref()?.id)) }
+    };
+    let mut items = Vec::new();
+    for (channel, cause) in web.health.problems().into_iter().filter(|_| is_admin) {
+        items.push(item(format!("The channel {channel} is not working. {cause}"), None));
+    }
+    for call in db.unknown_calls(PAGE.into()).await?.iter().filter(|call| visibility.covers(call)) {
+        let (frozen, cause) = (&call.frozen, call.result.as_deref().unwrap_or_default());
+        let text =
+            format!("The outcome of {} ({}) is unknown, so check the target. {cause}", frozen.tool, frozen.summary());
+        items.push(item(text, Some(call)));
+    }
+    for delivery in db.failing_deliveries(PAGE.into()).await? {
+        let call = match delivery.call_id {
+            Some(id) => db.call(id).await?,
+            None => None,
+        };
+        if is_admin || call.as_ref().is_some_and(|call| visibility.covers(call)) {
+            let (what, to) = (if call.is_some() { "card" } else { "message" }, &delivery.address);
+            let text =
+                format!("A {what} has not reached {} on {}. {}", to.to, to.channel, delivery.error.unwrap_or_default());
+            items.push(item(text, call.as_ref()));
+        }
+    }
+    Ok(items)
+}

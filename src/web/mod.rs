@@ -1,0 +1,64 @@
+//! Everything that is served over HTTP: the API, the dashboard, review pages and the chat.
+
+mod api;
+mod auth;
+mod chat;
+mod dashboard;
+mod guards;
+mod markdown;
+mod pages;
+mod problem;
+mod review;
+mod sign_in;
+pub mod views;
+
+use crate::agent::Inbox;
+use crate::channels::Health;
+use crate::gate::Gate;
+use anyhow::Result;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::routing::get;
+use axum::{Router, middleware};
+use problem::Problem;
+use std::sync::Arc;
+use tokio_util::sync::CancellationToken;
+
+const LARGEST_BODY: usize = 1024 * 1024;
+
+/// What the handlers share.
+struct Site {
+    gate: Gate,
+    inbox: Inbox,
+    health: Health,
+    stopping: CancellationToken,
+    callers: auth::Callers,
+    pages: pages::Pages,
+}
+
+type Web = Arc<Site>;
+
+pub fn router(gate: Gate, inbox: Inbox, health: Health, channel_routes: Router, stopping: CancellationToken) -> Router {
+    let (callers, pages) = (auth::Callers::new(&gate.config), pages::Pages::new());
+    let web = Arc::new(Site { gate, inbox, health, stopping, callers, pages });
+    let for_browsers = Router::new()
+        .merge(dashboard::routes())
+        .merge(review::routes())
+        .merge(sign_in::routes())
+        .merge(chat::routes())
+        .merge(pages::assets())
+        .layer(middleware::from_fn_with_state(web.clone(), guards::for_browsers));
+    let for_programs = Router::new()
+        .merge(api::routes())
+        .route("/healthz", get("ok"))
+        .route("/readyz", get(ready))
+        .with_state(web.clone())
+        .merge(channel_routes)
+        .fallback(async || Problem::not_found("There is nothing at this address."))
+        .layer(middleware::map_response(problem::as_problem));
+    for_browsers.with_state(web).merge(for_programs).layer(DefaultBodyLimit::max(LARGEST_BODY))
+}
+
+async fn ready(State(web): State<Web>) -> Result<&'static str, Problem> {
+    web.gate.store.read().await?.overdue_approvals(jiff::Timestamp::UNIX_EPOCH, 1).await?;
+    Ok("ok")
+}

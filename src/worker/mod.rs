@@ -1,0 +1,45 @@
+//! Doing the work that is due: runs, deadlines and deliveries.
+
+mod outbox;
+mod runs;
+mod sweep;
+
+pub use outbox::deliver;
+pub use runs::work_on_runs;
+pub use sweep::{cancel_outdated, sweep};
+
+use crate::domain::Channel;
+use crate::store::LEASE;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The channels that messages can be sent through, by name.
+pub type Senders = HashMap<String, Arc<dyn Channel>>;
+
+/// How often to look for work that nothing announced.
+const POLL: Duration = Duration::from_secs(1);
+const RENEWAL: Duration = Duration::from_secs(LEASE.as_secs() / 3);
+
+/// Does `work`, and calls `renew` from time to time until that returns false.
+///
+/// Losing the lease does not stop the work: its writes are fenced, and a call's late answer is still wanted.
+async fn under_lease<T, R: Future<Output = bool>>(work: impl Future<Output = T>, renew: impl Fn() -> R) -> T {
+    let renewals = async {
+        tokio::time::sleep(RENEWAL).await;
+        while renew().await {
+            tokio::time::sleep(RENEWAL).await;
+        }
+    };
+    alongside(work, renewals).await
+}
+
+/// Does `work`, with `companion` running for as long as it lasts.
+async fn alongside<T>(work: impl Future<Output = T>, companion: impl Future<Output = ()>) -> T {
+    let mut work = std::pin::pin!(work);
+    tokio::select! {
+        biased;
+        output = &mut work => output,
+        () = companion => work.await,
+    }
+}

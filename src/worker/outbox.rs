@@ -1,0 +1,120 @@
+//! Sends what is in the outbox. Each channel has its own loop, so one that is down holds up no other.
+
+use super::{POLL, under_lease};
+use crate::approval;
+use crate::config::ChannelConfig;
+use crate::domain::{ApprovalState, Channel, Content, EventKind, Outgoing, SendError};
+use crate::gate::Gate;
+use crate::store::{Delivery, DeliveryState, Topic, Tx};
+use anyhow::{Context, Result};
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+const SENDS_AT_ONCE: usize = 8;
+const SEND_TIMEOUT: Duration = Duration::from_secs(60);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// A card is tried for as long as its approval is pending, however long that is.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(3 * 24 * 60 * 60);
+
+/// Returns once `stopping` is cancelled and the sends in flight have finished.
+pub async fn deliver(gate: Gate, name: String, channel: Arc<dyn Channel>, stopping: CancellationToken) {
+    let clock = gate.store.clock();
+    let mut queued = gate.store.live().subscribe(Topic::Outbox(name.clone()));
+    let mut sends = JoinSet::new();
+    while !stopping.is_cancelled() {
+        let (began, room, name) = (clock.now(), SENDS_AT_ONCE - sends.len(), name.clone());
+        queued.clear();
+        match gate.store.write(async move |tx: &mut Tx| tx.claim_deliveries(&name, room as i64).await).await {
+            Ok(due) => due.into_iter().for_each(|due| drop(sends.spawn(attempt(gate.clone(), channel.clone(), due)))),
+            Err(error) => tracing::warn!("Could not read the outbox: {error:#}"),
+        }
+        tokio::select! {
+            Some(_) = sends.join_next() => while sends.try_join_next().is_some() {},
+            _ = queued.next(), if sends.len() < SENDS_AT_ONCE => {}
+            () = clock.sleep(began, POLL) => {}
+            () = stopping.cancelled() => {}
+        }
+    }
+    while sends.join_next().await.is_some() {}
+}
+
+async fn attempt(gate: Gate, channel: Arc<dyn Channel>, delivery: Delivery) {
+    let (id, leased) = (delivery.id, delivery.clone());
+    let renew = async || {
+        let leased = leased.clone();
+        gate.store.write(async move |tx: &mut Tx| tx.renew_delivery(&leased).await).await.unwrap_or(true)
+    };
+    if let Err(error) = under_lease(send(&gate, &*channel, delivery), renew).await {
+        tracing::warn!("Could not work on {id}; it will be tried again: {error:#}");
+    }
+}
+
+async fn send(gate: &Gate, channel: &dyn Channel, mut delivery: Delivery) -> Result<()> {
+    let message = compose(gate, &delivery).await?;
+    let is_awaited = matches!(&message, Outgoing::Card(card) if card.state == ApprovalState::Pending);
+    let is_first_copy = delivery.receipt.is_none();
+    let sent =
+        tokio::time::timeout(SEND_TIMEOUT, channel.send(&delivery.address, message, &mut delivery.receipt)).await;
+    let now = gate.store.clock().now();
+
+    let event = match sent.unwrap_or_else(|_| Err(SendError::temporary("The service did not answer in time."))) {
+        Ok(()) => {
+            (delivery.state, delivery.due_at, delivery.failures, delivery.error) = (DeliveryState::Sent, now, 0, None);
+            is_first_copy.then_some(EventKind::CardDelivered)
+        }
+        Err(error) => {
+            let cause = gate.config.scrubber.scrub(error.cause);
+            let is_news = delivery.error.as_ref() != Some(&cause);
+            if is_news {
+                tracing::warn!("Could not send through the channel {}: {cause}", delivery.address.channel);
+            }
+            let is_hopeless = !is_awaited && (error.is_final || now > delivery.created_at + GIVE_UP_AFTER);
+            delivery.state = if is_hopeless { DeliveryState::Failed } else { DeliveryState::Pending };
+            delivery.due_at =
+                now + pause_after(delivery.failures).max(error.retry_after.unwrap_or_default().min(GIVE_UP_AFTER));
+            delivery.failures += 1;
+            delivery.error = Some(cause);
+            (delivery.failures == 1).then_some(EventKind::DeliveryFailed)
+        }
+    };
+    let release = async move |tx: &mut Tx| {
+        if tx.release_delivery(&delivery).await?
+            && let Some((call, kind)) = delivery.call_id.zip(event)
+        {
+            let address = &delivery.address;
+            tx.audit(
+                call,
+                kind,
+                None,
+                format!("{} to {}", address.channel, address.person.as_ref().unwrap_or(&address.to)),
+            );
+        }
+        Ok(())
+    };
+    gate.store.write(release).await
+}
+
+/// 1 s, 2 s, 4 s and so on.
+fn pause_after(failures: i64) -> Duration {
+    Duration::from_secs(1 << failures.min(16)).min(LONGEST_PAUSE)
+}
+
+async fn compose(gate: &Gate, delivery: &Delivery) -> Result<Outgoing> {
+    match &delivery.content {
+        Content::Plain(text) => return Ok(Outgoing::Plain(text.clone())),
+        Content::Markdown(text) => return Ok(Outgoing::Markdown(text.clone())),
+        Content::Card => {}
+    }
+    let call = gate.store.read().await?.call(delivery.call_id.context("a card without a call")?).await?;
+    let (call, approval) =
+        call.as_ref().and_then(|call| Some((call, call.approval.as_ref()?))).context("a card without an approval")?;
+    let mut card = approval::card(call, approval, &gate.config);
+    // An email has no buttons that could say who pressed them, so its link does.
+    let is_email = matches!(gate.config.channels.get(&delivery.address.channel), Some(ChannelConfig::Email(_)));
+    if let Some(person) = delivery.address.person.as_ref().filter(|_| is_email) {
+        card.url = gate.review_link(person, approval).await?;
+    }
+    Ok(Outgoing::Card(Box::new(card)))
+}
