@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
-use sqlx::{PgPool, Postgres, Row as _, SqlSafeStr, Sqlite, SqlitePool};
+use sqlx::{AssertSqlSafe, PgPool, Postgres, Row as _, SqlSafeStr, SqlStr, Sqlite, SqlitePool};
 use std::str::FromStr;
 
 /// Expands the same code for both variants of one of the enums below.
@@ -63,6 +63,7 @@ pub enum Db {
 impl Db {
     /// Returns how many rows changed.
     pub(super) async fn execute(&mut self, sql: impl SqlSafeStr, params: Vec<Param>) -> Result<u64> {
+        let sql = self.spelled(sql);
         Ok(either!(self, Db(connection) => bound!(sql, params).execute(&mut **connection).await?.rows_affected()))
     }
 
@@ -72,6 +73,7 @@ impl Db {
         params: Vec<Param>,
         read: fn(&Row) -> Result<T>,
     ) -> Result<Vec<T>> {
+        let sql = self.spelled(sql);
         either!(self, Db(connection) => {
             let rows = bound!(sql, params).fetch_all(&mut **connection).await?;
             rows.into_iter().map(|row| read(&row.into())).collect()
@@ -85,6 +87,15 @@ impl Db {
         read: fn(&Row) -> Result<T>,
     ) -> Result<Option<T>> {
         Ok(self.all(sql, params, read).await?.pop())
+    }
+
+    /// SQLite compiles a statement again on every use if its planner has looked at a parameter's value, which
+    /// takes longer than running it. A unary plus changes no value, and keeps the planner from looking.
+    fn spelled(&self, sql: impl SqlSafeStr) -> SqlStr {
+        match self {
+            Self::Sqlite(_) => AssertSqlSafe(sql.into_sql_str().as_str().replace('$', "+$")).into_sql_str(),
+            Self::Postgres(_) => sql.into_sql_str(),
+        }
     }
 
     /// Keeps the pool from reusing a connection whose state is in doubt.
