@@ -1,6 +1,6 @@
 //! Whether a call runs, is refused or needs a review.
 
-use crate::config::{Agent, Rule, Tool};
+use crate::config::{Agent, Config, Rule, Tool};
 use crate::domain::Json;
 use crate::template::Expression;
 
@@ -12,7 +12,7 @@ pub enum Route {
 }
 
 /// The first rule that matches decides. `evaluate` gives the value of a rule's `when` for the call.
-pub fn route(agent: &Agent, tool: &Tool, evaluate: impl Fn(&Expression) -> Option<Json>) -> Route {
+pub fn route(config: &Config, agent: &Agent, tool: &Tool, evaluate: impl Fn(&Expression) -> Option<Json>) -> Route {
     let usual = agent.review_of(tool);
     let to_review = |name: &str| Route::Review(name.to_owned());
     for rule in &tool.rules {
@@ -25,7 +25,7 @@ pub fn route(agent: &Agent, tool: &Tool, evaluate: impl Fn(&Expression) -> Optio
             }
             Some(Json::Bool(true)) => named.map_or(Route::Deny, to_review),
             // The rule cannot be judged, so a person judges. If there is no one to ask, the gate stays shut.
-            _ => named.or(usual).map_or(Route::Deny, to_review),
+            _ => named.or(usual).or(config.default_review()).map_or(Route::Deny, to_review),
         };
     }
     usual.map_or(Route::Allow, to_review)

@@ -1,6 +1,6 @@
 //! `[reviews]`: who decides, where they are asked and for how long.
 
-use super::{ChannelConfig, Config, values};
+use super::{ChannelConfig, Config, DEFAULT_REVIEW, values};
 use crate::domain::{Address, Requester};
 use crate::template::Template;
 use serde::Deserialize;
@@ -39,6 +39,10 @@ pub struct Notify {
 }
 
 impl Config {
+    pub fn default_review(&self) -> Option<&str> {
+        self.reviews.contains_key(DEFAULT_REVIEW).then_some(DEFAULT_REVIEW)
+    }
+
     pub fn is_reviewer(&self, review: &str, person: &str) -> bool {
         self.reviews.get(review).is_some_and(|review| self.names_include(&review.reviewers, person))
     }

@@ -83,7 +83,7 @@ impl SqlTool {
 /// Splits SQL just finely enough to tell placeholders from quoted text and comments.
 fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
     const ENCLOSED: [(&str, &str); 6] = [("'", "'"), ("\"", "\""), ("`", "`"), ("[", "]"), ("--", "\n"), ("/*", "*/")];
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let is_word = |c: char| c.is_alphanumeric() || c == '_' || c == '$';
     std::iter::from_fn(move || {
         let first = rest.chars().next()?;
         let length = match ENCLOSED.iter().find(|(open, _)| rest.starts_with(open)) {

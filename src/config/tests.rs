@@ -1,1 +1,154 @@
+use super::*;
+use insta::assert_snapshot;
 
+fn mistakes(edits: &[(&str, &str)]) -> String {
+    Config::example(edits).expect_err("the config should be refused").to_string()
+}
+
+fn definition(edits: &[(&str, &str)]) -> String {
+    Config::example(edits).unwrap().tools["refund"].definition.clone()
+}
+
+const HTTP: &str = r#"kind = "http"
+description = "Refund an order."
+method = "POST"
+url = "https://shop.example.com/refunds"
+body ="#;
+
+fn as_sql(statement: &str) -> String {
+    format!("kind = 'sql'\ndescription = ''\ndatabase = 'sqlite://shop.db'\nstatement = '''{statement}'''\nparams =")
+}
+
+#[test]
+fn a_mistake_names_its_line_its_cause_and_the_fix() {
+    let each = [
+        ("timeout =", "timeuot ="),
+        ("method =", "reveiw = 'x'\nmethod ="),
+        ("[people.sam]", "[peeple.sam]"),
+        ("\"http\"", "\"htp\""),
+        ("kind = \"http\"\n", ""),
+        ("description = \"Refund an order.\"\n", ""),
+        ("\"1h\"", "60"),
+        ("\"1h\"", "\"1h"),
+        ("[\"refund\"]", "\"refund\""),
+        ("[\"refund\"]", "[\"refnud\"]"),
+        ("\"POST\"", "\"SEND\""),
+        ("'number'", "'integer'"),
+        ("'number') }}", "'number' }}"),
+        ("shop.example.com/", "{{ $fromAI('host') }}/"),
+        ("[reviews.default]", "[reviews.other]"),
+        ("timeout =", "quorum = 3\ntimeout ="),
+        ("[people.sam]", "[people.sam]\ntelegram = '7'"),
+        ("[people.sam]", "[people.sam]\ntoken = 'short'"),
+        ("model = \"main\"", "model = 'main'\nsystem = 'Your key is ${SHOP_KEY}'"),
+    ];
+    assert_snapshot!(each.map(|edit| mistakes(&[edit])).join("\n"), @r#"
+    config.toml:18: reviews.default.timeuot: unknown key. Did you mean `timeout`?
+    config.toml:27: tools.refund.reveiw: unknown key. Did you mean `review`?
+    config.toml:14: peeple.sam: unknown key. Did you mean `people`?
+    config.toml:25: tools.refund.kind: unknown value `htp`. Did you mean `http`?
+    config.toml:24: tools.refund: `kind` is missing. Add a line such as `kind = "…"`.
+    config.toml:24: tools.refund: `description` is missing. Add a line `description = …`.
+    config.toml:18: reviews.default.timeout: `60` is not a duration of up to a year. Write it like "30s", "15m", "4h" or "2d".
+    config.toml:18: this is not valid TOML: invalid basic string, expected `"`.
+    config.toml:22: agents.support.tools: invalid type: string "refund", expected a list in [ ]
+    config.toml:22: agents.support.tools: there is no tool `refnud`. Did you mean `refund`?
+    config.toml:27: tools.refund.method: `SEND` is not a method. Use GET, HEAD, POST, PUT, PATCH or DELETE.
+    config.toml:29: tools.refund.body.amount: `integer` is not a $fromAI type. Use string, number, boolean or json.
+    config.toml:29: tools.refund.body.amount: `$fromAI('amount', 'In euros', 'number'` is not a JavaScript expression: Unexpected end of input.
+    config.toml:28: tools.refund.url: an expression cannot choose the host. Write the address up to a `/`, then the expression.
+    config.toml:24: tools.refund: this tool writes, so it needs a review. Set `review = "NAME"`, or add [reviews.default]. If it only reads, set `effect = "read"`; to let it write unreviewed, `review = "none"`.
+    config.toml:18: reviews.default.quorum: 3 approvals are needed, but there are only 2 reviewers. Add some, or lower it.
+    config.toml:15: people.sam.telegram: people.dana has the same telegram. Give each their own.
+    config.toml:15: people.sam.token: a token needs at least 16 characters. `openssl rand -hex 32` makes one.
+    config.toml:22: agents.support.system: SHOP_KEY is a secret, and this value is shown or logged. Remove it, or rename it if it is none.
+    "#);
+}
+
+#[test]
+fn all_missing_variables_are_listed_at_once() {
+    let edits =
+        [("\"any\"", "'${MODEL}'\napi_key = '${MODEL_KEY}'"), ("\"EUR\"", "'${CURRENCY}', fine = '${FINE:-x}'")];
+    assert_snapshot!(mistakes(&edits), @r#"
+    config.toml:5: models.main.model: the environment variable MODEL is not set. Export it, or add MODEL=… to .env.
+    config.toml:6: models.main.api_key: the environment variable MODEL_KEY is not set. Export it, or add MODEL_KEY=… to .env.
+    config.toml:30: tools.refund.body.currency: the environment variable CURRENCY is not set. Export it, or add CURRENCY=… to .env.
+    "#);
+}
+
+#[test]
+fn a_channel_must_say_who_may_use_it() {
+    let chat = "[channels.web]\nkind = 'web'\nagent = 'support'\n[people.sam]";
+    assert_snapshot!(mistakes(&[("[people.sam]", chat)]), @r#"
+    config.toml:14: channels.web: `allow` is missing. Add a line `allow = …`.
+    "#);
+}
+
+#[test]
+fn a_statement_must_be_one_with_exactly_its_params() {
+    let each = [
+        "SELECT :amount, :currency; DROP TABLE t",
+        "SELECT :amount, ':currency'",
+        "SELECT :amount, :currency, :more",
+        "SELECT ?1",
+    ];
+    assert_snapshot!(each.map(|statement| mistakes(&[(HTTP, &as_sql(statement))])).join("\n"), @r#"
+    config.toml:28: tools.refund.statement: a tool runs one statement. Put the next one in a tool of its own, or in a trigger.
+    config.toml:28: tools.refund.statement: `params` has `currency`, but the statement has no `:currency`. Use it or remove it.
+    config.toml:28: tools.refund.statement: `:more` has no value. Add it under `params`.
+    config.toml:28: tools.refund.statement: `?1` would never get a value. Write placeholders as `:name`.
+    "#);
+}
+
+#[test]
+fn placeholders_are_numbered_outside_quotes_and_comments() {
+    let config =
+        Config::example(&[(HTTP, &as_sql("SELECT :currency, 'it''s :amount;', /* :x */ :amount, a$b; -- end"))])
+            .unwrap();
+    let ToolKind::Sql(sql) = &config.tools["refund"].kind else { panic!() };
+    assert_eq!(sql.numbered, "SELECT $2, 'it''s :amount;', /* :x */ $1, a$b");
+}
+
+#[test]
+fn a_tool_is_gated_by_its_effect_unless_the_config_says_otherwise() {
+    let review = |edits: &[(&str, &str)]| {
+        let config = Config::example(edits).unwrap();
+        config.agents["support"].review_of(&config.tools["refund"]).map(str::to_owned)
+    };
+    let get = [("\"POST\"", "'get'"), ("body =", "query =")];
+    assert_eq!(review(&[]).as_deref(), Some("default"));
+    assert_eq!(review(&get), None);
+    assert_eq!(review(&[("method =", "effect = 'read'\nmethod =")]), None);
+    assert_eq!(review(&[("method =", "review = 'none'\nmethod =")]), None);
+    assert_eq!(review(&[get[0], get[1], ("method =", "review = 'default'\nmethod =")]).as_deref(), Some("default"));
+    assert_eq!(
+        review(&[("method =", "review = 'none'\nmethod ="), ("tools =", "review = 'default'\ntools =")]).as_deref(),
+        Some("default")
+    );
+}
+
+#[test]
+fn a_definition_changes_with_what_is_sent_and_not_with_wording_or_secrets() {
+    let with_header = |value: &str| definition(&[("method =", &format!("headers = {{ {value} }}\nmethod ="))]);
+    for same in [
+        ("Refund an order.", "Other words"),
+        ("In euros", "The sum"),
+        ("\"POST\"", "'post'"),
+        ("\"EUR\"", "'${NOPE:-EUR}'"),
+    ] {
+        assert_eq!(definition(&[same]), definition(&[]), "{same:?}");
+    }
+    for other in [("EUR", "USD"), ("/refunds", "/credits"), ("POST", "PUT"), ("'number') }}", "'number') * 100 }}")] {
+        assert_ne!(definition(&[other]), definition(&[]), "{other:?}");
+    }
+    assert_eq!(with_header("Authorization = 'Bearer one'"), with_header("Authorization = 'Bearer two'"));
+    assert_ne!(with_header("X-Tenant = 'one'"), with_header("X-Tenant = 'two'"));
+}
+
+#[test]
+fn a_password_in_an_address_is_a_secret() {
+    let config = Config::example(&[("https://", "https://bot:pass-word@")]).unwrap();
+    let ToolKind::Http(http) = &config.tools["refund"].kind else { panic!() };
+    assert_eq!(http.url.render(Default::default).unwrap(), "https://bot:${secret:password}@shop.example.com/refunds");
+    assert_eq!(config.scrubber.scrub("wrong pass-word".into()), "wrong [secret]");
+}

@@ -1,9 +1,7 @@
 //! The checks that span sections: names that must exist, and gates that must have somebody behind them.
 
 use super::document::Document;
-use super::{
-    Allow, ChannelConfig, Config, DEFAULT_REVIEW, Database, NO_REVIEW, Provider, Rule, TelegramMode, ToolKind,
-};
+use super::{Allow, ChannelConfig, Config, Database, NO_REVIEW, Provider, Rule, TelegramMode, ToolKind};
 use crate::domain::text::suggestion;
 use crate::template::Expression;
 use std::collections::HashMap;
@@ -279,9 +277,7 @@ impl<'c> Checks<'c, '_> {
             }
             for (tool_name, tool) in config.tools_of(agent).filter(|(_, tool)| tool.review.is_none()) {
                 self.require(
-                    agent.review.is_some()
-                        || agent.review_of(tool).is_none()
-                        || config.reviews.contains_key(DEFAULT_REVIEW),
+                    agent.review.is_some() || agent.review_of(tool).is_none() || config.default_review().is_some(),
                     &["tools", tool_name],
                     "this tool writes, so it needs a review. Set `review = \"NAME\"`, or add [reviews.default]. \
                      If it only reads, set `effect = \"read\"`; to let it write unreviewed, `review = \"none\"`.",

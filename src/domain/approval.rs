@@ -20,6 +20,11 @@ pub struct Approval {
 }
 
 impl Approval {
+    pub fn pending(review: String, message: String, has_cards: bool, expires_at: Timestamp) -> Self {
+        let (id, state) = (ApprovalId::generate(), ApprovalState::Pending);
+        Self { id, review, state, votes: Vec::new(), message, has_cards, expires_at, ended_at: None }
+    }
+
     pub fn is_pending(&self) -> bool {
         self.state == ApprovalState::Pending
     }

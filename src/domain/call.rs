@@ -1,7 +1,7 @@
 //! A tool call, from being frozen to its result.
 
 use super::text::{shortened, visible};
-use super::{Approval, CallId, Object, Origin, RunId, sha256};
+use super::{Approval, CallId, Object, Origin, Run, RunId, sha256};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
@@ -23,6 +23,25 @@ pub struct Call {
     pub approval: Option<Approval>,
     pub created_at: Timestamp,
     pub ended_at: Option<Timestamp>,
+}
+
+impl Call {
+    pub fn new(run: &Run, frozen: FrozenCall, now: Timestamp) -> Self {
+        Self {
+            id: CallId::generate(),
+            run_id: run.id,
+            origin: run.origin.clone(),
+            digest: frozen.digest(),
+            frozen,
+            state: CallState::Waiting,
+            attempts: 0,
+            result: None,
+            skipped: None,
+            approval: None,
+            created_at: now,
+            ended_at: None,
+        }
+    }
 }
 
 /// Everything that decides what a call does. It holds no secret.

@@ -71,7 +71,7 @@ fn work_out(
 
     let scope = LazyCell::new(|| scope_with(&frozen.parameters, &frozen.fixed));
     let engine = LazyCell::new(|| Engine::new(&scope));
-    let route = approval::route(agent, tool, |when| {
+    let route = approval::route(config, agent, tool, |when| {
         let value = engine.as_ref().map_err(String::clone).and_then(|engine| engine.evaluate(when));
         value
             .inspect_err(|cause| tracing::warn!("A rule of the tool {name} failed, so it allows nothing: {cause}"))

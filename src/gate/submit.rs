@@ -4,7 +4,7 @@ use super::runs::{advance, announce_change};
 use super::{Gate, Proposal, consequences, require_current_config};
 use crate::approval::{self, Route, Start};
 use crate::config::{Config, Limits};
-use crate::domain::{Approval, ApprovalId, ApprovalState, Call, CallId, CallState, SkipReason};
+use crate::domain::{Approval, Call, CallId, CallState, SkipReason};
 use crate::store::{Claim, Tx};
 use anyhow::{Context, Result};
 
@@ -22,7 +22,7 @@ impl Gate {
             for (index, proposal) in proposals.into_iter().enumerate() {
                 let admitted = match proposal {
                     Ok(proposal) => admit(tx, &config, &mut claim, proposal).await?,
-                    Err(fault) => Err(format!("INVALID: {fault}. Nothing ran.")),
+                    Err(fault) => Err(format!("INVALID, so nothing ran: {fault}")),
                 };
                 let step = claim.run.steps.last_mut().context("calls without a step")?;
                 match admitted {
@@ -39,21 +39,8 @@ impl Gate {
 
 /// Records one call, or gives what the model is told instead.
 async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposal: Proposal) -> Result<Result<CallId, String>> {
-    let (now, run) = (tx.now(), &claim.run);
-    let mut call = Call {
-        id: CallId::generate(),
-        run_id: run.id,
-        origin: run.origin.clone(),
-        digest: proposal.frozen.digest(),
-        frozen: proposal.frozen,
-        state: CallState::Waiting,
-        attempts: 0,
-        result: None,
-        skipped: None,
-        approval: None,
-        created_at: now,
-        ended_at: None,
-    };
+    let now = tx.now();
+    let mut call = Call::new(&claim.run, proposal.frozen, now);
     // The model was told not to repeat these. If it does, it hears the same again.
     let is_closed = |earlier: &&Call| {
         earlier.digest == call.digest && matches!(earlier.state, CallState::Skipped | CallState::Unknown)
@@ -71,16 +58,8 @@ async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposal: Propos
         }
         Route::Review(name) => {
             recipients = config.recipients_for(&name, &call.origin.requester);
-            call.approval = Some(Approval {
-                id: ApprovalId::generate(),
-                state: ApprovalState::Pending,
-                votes: Vec::new(),
-                message: proposal.message,
-                has_cards: !recipients.is_empty(),
-                expires_at: now + config.reviews[&name].timeout,
-                ended_at: None,
-                review: name,
-            });
+            let expires_at = now + config.reviews[&name].timeout;
+            call.approval = Some(Approval::pending(name, proposal.message, !recipients.is_empty(), expires_at));
         }
     }
     let started = approval::start(&mut call, config, now);

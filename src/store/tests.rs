@@ -1,1 +1,79 @@
+use super::db::params;
+use super::*;
+use crate::config::Database;
+use crate::domain::EventKind;
+use futures_util::future::join_all;
 
+async fn open(folder: &tempfile::TempDir) -> Store {
+    Store::open(&Database::Sqlite(folder.path().join("test.db")), Duty::Serve, "", Clock::default()).await.unwrap()
+}
+
+#[tokio::test]
+async fn sqlite_is_recent_and_flushes_every_commit() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(&folder).await;
+    let settings = async |tx: &mut Tx| {
+        let sql = "SELECT sqlite_version() AS version, * FROM pragma_synchronous, pragma_journal_mode";
+        tx.one(sql, params![], |row| {
+            Ok((row.parsed::<String>("version")?, row.integer("synchronous")?, row.parsed::<String>("journal_mode")?))
+        })
+        .await
+    };
+    let (version, synchronous, journal) = store.write(settings).await.unwrap().unwrap();
+    assert!(version.split('.').map(|part| part.parse::<u32>().unwrap()).ge([3, 54]), "{version}");
+    assert_eq!((synchronous, journal.as_str()), (2, "wal"));
+    store.close().await;
+}
+
+#[tokio::test]
+async fn a_change_that_fails_leaves_nothing_behind_and_spares_its_group() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(&folder).await;
+    let mut updates = store.live().subscribe(Topic::Outbox("test".into()));
+    let change = |number: i64| {
+        store.write(async move |tx: &mut Tx| {
+            tx.execute("INSERT INTO settings VALUES ($1, '')", params![number.to_string()]).await?;
+            tx.audit("test", EventKind::Voted, None, number.to_string());
+            tx.announce(Topic::Outbox("test".into()), Update::Draft(number.to_string()));
+            assert_ne!(number, 3);
+            anyhow::ensure!(number != 1);
+            Ok(())
+        })
+    };
+    let results = join_all((0..5).map(change)).await;
+    assert_eq!(Vec::from_iter(results.iter().map(Result::is_ok)), [true, false, true, false, true]);
+
+    let mut db = store.read().await.unwrap();
+    let kept = ["0", "2", "4"];
+    assert_eq!(
+        db.all("SELECT name FROM settings ORDER BY name", params![], |row| row.parsed::<String>("name")).await.unwrap(),
+        kept
+    );
+    assert_eq!(Vec::from_iter(db.events_of("test").await.unwrap().into_iter().map(|event| event.detail)), kept);
+    for number in kept {
+        assert!(matches!(updates.next().await, Update::Draft(announced) if announced == number));
+    }
+    drop(db);
+    store.close().await;
+}
+
+#[tokio::test]
+async fn a_vote_overtakes_the_writes_that_are_waiting() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(&folder).await;
+    let (entered, queued) = (tokio_util::sync::CancellationToken::new(), tokio_util::sync::CancellationToken::new());
+    let (has_entered, are_queued) = (entered.clone(), queued.clone());
+    let blocking = store.write(async move |_: &mut Tx| {
+        has_entered.cancel();
+        are_queued.cancelled().await;
+        Ok(())
+    });
+    let racing = async {
+        entered.cancelled().await;
+        let time = async |tx: &mut Tx| Ok(tx.now());
+        tokio::join!(biased; store.write(time), store.write_first(time), async { queued.cancel() })
+    };
+    let (_, (normal, vote, ())) = tokio::join!(blocking, racing);
+    assert!(vote.unwrap() < normal.unwrap());
+    store.close().await;
+}

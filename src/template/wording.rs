@@ -15,17 +15,25 @@ const EMAIL_FILES: [(&str, &str); 2] = [
     ("email.html", include_str!("../../templates/email.html")),
 ];
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Wording {
     phrases: HashMap<String, String>,
     emails: Environment<'static>,
 }
 
+impl Default for Wording {
+    fn default() -> Self {
+        // Unlike `Environment::default`, this one escapes HTML.
+        let mut emails = Environment::new();
+        emails.set_undefined_behavior(UndefinedBehavior::Strict);
+        emails.set_trim_blocks(true);
+        Self { phrases: HashMap::new(), emails }
+    }
+}
+
 impl Wording {
     pub fn load(folder: &Path) -> Result<Self, String> {
         let mut wording = Self::default();
-        wording.emails.set_undefined_behavior(UndefinedBehavior::Strict);
-        wording.emails.set_trim_blocks(true);
         let within = |name: &str, cause: String| format!("{}: {cause}", folder.join(name).display());
         for (name, built_in) in PHRASE_FILES {
             wording.add_phrases(built_in, &folder.join(name)).map_err(|cause| within(name, cause))?;

@@ -11,7 +11,7 @@ use futures_util::future::join_all;
 use serde::Serialize;
 use serde_json::Value;
 use std::sync::Arc;
-use teloxide::payloads::SetWebhookSetters;
+use teloxide::payloads::{SetWebhook, SetWebhookSetters};
 use teloxide::requests::{JsonRequest, Payload, Requester};
 use teloxide::types::AllowedUpdate;
 
@@ -58,7 +58,8 @@ impl Telegram {
             TelegramMode::Polling => self.bot.delete_webhook().await,
             TelegramMode::Webhook => {
                 let url = self.link.gate.config.server.link(&format!("/channels/{}/updates", self.link.name));
-                let request = self.bot.set_webhook(url.parse().map_err(SendError::refused)?);
+                let request =
+                    JsonRequest::new(self.bot.clone(), SetWebhook::new(url.parse().map_err(SendError::refused)?));
                 request.secret_token(self.webhook_secret().expose()).allowed_updates(WANTED).await
             }
         }

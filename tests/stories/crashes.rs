@@ -1,0 +1,187 @@
+//! The process is killed, stopped or stalled, and nothing is lost or done twice.
+
+use crate::support::*;
+
+const UNKNOWN: &str =
+    "“refund” was sent, but no clear answer came back, so it may or may not have happened. A person has been alerted.";
+
+#[tokio::test]
+async fn killed_while_pending_the_original_button_and_link_still_work() {
+    let mut story = Story::plan().slack().email().as_process().start([]).await;
+    let first = story.park(refunds("1")).await;
+    let (card, _) = (story.slack.posts.next().await, story.smtp.next_for("dana").await);
+    let second = story.park(refunds("2")).await;
+    let (_, email) = (story.slack.posts.next().await, story.smtp.next_for("dana").await);
+    story.settle().await;
+
+    story.crash().await;
+    story.model.will([says("Done."), says("Done.")]);
+    story.click(&card, "U0LEE", "Approve").await;
+    assert_eq!(story.shop.requests.next().await.json()["order_id"], "1");
+    story.visitor().press(&email.link(), "approve", "").await;
+    assert_eq!(story.shop.requests.next().await.json()["order_id"], "2");
+
+    story.settle().await;
+    for id in [first, second] {
+        assert_eq!(story.run_of(&id).await["status"], "completed");
+        story.smtp.next_for("dana").await;
+    }
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn killed_while_the_target_handles_the_call_it_is_unknown_and_not_sent_again() {
+    let mut story =
+        Story::plan().telegram().slack().as_process().start([refunds("1042"), says("A person is checking.")]).await;
+    story.telegram.says(ROBIN, "please refund order 1042").await;
+    assert_eq!(story.telegram.next_text().await, WAITING);
+    let (card, handling) = (story.slack.posts.next().await, story.shop.hold_next());
+    story.settle().await;
+    story.click(&card, "U0DANA", "Approve").await;
+    handling.reached().await;
+
+    story.crash().await;
+    assert_eq!(story.telegram.next_text().await, UNKNOWN);
+    assert_eq!(story.telegram.next_text().await, "A person is checking.");
+    assert_has(&story.model.last_result(), "UNKNOWN: the call was sent");
+    assert_has(&story.slack.posts.next().await.text(), "Check refund: its outcome is unknown.");
+    story.slack.updated(&card, "The outcome of the call is unknown").await;
+    assert_has(
+        &story.signed_in("dana").await.open("/").await,
+        "The outcome of refund (order_id: 1042, amount: 49.5) is unknown",
+    );
+    assert_eq!(story.approval(&card.approval()).await["call"]["state"], "unknown");
+
+    story.api("lee").decide(&card.approval(), "approve").await.problem(409);
+    story.shop.requests.next().await;
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn killed_during_an_idempotent_call_it_is_sent_again_with_the_same_key() {
+    let mut story = Story::plan().set("tools.refund", "idempotent = true").as_process().start([]).await;
+    let (id, handling) = (story.park_refund().await, story.shop.hold_next());
+    story.api("dana").post(&format!("/v1/approvals/{id}/decision"), json!({ "decision": "approve" })).await.ok();
+    handling.reached().await;
+
+    story.model.will([says("Done.")]);
+    story.crash().await;
+    story.settle().await;
+    let call = story.approval(&id).await["call"].clone();
+    assert_eq!((&call["state"], &call["attempts"]), (&json!("succeeded"), &json!(2)));
+    for _ in 0..2 {
+        assert_eq!(story.shop.requests.next().await.headers["idempotency-key"], format!("\"{}\"", text(&call["id"])));
+    }
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn killed_while_the_model_thinks_every_confirmed_message_is_answered_in_order() {
+    let thinking = Hold::default();
+    let mut story =
+        Story::plan().telegram().as_process().start([says("Lost.").held(&thinking), says("One."), says("Two.")]).await;
+    story.telegram.says(ROBIN, "first").await;
+    story.telegram.says(ROBIN, "second").await;
+    thinking.reached().await;
+
+    story.crash().await;
+    assert_eq!([story.telegram.next_text().await, story.telegram.next_text().await], ["One.", "Two."]);
+    assert_eq!(story.model.last_request().transcript(), "user: first\nassistant: One.\nuser: second");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn killed_after_the_call_the_answer_still_comes_and_the_call_is_not_repeated() {
+    let mut story = Story::plan().as_process().start([]).await;
+    let (id, thinking) = (story.park_refund().await, Hold::default());
+    story.model.will([says("Lost.").held(&thinking), says("Done.")]);
+    story.api("dana").post(&format!("/v1/approvals/{id}/decision"), json!({ "decision": "approve" })).await.ok();
+    thinking.reached().await;
+
+    story.crash().await;
+    story.settle().await;
+    assert_eq!(story.run_of(&id).await["output"], "Done.");
+    assert_eq!(story.model.last_result(), r#"{"receipt":"R-77"}"#);
+    story.shop.requests.next().await;
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn killed_before_a_card_could_be_sent_it_is_sent_afterwards() {
+    let mut story = Story::plan().slack().as_process().start([]).await;
+    *story.slack.outage.lock().unwrap() = Some(Outage::Down);
+    let id = story.park_refund().await;
+    story.settle().await;
+
+    story.crash().await;
+    *story.slack.outage.lock().unwrap() = None;
+    assert_eq!(story.slack.posts.next().await.approval(), id);
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn sigterm_lets_a_call_in_flight_finish() {
+    let mut story = Story::plan().as_process().start([]).await;
+    let (id, handling) = (story.park_refund().await, story.shop.hold_next());
+    story.api("dana").post(&format!("/v1/approvals/{id}/decision"), json!({ "decision": "approve" })).await.ok();
+    handling.reached().await;
+
+    let log = story.folder.path().join("log.txt");
+    let release_once_stopping = async {
+        eventually("it is stopping", async || {
+            std::fs::read_to_string(&log).unwrap().contains("Stopping").then_some(())
+        })
+        .await;
+        handling.release();
+    };
+    tokio::join!(story.stop(), release_once_stopping);
+
+    story.model.will([says("Done.")]);
+    story.start_again().await;
+    story.settle().await;
+    assert_eq!(story.approval(&id).await["call"]["state"], "succeeded");
+    story.shop.requests.next().await;
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_worker_that_stalled_past_its_lease_cannot_overwrite_its_successor() {
+    let stalled = Hold::default();
+    let story = Story::plan().telegram().start([refunds("1042").held(&stalled), says("From the successor.")]).await;
+    story.telegram.says(ROBIN, "hello").await;
+    stalled.reached().await;
+
+    story.pass(A_WHILE).await;
+    assert_eq!(story.telegram.next_text().await, "From the successor.");
+    stalled.release();
+    // The stalled worker has had its answer by the time that a later message has had its own.
+    story.model.will([says("Later.")]);
+    story.telegram.says(ROBIN, "and now?").await;
+    assert_eq!(story.telegram.next_text().await, "Later.");
+    assert_eq!(story.database.count("calls").await, 0);
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_late_answer_resolves_an_unknown_outcome() {
+    let story = Story::plan().telegram().start([refunds("1042"), says("A person is checking.")]).await;
+    story.telegram.says(ROBIN, "please refund order 1042").await;
+    assert_eq!(story.telegram.next_text().await, WAITING);
+    let (id, handling) = (text(&story.approvals().await[0]["id"]), story.shop.hold_next());
+    story.api("dana").post(&format!("/v1/approvals/{id}/decision"), json!({ "decision": "approve" })).await.ok();
+    handling.reached().await;
+
+    story.pass(A_WHILE).await;
+    assert_eq!(
+        [story.telegram.next_text().await, story.telegram.next_text().await],
+        [UNKNOWN, "A person is checking."]
+    );
+    // The stalled worker goes on to ask the model, but what it gets is fenced off.
+    story.model.will([says("Too late.")]);
+    handling.release();
+    assert_eq!(story.telegram.next_text().await, CARRIED_OUT);
+    eventually("the stalled worker has asked", async || (story.model.requests().len() == 3).then_some(())).await;
+    assert_eq!(story.audit(&id).await[3..], ["call_started", "call_unknown", "call_succeeded"]);
+    story.shop.requests.next().await;
+    story.finish().await;
+}

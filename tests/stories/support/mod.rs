@@ -1,0 +1,51 @@
+mod browser;
+mod database;
+mod http;
+mod model;
+mod model_formats;
+mod queue;
+mod server;
+mod shop;
+mod slack;
+mod smtp;
+mod story;
+mod telegram;
+
+pub use browser::Visitor;
+pub use database::Database;
+pub use http::{Answer, Api};
+pub use model::{Turn, calls, calls_all, calls_raw, refunds, says};
+pub use queue::{Hold, eventually};
+pub use server::{Output, Process, countersign};
+pub use shop::Reply;
+pub use slack::{Outage, Slack};
+pub use smtp::Mail;
+pub use story::*;
+
+pub use serde_json::{Value, json};
+pub use std::time::Duration;
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "expected {part:?} in:\n{text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "did not expect {part:?} in:\n{text}");
+}
+
+/// The text between the first `start` and the next `end`.
+#[track_caller]
+pub fn between<'t>(text: &'t str, start: &str, end: &str) -> &'t str {
+    let (_, rest) = text.split_once(start).unwrap_or_else(|| panic!("no {start:?} in:\n{text}"));
+    rest.split(end).next().unwrap()
+}
+
+pub fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

@@ -1,0 +1,183 @@
+//! A model that follows the story's script. It speaks three wire formats, and refuses what their services refuse.
+
+use super::model_formats::Format;
+use super::queue::{Hold, Queue};
+use super::{Value, json};
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::{Json, Router};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+#[derive(Clone, Debug)]
+pub enum Turn {
+    Says(String),
+    /// Names and arguments.
+    Calls(Vec<(String, String)>),
+    Fails(u16, Value),
+    /// The stream stops before its last frames.
+    BrokenOff(Box<Turn>),
+    /// The model runs out of tokens at the very end.
+    OutOfTokens(Box<Turn>),
+    Held(Hold, Box<Turn>),
+}
+
+pub fn says(text: &str) -> Turn {
+    Turn::Says(text.into())
+}
+
+pub fn calls(tool: &str, arguments: Value) -> Turn {
+    calls_all(&[(tool, arguments)])
+}
+
+pub fn calls_raw(tool: &str, arguments: &str) -> Turn {
+    Turn::Calls(vec![(tool.into(), arguments.into())])
+}
+
+pub fn calls_all(calls: &[(&str, Value)]) -> Turn {
+    Turn::Calls(calls.iter().map(|(tool, arguments)| (tool.to_string(), arguments.to_string())).collect())
+}
+
+pub fn refunds(order: &str) -> Turn {
+    calls("refund", json!({ "order_id": order, "amount": 49.5 }))
+}
+
+impl Turn {
+    pub fn held(self, hold: &Hold) -> Self {
+        Self::Held(hold.clone(), Box::new(self))
+    }
+}
+
+/// One piece of a request's history, whatever its format.
+#[derive(Clone, Debug)]
+pub enum Said {
+    User(String),
+    Assistant(String),
+    Call { id: String, name: String },
+    Result { id: String, text: String },
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub raw: Value,
+    pub system: String,
+    pub history: Vec<Said>,
+}
+
+impl Request {
+    /// One line for each piece of the history.
+    pub fn transcript(&self) -> String {
+        let line = |said: &Said| match said {
+            Said::User(text) => format!("user: {text}"),
+            Said::Assistant(text) => format!("assistant: {text}"),
+            Said::Call { id, name } => format!("call {id}: {name}"),
+            Said::Result { id, text } => format!("result {id}: {text}"),
+        };
+        self.history.iter().map(line).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn results(&self) -> Vec<String> {
+        self.history
+            .iter()
+            .filter_map(|said| if let Said::Result { text, .. } = said { Some(text.clone()) } else { None })
+            .collect()
+    }
+
+    /// Every call is answered before anything else is said, and the user does not speak straight after a result.
+    fn check_pairing(&self) -> Result<(), String> {
+        let (mut open, mut follows_result) = (Vec::new(), false);
+        for said in &self.history {
+            match said {
+                Said::Call { name, .. }
+                    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) =>
+                {
+                    return Err(format!("invalid tool name {name:?}"));
+                }
+                Said::Call { id, .. }
+                    if !id.is_empty() && !open.contains(&id) && (open.is_empty() || !follows_result) =>
+                {
+                    open.push(id)
+                }
+                Said::Result { id, .. } if open.contains(&id) => open.retain(|other| *other != id),
+                Said::User(text) if open.is_empty() && !follows_result && !text.trim().is_empty() => {}
+                Said::Assistant(text) if open.is_empty() && !text.trim().is_empty() => {}
+                _ => return Err(format!("{said:?} is out of place")),
+            }
+            follows_result = matches!(said, Said::Result { .. });
+        }
+        match self.history.last() {
+            Some(Said::User(_) | Said::Result { .. }) if open.is_empty() => Ok(()),
+            last => Err(format!("a request cannot end with {last:?}")),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Model {
+    pub script: Queue<Turn>,
+    /// Requests that a real service would have refused, or that the script did not expect.
+    pub faults: Queue<String>,
+    requests: Mutex<Vec<Request>>,
+    calls_made: AtomicUsize,
+}
+
+impl Model {
+    pub fn routes(self: &Arc<Self>) -> Router {
+        Router::new().route("/{*endpoint}", post(handle)).with_state(self.clone())
+    }
+
+    pub fn will(&self, turns: impl IntoIterator<Item = Turn>) {
+        turns.into_iter().for_each(|turn| self.script.push(turn));
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.requests.lock().unwrap().clone()
+    }
+
+    pub fn last_request(&self) -> Request {
+        self.requests().pop().expect("the model was never asked")
+    }
+
+    pub fn last_result(&self) -> String {
+        self.last_request().results().pop().expect("the model got no tool result")
+    }
+
+    pub(super) fn next_call_id(&self) -> String {
+        format!("call_{}", self.calls_made.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+}
+
+async fn handle(State(model): State<Arc<Model>>, uri: Uri, headers: HeaderMap, Json(raw): Json<Value>) -> Response {
+    let read = Format::at(uri.path()).and_then(|format| Ok((format, format.read(&headers, raw)?)));
+    let turn = read.and_then(|(format, request)| {
+        request.check_pairing()?;
+        let turn = model.script.pop().ok_or(format!("the script has no turn for:\n{}", request.transcript()))?;
+        Ok((format, request, turn))
+    });
+    let (format, request, mut turn) = match turn {
+        Ok(accepted) => accepted,
+        Err(fault) => {
+            model.faults.push(fault.clone());
+            return (StatusCode::BAD_REQUEST, Json(json!({ "error": { "message": fault } }))).into_response();
+        }
+    };
+    model.requests.lock().unwrap().push(request.clone());
+    if let Turn::Held(hold, inner) = turn {
+        hold.pause_here().await;
+        turn = *inner;
+    }
+    let frames = match turn {
+        Turn::Fails(status, error) => {
+            return (StatusCode::from_u16(status).unwrap(), Json(json!({ "error": error }))).into_response();
+        }
+        Turn::BrokenOff(inner) => {
+            let frames = format.write(&model, &request, &inner, false);
+            frames[..frames.len() - 2].to_vec()
+        }
+        Turn::OutOfTokens(inner) => format.write(&model, &request, &inner, true),
+        turn => format.write(&model, &request, &turn, false),
+    };
+    ([("content-type", "text/event-stream")], frames.concat()).into_response()
+}

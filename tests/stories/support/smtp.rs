@@ -1,0 +1,85 @@
+//! A mail server that keeps what it is sent.
+
+use super::queue::Queue;
+use mail_parser::MessageParser;
+use std::sync::{Arc, Mutex};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+
+#[derive(Debug)]
+pub struct Mail {
+    /// From the envelope.
+    pub recipients: Vec<String>,
+    pub raw: String,
+    pub text: String,
+    pub html: String,
+}
+
+impl Mail {
+    fn read(recipients: Vec<String>, raw: String) -> Self {
+        let parsed = MessageParser::default().parse(&raw).unwrap();
+        let (text, html) =
+            (parsed.body_text(0).unwrap().replace("\r\n", "\n"), parsed.body_html(0).unwrap().into_owned());
+        Self { recipients, raw, text, html }
+    }
+
+    pub fn header(&self, name: &'static str) -> String {
+        let parsed = MessageParser::default().parse(&self.raw).unwrap();
+        parsed.header_raw(name).unwrap_or_default().trim().into()
+    }
+
+    pub fn link(&self) -> String {
+        self.text.trim().lines().last().unwrap().into()
+    }
+}
+
+#[derive(Default)]
+pub struct Smtp {
+    pub mails: Queue<Mail>,
+    /// The answer to every `RCPT`, in place of 250.
+    pub refusal: Mutex<Option<&'static str>>,
+}
+
+impl Smtp {
+    pub async fn next_for(&self, person: &str) -> Mail {
+        self.mails.next_where(|mail| mail.recipients == [format!("{person}@example.com")]).await
+    }
+
+    pub async fn serve(self: Arc<Self>, listener: TcpListener) {
+        while let Ok((connection, _)) = listener.accept().await {
+            tokio::spawn(self.clone().converse(connection));
+        }
+    }
+
+    async fn converse(self: Arc<Self>, connection: TcpStream) -> std::io::Result<()> {
+        let (reader, mut writer) = connection.into_split();
+        let (mut lines, mut recipients) = (BufReader::new(reader).lines(), Vec::new());
+        writer.write_all(b"220 stand-in\r\n").await?;
+        while let Some(command) = lines.next_line().await? {
+            let answer = match &command[..4] {
+                "EHLO" | "NOOP" | "MAIL" | "RSET" => "250 ok",
+                "RCPT" => self.refusal.lock().unwrap().unwrap_or_else(|| {
+                    recipients.push(super::between(&command, "<", ">").to_owned());
+                    "250 ok"
+                }),
+                "DATA" => {
+                    writer.write_all(b"354 go on\r\n").await?;
+                    let mut raw = String::new();
+                    while let Some(line) = lines.next_line().await?.filter(|line| line != ".") {
+                        raw.extend([line.strip_prefix('.').unwrap_or(&line), "\r\n"]);
+                    }
+                    if raw.lines().any(|line| line.len() > 998) {
+                        "500 line too long"
+                    } else {
+                        self.mails.push(Mail::read(std::mem::take(&mut recipients), raw));
+                        "250 queued"
+                    }
+                }
+                "QUIT" => "221 bye",
+                _ => "502 not implemented",
+            };
+            writer.write_all(format!("{answer}\r\n").as_bytes()).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,200 @@
+//! The tool kinds `http` and `sql`.
+
+use crate::support::*;
+use insta::assert_snapshot;
+
+const ORDERS: &str = "
+CREATE TABLE orders (id TEXT, customer TEXT, total NUMERIC, refunded NUMERIC DEFAULT 0 CHECK (refunded <= total), note BLOB);
+INSERT INTO orders VALUES ('1042', 'shop:alice', 49.5, 0, NULL), ('7', 'shop:bob', 9007199254740993, 0, x'00ff');";
+
+fn sql(statement: &str, rest: &str) -> String {
+    format!("kind = 'sql'\ndatabase = 'sqlite://orders.db'\nsetup = 'orders.sql'\nstatement = \"{statement}\"\n{rest}")
+}
+
+/// A story with the tools `my_order` and `pay_back`, both bound to the user, and any others.
+async fn shop_in_sqlite(others: &[(&str, String)]) -> (Story, Database) {
+    let own = "params.id = \"{{ $fromAI('id') }}\"\nparams.customer = '{{ $user.id }}'";
+    let find = sql(
+        "SELECT * FROM orders WHERE id = :id AND customer = :customer -- not ':this'",
+        &format!("effect = 'read'\n{own}"),
+    );
+    let amount = "params.amount = \"{{ $fromAI('amount', '', 'number') }}\"";
+    let pay = sql(
+        "UPDATE orders SET refunded = refunded + :amount WHERE id = :id AND customer = :customer;",
+        &format!("review = 'finance'\n{own}\n{amount}"),
+    );
+    let plan = Story::plan().file("orders.sql", ORDERS).tool("my_order", &find).tool("pay_back", &pay);
+    let story = others.iter().fold(plan, |plan, (name, tool)| plan.tool(name, tool)).start([]).await;
+    let orders = Database::sqlite(&story.folder.path().join("orders.db"));
+    (story, orders)
+}
+
+/// What the model is told about one call that needs no review.
+async fn result_of(story: &Story, user: &str, call: Turn) -> String {
+    story.model.will([call, says("Noted.")]);
+    assert_eq!(story.api("shop").send(user, "go").await["status"], "completed");
+    story.model.last_result()
+}
+
+/// What the model is told about one call that is approved.
+async fn approved_result_of(story: &Story, user: &str, call: Turn) -> String {
+    story.model.will([call, says("Noted.")]);
+    let id = text(&story.api("shop").send(user, "go").await["approvals"][0]["id"]);
+    story.api("dana").decide(&id, "approve").await.ok();
+    story.model.last_result()
+}
+
+#[tokio::test]
+async fn bob_learns_nothing_of_alices_order_and_cannot_have_it_refunded() {
+    let (story, orders) = shop_in_sqlite(&[]).await;
+    assert_has(&result_of(&story, "alice", calls("my_order", json!({ "id": "1042" }))).await, "49.5");
+    for id in ["1042", "1042' OR '1'='1"] {
+        assert_eq!(result_of(&story, "bob", calls("my_order", json!({ "id": id }))).await, "[]");
+    }
+
+    let as_alice = calls("pay_back", json!({ "id": "1042", "amount": 5, "customer": "shop:alice" }));
+    assert_has(&result_of(&story, "bob", as_alice).await, "`customer` is not an argument that you can set");
+    // All that he can ask for is a refund of an order of his own by that number, even if a reviewer agrees.
+    let as_himself = calls("pay_back", json!({ "id": "1042", "amount": 5 }));
+    assert_eq!(approved_result_of(&story, "bob", as_himself).await, "FAILED: no row matched, so nothing was changed");
+    assert_eq!(story.approvals().await[0]["tool"]["fixed"], json!({ "customer": "shop:bob" }));
+    assert_eq!(orders.count("orders WHERE refunded > 0").await, 0);
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_statement_changes_its_row_or_fails_whole() {
+    let (story, orders) = shop_in_sqlite(&[]).await;
+    let pay = |amount: f64| calls("pay_back", json!({ "id": "1042", "amount": amount }));
+    assert_eq!(approved_result_of(&story, "alice", pay(20.25)).await, r#"{"rows_changed":1,"rows":[]}"#);
+    assert_has(&approved_result_of(&story, "alice", pay(30.0)).await, "CHECK constraint failed");
+    assert_eq!(orders.count("orders WHERE refunded = 20.25").await, 1);
+    assert_snapshot!(
+        result_of(&story, "bob", calls("my_order", json!({ "id": "7" }))).await,
+        @r#"[{"id":"7","customer":"shop:bob","total":9007199254740993,"refunded":0,"note":"00ff"}]"#
+    );
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_reading_tool_cannot_write_run_for_ever_or_return_without_limit() {
+    let endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT";
+    let tools = [
+        ("sneaky", sql("DELETE FROM orders", "effect = 'read'")),
+        ("slow", sql(&format!("{endless} count(*) FROM n"), "effect = 'read'\ntimeout = '50ms'")),
+        ("huge", sql(&format!("{endless} i, hex(zeroblob(500)) FROM n"), "effect = 'read'")),
+    ];
+    let (story, orders) = shop_in_sqlite(&tools).await;
+    assert_has(&result_of(&story, "a", calls_raw("sneaky", "")).await, "attempt to write a readonly database");
+    assert_eq!(orders.count("orders").await, 2);
+    assert_eq!(result_of(&story, "b", calls_raw("slow", "")).await, "FAILED: it took longer than 50ms");
+    assert!(
+        result_of(&story, "c", calls_raw("huge", "")).await.ends_with("[The result was cut at 100000 characters.]")
+    );
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn the_model_fills_values_and_never_the_structure_of_a_request() {
+    let tool = r#"kind = "http"
+        url = "${WORLD}/shop/items/{{ $fromAI('id') }}/stock?fixed=1"
+        query = { q = "{{ $fromAI('q', '', 'json', null) }}", limit = "{{ $fromAI('limit', '', 'number', 10) }}" }
+        headers = { X-Note = "{{ $fromAI('note', '', 'string', 'none') }}" }"#;
+    let story = Story::plan().tool("stock", tool).start([]).await;
+
+    result_of(&story, "a", calls("stock", json!({ "id": "../../admin?x=1#", "q": ["a&limit=9", "é"] }))).await;
+    let sent = story.shop.requests.next().await;
+    assert_eq!(sent.line, "GET /items/..%2F..%2Fadmin%3Fx%3D1%23/stock?fixed=1&q=a%26limit%3D9&q=%C3%A9&limit=10");
+    assert_eq!(sent.headers["x-note"], "none");
+
+    for id in ["..", ".", ""] {
+        assert_has(
+            &result_of(&story, "b", calls("stock", json!({ "id": id }))).await,
+            "nothing ran: a value in the address",
+        );
+    }
+    assert_has(
+        &result_of(&story, "c", calls("stock", json!({ "id": "1", "note": "a\r\nX-Admin: 1" }))).await,
+        "nothing ran: the header X-Note",
+    );
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_missing_context_value_refuses_the_call() {
+    let story = Story::plan().edit("query = { ", "query = { tenant = '{{ $context.tenant }}', ").start([]).await;
+    for context in [json!({}), json!({ "tenant": null }), json!({ "tenant": "acme" })] {
+        story.model.will([calls("find_order", json!({ "order_id": "1" })), says("Noted.")]);
+        story
+            .api("shop")
+            .post("/v1/agents/support/messages", json!({ "session": "s", "text": "go", "context": context }))
+            .await
+            .ok();
+        assert_eq!(story.model.last_result().contains("$context.tenant is not set"), context["tenant"].is_null());
+    }
+    assert_eq!(story.shop.requests.next().await.line, "GET /orders/1?tenant=acme&customer=shop%2Fsession%3As");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_write_is_failed_only_if_it_certainly_had_no_effect() {
+    let story = Story::plan().set("tools.refund", "timeout = '2s'").start([]).await;
+    let replies = [
+        (
+            Reply::With(422, "Already refunded".into()),
+            "failed",
+            "FAILED: HTTP 422 Unprocessable Entity. Already refunded",
+        ),
+        (Reply::With(307, String::new()), "failed", "FAILED: HTTP 307"),
+        (Reply::With(303, String::new()), "unknown", "(HTTP 303 See Other.)"),
+        (Reply::With(502, "Bad gateway".into()), "unknown", "(HTTP 502 Bad Gateway. Bad gateway)"),
+        (Reply::Held(Hold::default()), "unknown", "(no answer within 2s)"),
+        (Reply::With(204, String::new()), "succeeded", "HTTP 204 No Content."),
+    ];
+    for (reply, state, told) in replies {
+        story.shop.replies.push(reply);
+        assert_has(&approved_result_of(&story, "robin", refunds("1")).await, told);
+        assert_eq!(story.approvals().await[0]["call"]["state"], state);
+        assert_eq!(story.shop.requests.take_all().len(), 1);
+    }
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_target_that_cannot_be_reached_has_failed() {
+    // Bound but not listening, so the port stays ours and refuses connections.
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let story = Story::plan()
+        .edit("${WORLD}/shop/refunds", &format!("http://{}/", closed.local_addr().unwrap()))
+        .start([])
+        .await;
+    assert_has(&approved_result_of(&story, "robin", refunds("1")).await, "FAILED: could not connect");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn an_idempotent_tool_is_tried_three_times_and_a_later_refusal_does_not_make_it_certain() {
+    let story = Story::plan().set("tools.refund", "idempotent = true").start([]).await;
+    for (statuses, state) in [(&[500, 200][..], "succeeded"), (&[500, 500, 500], "unknown"), (&[500, 409], "unknown")] {
+        statuses.iter().for_each(|&status| story.shop.replies.push(Reply::With(status, String::new())));
+        approved_result_of(&story, "robin", refunds("1")).await;
+        assert_eq!(story.approvals().await[0]["call"]["state"], state);
+        assert_eq!(story.shop.requests.take_all().len(), statuses.len());
+    }
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn the_model_cannot_repeat_an_unreviewed_write_whose_outcome_is_unknown_and_the_admins_hear_of_it() {
+    let plan = Story::plan()
+        .email()
+        .edit("review = \"finance\"", "review = \"none\"")
+        .set("people.admin", "email = 'admin@example.com'");
+    let story = plan.start([refunds("1"), refunds("1"), says("A person will check.")]).await;
+    story.shop.replies.push(Reply::With(500, String::new()));
+    story.api("shop").send("robin", "go").await;
+    story.shop.requests.next().await;
+    assert_eq!(story.smtp.next_for("admin").await.header("Subject"), "Check refund: its outcome is unknown.");
+    story.finish().await;
+}
