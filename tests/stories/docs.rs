@@ -1,1 +1,69 @@
+//! Every config that the project shows is one that loads.
 
+use crate::support::*;
+use countersign::config::Config;
+use countersign::domain::sha256;
+use std::path::Path;
+use toml::Table;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const STARTER: &str = include_str!("../../config.toml");
+
+#[track_caller]
+fn assert_loads(config: &str, source: &str) {
+    let value_of = |name: &str| match name {
+        "SMTP_URL" => "smtps://user:password@mail.example.com".into(),
+        "DATABASE_URL" => "postgres://db.example.com/countersign".into(),
+        _ => sha256(name),
+    };
+    let names = config.split("${").skip(1).map(|rest| between(rest, "", "}").trim_start_matches("secret:"));
+    let environment = names.map(|name| (name.to_owned(), value_of(name))).collect();
+    if let Err(error) = Config::parse(config, &Path::new(ROOT).join("config.toml"), &environment) {
+        panic!("{source} does not load:\n{error}");
+    }
+}
+
+#[test]
+fn the_starters_commented_lines_work_when_they_are_switched_on() {
+    let (before, channels) = STARTER.split_at(STARTER.find("# [channels.").unwrap());
+    let switched_on = ["public_url", "email", "slack", "{ channel"];
+    let config = switched_on
+        .iter()
+        .fold(before.to_owned(), |config, line| config.replace(&format!("# {line} ="), &format!("{line} =")))
+        + &uncommented(channels);
+    let scripted = between(STARTER, "[models.main]\n", "\n\n");
+    let models: Vec<_> = STARTER.split("\n\n").filter(|block| block.starts_with("# provider")).collect();
+    assert_eq!(models.len(), 3);
+    for model in models {
+        assert_loads(&config.replace(scripted, &uncommented(model)), model);
+    }
+}
+
+/// A page's examples build on the starter and on each other. An entry that has a `kind` or a `provider` is whole.
+fn merge(base: &mut Table, more: Table) {
+    for (key, value) in more {
+        match (base.get_mut(&key), value) {
+            (Some(toml::Value::Table(old)), toml::Value::Table(new))
+                if !new.contains_key("kind") && !new.contains_key("provider") =>
+            {
+                merge(old, new)
+            }
+            (_, value) => drop(base.insert(key, value)),
+        }
+    }
+}
+
+#[test]
+fn each_example_in_the_docs_loads() {
+    let mut examples = 0;
+    for page in std::fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path()) {
+        let Ok(markdown) = std::fs::read_to_string(&page) else { continue };
+        let mut config: Table = STARTER.parse().unwrap();
+        for example in markdown.split("```toml\n").skip(1).map(|rest| between(rest, "", "```")) {
+            merge(&mut config, example.parse().unwrap());
+            assert_loads(&config.to_string(), &format!("{}:\n{example}", page.display()));
+            examples += 1;
+        }
+    }
+    assert!(examples >= 10, "only {examples} examples were found");
+}

@@ -1,1 +1,13 @@
+//! Stories with real servers. `scripts/test-full` and `scripts/real-model` start them; without them, these fail.
 
+mod browser;
+mod chromium;
+mod mail;
+mod mailpit;
+mod model;
+mod postgres;
+mod starter;
+
+fn setting(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set. Run this story through its script in scripts/."))
+}

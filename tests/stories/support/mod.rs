@@ -13,7 +13,7 @@ mod telegram;
 
 pub use browser::Visitor;
 pub use database::Database;
-pub use http::{Answer, Api};
+pub use http::{Answer, Api, client};
 pub use model::{Turn, calls, calls_all, calls_raw, refunds, says};
 pub use queue::{Hold, eventually};
 pub use server::{Output, Process, countersign};
@@ -40,6 +40,10 @@ pub fn assert_lacks(text: &str, part: &str) {
 pub fn between<'t>(text: &'t str, start: &str, end: &str) -> &'t str {
     let (_, rest) = text.split_once(start).unwrap_or_else(|| panic!("no {start:?} in:\n{text}"));
     rest.split(end).next().unwrap()
+}
+
+pub fn uncommented(lines: &str) -> String {
+    lines.lines().map(|line| line.strip_prefix("# ").unwrap_or(line)).collect::<Vec<_>>().join("\n")
 }
 
 pub fn text(value: &Value) -> String {

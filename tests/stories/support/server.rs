@@ -8,7 +8,8 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 
 fn command(folder: &Path, arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_countersign"));
+    let binary = std::env::var("COUNTERSIGN_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_countersign").into());
+    let mut command = Command::new(binary);
     command.current_dir(folder).args(arguments).env("PORT", "0").env_remove("RUST_LOG").kill_on_drop(true);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command

@@ -202,10 +202,14 @@ impl Story {
         self.start_again().await;
     }
 
-    /// `kill -9`, and then a new start.
-    pub async fn crash(&mut self) {
+    /// `kill -9`.
+    pub async fn kill(&mut self) {
         let Some(Server::Process(process)) = self.server.take() else { panic!("only a process can be killed") };
         process.kill().await;
+    }
+
+    pub async fn crash(&mut self) {
+        self.kill().await;
         self.start_again().await;
     }
 

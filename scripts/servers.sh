@@ -1,0 +1,102 @@
+# shellcheck shell=bash
+# Installs and starts throwaway servers on loopback. They stop, and their data goes, when the sourcing script ends.
+
+tools=$PWD/target/tools
+scratch=$(mktemp -d)
+started=()
+
+stop_servers() {
+  for pid in "${started[@]}"; do kill "$pid" 2>/dev/null || true; done
+  if [[ -f $scratch/postgres/postmaster.pid ]]; then postgres pg_ctl -D "$scratch/postgres" -m immediate stop >/dev/null; fi
+  wait
+  rm -rf "$scratch"
+}
+trap stop_servers EXIT
+
+fail() {
+  echo "$1" >&2
+  exit 1
+}
+
+from_debian() {
+  command -v apt-get >/dev/null || fail "Install these first: $*"
+  local as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
+}
+
+# Puts PROGRAM on the PATH, from the conda-forge PACKAGE if it is not there yet.
+from_conda() {
+  local program=$1 package=$2
+  command -v "$program" >/dev/null && return
+  if [[ ! -x $tools/$program/bin/$program ]]; then
+    command -v micromamba >/dev/null || fail "Install $program, or micromamba to have it installed."
+    micromamba create -y -q -p "$tools/$program" -c conda-forge "$package"
+  fi
+  PATH=$PATH:$tools/$program/bin
+}
+
+# Below the range from which the system hands out ports to the tests.
+free_port() {
+  local port=$((20000 + RANDOM % 10000))
+  while (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do port=$((port + 1)); done
+  echo "$port"
+}
+
+# Runs a command in the background, and returns once URL answers.
+start() {
+  local url=$1 log=$scratch/${2##*/}.log
+  "${@:2}" >"$log" 2>&1 &
+  started+=($!)
+  for _ in $(seq 600); do
+    curl -fs --noproxy '*' -o /dev/null "$url" && return
+    kill -0 $! 2>/dev/null || break
+    sleep 0.2
+  done
+  fail "$2 did not start: $(tail -n 20 "$log")"
+}
+
+postgres_folder() {
+  local initdb
+  initdb=$(command -v initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' | sort -V | tail -n 1)
+  [[ -n $initdb ]] && dirname "$initdb"
+}
+
+# PostgreSQL refuses to run as root.
+postgres() {
+  local as_user=()
+  ((EUID != 0)) || as_user=(runuser -u postgres --)
+  (cd "$scratch" && "${as_user[@]}" "$(postgres_folder)/$1" "${@:2}")
+}
+
+# Sets $postgres_url.
+start_postgres() {
+  postgres_folder >/dev/null || from_debian postgresql
+  local port data=$scratch/postgres
+  port=$(free_port)
+  mkdir "$data"
+  ((EUID != 0)) || { chmod 755 "$scratch" && chown postgres "$data"; }
+  postgres initdb -D "$data" -U countersign -A trust -E UTF8 --no-sync >/dev/null
+  postgres pg_ctl -D "$data" -l "$data/log" -w -o "-h 127.0.0.1 -p $port -k '' -c max_connections=300" start >/dev/null
+  export postgres_url=postgres://countersign@127.0.0.1:$port
+}
+
+start_mailpit() {
+  from_conda mailpit mailpit
+  local smtp web
+  smtp=127.0.0.1:$(free_port) web=127.0.0.1:$(free_port)
+  echo 'countersign:p@ss-word' >"$scratch/mailpit-users"
+  start "http://$web/readyz" mailpit --smtp "$smtp" --listen "$web" --database "$scratch/mailpit.db" \
+    --smtp-auth-file "$scratch/mailpit-users" --smtp-auth-allow-insecure --smtp-disable-rdns --disable-version-check
+  export COUNTERSIGN_TEST_SMTP=smtp://countersign:p%40ss-word@$smtp COUNTERSIGN_TEST_MAILPIT=http://$web
+}
+
+start_chromium() {
+  command -v chromedriver >/dev/null || from_debian chromium chromium-driver
+  local port
+  port=$(free_port)
+  start "http://127.0.0.1:$port/status" chromedriver "--port=$port"
+  # Chromium's sandbox does not work for root.
+  export COUNTERSIGN_TEST_WEBDRIVER=http://127.0.0.1:$port COUNTERSIGN_TEST_AS_ROOT=$((EUID == 0))
+}
