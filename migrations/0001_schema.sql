@@ -88,7 +88,7 @@ CREATE TABLE deliveries (
     fence      BIGINT NOT NULL,
     failures   BIGINT NOT NULL,
     due_at     BIGINT NOT NULL,
-    created_at BIGINT NOT NULL,
+    queued_at  BIGINT NOT NULL,
     address    TEXT NOT NULL,
     content    TEXT NOT NULL,
     receipt    TEXT,

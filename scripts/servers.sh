@@ -6,7 +6,7 @@ scratch=$(mktemp -d)
 started=()
 
 stop_servers() {
-  for pid in "${started[@]}"; do kill "$pid" 2>/dev/null || true; done
+  for pid in "${started[@]}"; do kill -- "-$pid" 2>/dev/null || true; done
   if [[ -f $scratch/postgres/postmaster.pid ]]; then postgres pg_ctl -D "$scratch/postgres" -m immediate stop >/dev/null; fi
   wait
   rm -rf "$scratch"
@@ -47,7 +47,10 @@ free_port() {
 # Runs a command in the background, and returns once URL answers.
 start() {
   local url=$1 log=$scratch/${2##*/}.log
-  "${@:2}" >"$log" 2>&1 &
+  # In a process group of its own, so that a browser left by a failed story ends with its driver.
+  set -m
+  "${@:2}" </dev/null >"$log" 2>&1 &
+  set +m
   started+=($!)
   for _ in $(seq 600); do
     curl -fs --noproxy '*' -o /dev/null "$url" && return

@@ -1,7 +1,7 @@
 //! Where every message enters. Once it is accepted it is on disk, and will be answered.
 
 use crate::config::Limits;
-use crate::domain::{Canned, Input, Object, Origin, Run, RunId, RunStatus};
+use crate::domain::{Canned, Input, Object, Origin, Recalled, Run, RunId, RunStatus};
 use crate::gate::Gate;
 use crate::store::{Claim, Topic, Tx, Update};
 use anyhow::{Context, Result};
@@ -53,15 +53,19 @@ impl Inbox {
         let accept = async move |tx: &mut Tx| {
             tx.lock(&origin.conversation).await?;
             let mut run = Run::new(origin, input, context, tx.now());
-            let may_claim = tx.may_claim().await?;
-            let Some(status) = tx.insert_run(&run, dedupe_key.as_deref(), may_claim).await? else {
+            let queue = tx.queue_of(&run.origin.conversation).await?;
+            if !queue.is_busy && tx.may_claim().await? {
+                run.status = RunStatus::Running;
+            }
+            if !tx.insert_run(&run, &queue, dedupe_key.as_deref()).await? {
                 let earlier = tx.run_by_dedupe_key(&dedupe_key.unwrap_or_default()).await?;
                 return Ok(Accepted::Repeat(Box::new(earlier.context("the earlier run has gone")?)));
-            };
+            }
             tx.announce(Topic::Conversation(run.origin.conversation.clone()), Update::Changed);
             let id = run.id;
-            if status == RunStatus::Running {
-                run.status = status;
+            if run.status == RunStatus::Running {
+                // A first message has no history to look for.
+                run.recalled = queue.is_new.then(Recalled::default);
                 tx.hand_over(Claim { run, calls: Vec::new(), permits: Vec::new() });
             }
             Ok(Accepted::New(id))

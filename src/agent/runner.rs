@@ -56,15 +56,15 @@ impl Runner {
     /// Takes one step, once all earlier calls have ended. Returns the claim if the run goes on.
     async fn respond(&self, mut claim: Claim, stopping: &CancellationToken) -> Result<Option<Claim>> {
         let end = match (&claim.run.input, self.thinker(&claim.run.origin.agent)) {
+            _ if claim.run.takeovers >= MOST_TAKEOVERS => {
+                RunEnd::Failed("the run was interrupted too many times".into())
+            }
             (Input::Reset, _) => return self.gate.reset(claim.run).await.map(|()| None),
             (Input::Canned(canned), _) => {
                 let user = claim.run.origin.requester.external_id.as_deref().unwrap_or_default();
                 RunEnd::Said(self.gate.config.wording.phrase(canned.into(), &[("user", user)]))
             }
             (Input::Text(_), None) => RunEnd::Failed("the agent is no longer in the config".into()),
-            _ if claim.run.takeovers >= MOST_TAKEOVERS => {
-                RunEnd::Failed("the run was interrupted too many times".into())
-            }
             (Input::Text(_), Some(thinker)) => {
                 match stopping.run_until_cancelled(thinker.next_step(&mut claim.run)).await {
                     None => return self.gate.release(claim.run).await.map(|()| None),

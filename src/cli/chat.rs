@@ -37,7 +37,10 @@ pub(super) async fn run(file: &Path, arguments: Arguments) -> Result<()> {
             started => Some(started?),
         },
         // Starting a server here would make this config the current one for all the others.
-        Database::Postgres(_) => None,
+        Database::Postgres(_) => {
+            eprintln!("On PostgreSQL, answers come only while `countersign serve` is running.");
+            None
+        }
     };
     let gate = match &own_server {
         Some(app) => {

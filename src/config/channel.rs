@@ -68,6 +68,14 @@ pub struct EmailConfig {
     pub from: Mailbox,
 }
 
+impl EmailConfig {
+    pub(super) fn has_valid_url(&self) -> bool {
+        let Ok(url) = Url::parse(self.smtp_url.expose()) else { return false };
+        let has_known_options = matches!(url.query(), None | Some("tls=required" | "tls=opportunistic"));
+        matches!(url.scheme(), "smtp" | "smtps") && url.has_host() && has_known_options && url.fragment().is_none()
+    }
+}
+
 fn mailbox<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Mailbox, D::Error> {
     let text = String::deserialize(deserializer)?;
     text.parse().map_err(|_| {

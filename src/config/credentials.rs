@@ -1,53 +1,87 @@
 //! Finds the credentials among a tool's values, so that they stay references even if nobody marked them.
+//!
+//! A value that only looks like a credential may be something else, such as `token = "USDC"`. So it is hidden,
+//! but also pinned: if it changes, the tool's pending approvals are cancelled.
 
-use crate::domain::Secret;
-use crate::template::{Environment, Part, Template, Variable};
+use crate::template::{Environment, Handling, Part, Template, Variable};
 use std::ops::Range;
 
-/// Whether a field, column or query parameter of this name holds a credential.
+/// Whether a field or column of this name holds a credential.
 fn is_credential_field(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace(['-', '_'], "");
-    ["apikey", "apitoken", "token", "accesstoken", "authtoken", "secret", "clientsecret", "password"]
-        .contains(&name.as_str())
+    ["token", "secret", "password", "apikey", "secretkey", "accesskey", "privatekey"]
+        .iter()
+        .any(|end| name.ends_with(end))
+}
+
+fn is_credential_in_query(name: &str) -> bool {
+    is_credential_field(name) || ["key", "auth"].contains(&name)
 }
 
 fn is_credential_header(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    ["auth", "cookie", "key", "token", "secret", "password", "signature"].iter().any(|word| name.contains(word))
+    let words = ["authorization", "auth", "cookie", "key", "signature"];
+    is_credential_field(name) || name.to_ascii_lowercase().split('-').any(|word| words.contains(&word))
+}
+
+fn handling(variable: &Variable, is_in_credential: bool) -> Handling {
+    match (variable.is_marked_secret, is_in_credential || variable.is_secret()) {
+        (true, _) => Handling::Secret,
+        (false, true) => Handling::PinnedSecret,
+        (false, false) => Handling::Shown,
+    }
 }
 
 pub(super) fn resolve_field(name: &str, template: &mut Template, environment: &Environment) {
-    template.resolve(environment, |variable| variable.is_secret() || is_credential_field(name));
-    if is_credential_field(name) {
-        hide_literal(name, template);
+    resolve_value(name, is_credential_field(name), template, environment);
+}
+
+pub(super) fn resolve_query(name: &str, template: &mut Template, environment: &Environment) {
+    resolve_value(name, is_credential_in_query(name), template, environment);
+}
+
+fn resolve_value(name: &str, is_credential: bool, template: &mut Template, environment: &Environment) {
+    template.resolve(environment, |variable| handling(variable, is_credential));
+    if is_credential && template.expressions().next().is_none() {
+        hide_literals(name, template);
     }
 }
 
 pub(super) fn resolve_header(name: &str, template: &mut Template, environment: &Environment) {
-    template.resolve(environment, |_| true);
+    template.resolve(environment, |_| Handling::Secret);
     if is_credential_header(name) {
-        hide_literal(name, template);
+        hide_literals(name, template);
     }
 }
 
-fn hide_literal(name: &str, template: &mut Template) {
-    if let [Part::Text(text)] = &template.parts[..] {
-        template.parts = vec![Part::Secret { name: name.into(), value: Secret::new(text) }];
+/// Text beside a variable, such as `Bearer `, is not the credential.
+fn hide_literals(name: &str, template: &mut Template) {
+    if template.secrets().next().is_some() {
+        return;
+    }
+    for part in &mut template.parts {
+        if let Part::Text(text) = part {
+            *part = Part::secret(name, text, Handling::PinnedSecret);
+        }
     }
 }
 
 pub(super) fn resolve_url(url: &mut Template, environment: &Environment) {
-    url.resolve(environment, Variable::is_secret);
+    url.resolve(environment, |variable| handling(variable, false));
     for part in std::mem::take(&mut url.parts) {
         let Part::Text(text) = part else {
             url.push(part);
             continue;
         };
+        let password = password_in(&text).map(|(name, span)| (name, span, Handling::Secret));
+        let in_query = query_credentials_in(&text).map(|(name, span)| (name, span, Handling::PinnedSecret));
         let mut shown_from = 0;
-        for (name, span) in password_in(&text).into_iter().chain(query_credentials_in(&text)) {
-            url.push(Part::Text(text[shown_from..span.start].into()));
-            shown_from = span.end;
-            url.push(Part::Secret { name: name.into(), value: Secret::new(&text[span]) });
+        for (name, span, handling) in password.into_iter().chain(in_query) {
+            // An `&name=` within the password is part of it.
+            if span.start >= shown_from {
+                url.push(Part::Text(text[shown_from..span.start].into()));
+                shown_from = span.end;
+                url.push(Part::secret(name, &text[span], handling));
+            }
         }
         url.push(Part::Text(text[shown_from..].into()));
     }
@@ -66,6 +100,6 @@ fn query_credentials_in(url: &str) -> impl Iterator<Item = (&str, Range<usize>)>
     url.match_indices(['?', '&']).filter_map(|(before, _)| {
         let (name, value) = url[before + 1..].split(['?', '&', '#']).next()?.split_once('=')?;
         let at = before + 1 + name.len() + 1;
-        ((name == "key" || is_credential_field(name)) && !value.is_empty()).then_some((name, at..at + value.len()))
+        (is_credential_in_query(name) && !value.is_empty()).then_some((name, at..at + value.len()))
     })
 }

@@ -71,10 +71,11 @@ impl HttpTool {
         if self.body.is_some() && self.method.is_safe() {
             return Err(("body", "a GET or HEAD request has no body. Set `method = \"POST\"`, or use `query`.".into()));
         }
-        let query = self.query.iter_mut().map(|(name, shape)| (name.as_str(), shape));
-        for (name, shape) in query.chain(self.body.iter_mut().map(|body| ("body", body))) {
-            shape
-                .for_each_template(name, &mut |name, template| credentials::resolve_field(name, template, environment));
+        for (name, shape) in &mut self.query {
+            shape.for_each_template(name, &mut |name, value| credentials::resolve_query(name, value, environment));
+        }
+        if let Some(body) = &mut self.body {
+            body.for_each_template("body", &mut |name, value| credentials::resolve_field(name, value, environment));
         }
         Ok(())
     }

@@ -9,10 +9,12 @@ mod load;
 mod model;
 mod people;
 mod review;
+mod secrets;
 mod sql_tool;
 mod tool;
 mod validate;
 mod values;
+mod variables;
 
 pub use agent::{Agent, Limits};
 pub use channel::{Allow, ChannelConfig, EmailConfig, SlackConfig, TelegramConfig, TelegramMode, WebConfig};

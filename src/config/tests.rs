@@ -141,7 +141,7 @@ fn a_definition_changes_with_what_is_sent_and_not_with_wording_or_secrets() {
     for other in [("EUR", "USD"), ("/refunds", "/credits"), ("POST", "PUT"), ("'number') }}", "'number') * 100 }}")] {
         assert_ne!(definition(&[other]), definition(&[]), "{other:?}");
     }
-    assert_eq!(with_header("Authorization = 'Bearer one'"), with_header("Authorization = 'Bearer two'"));
+    assert_eq!(with_header("Authorization = 'Bearer ${A:-one}'"), with_header("Authorization = 'Bearer ${A:-two}'"));
     assert_ne!(with_header("X-Tenant = 'one'"), with_header("X-Tenant = 'two'"));
 }
 
@@ -151,4 +151,48 @@ fn a_password_in_an_address_is_a_secret() {
     let ToolKind::Http(http) = &config.tools["refund"].kind else { panic!() };
     assert_eq!(http.url.render(Default::default).unwrap(), "https://bot:${secret:password}@shop.example.com/refunds");
     assert_eq!(config.scrubber.scrub("wrong pass-word".into()), "wrong [secret]");
+}
+
+#[test]
+fn a_value_that_only_looks_like_a_secret_is_hidden_but_cannot_change_unnoticed() {
+    let places = [
+        ("currency =", "token = 'VALUE', currency ="),
+        ("currency =", "refresh_token = '${RT:-VALUE}', currency ="),
+        ("currency =", "project = '${KEY_OF_PROJECT:-VALUE}', currency ="),
+        ("/refunds", "/refunds?key=VALUE"),
+        ("method =", "query = { key = 'VALUE' }\nmethod ="),
+        ("method =", "headers = { Authorization = \"Token VALUE {{ $fromAI('x') }}\" }\nmethod ="),
+    ];
+    for (old, new) in places {
+        let config = Config::example(&[(old, new)]).unwrap();
+        let frozen =
+            crate::tools::freeze("refund", &config.tools["refund"], Default::default(), Default::default()).unwrap();
+        assert!(!format!("{frozen:?}").contains("VALUE"), "{frozen:?}");
+        assert_ne!(frozen.definition, definition(&[(old, &new.replace("VALUE", "OTHER"))]), "{new}");
+    }
+    assert_eq!(definition(&[("EUR", "${secret:A:-one}")]), definition(&[("EUR", "${secret:A:-two}")]));
+}
+
+#[test]
+fn a_dollar_in_dotenv_is_kept_or_refused_but_never_dropped() {
+    let read = |line: &str| {
+        variables::read_dotenv(&format!("# costs $5\n\nexport B = 1\n{line}")).map(|values| values["A"].clone())
+    };
+    assert_eq!(read("A='pa$word #1'").unwrap(), "pa$word #1");
+    assert_eq!(read("A=\"two words\" # note").unwrap(), "two words");
+    for doubtful in ["A=pa$word", "A=\"pa$word\"", "A=two words"] {
+        assert_eq!(read(doubtful).unwrap_err(), "4: write NAME=value, or NAME='value' if it has a space, `$` or `\\`.");
+    }
+}
+
+#[test]
+fn an_smtp_address_that_the_mailer_would_refuse_fails_the_check() {
+    for url in ["smtp://host?tls=true", "smtp://user:12#34@host", "mail.example.com"] {
+        let channel =
+            format!("[channels.mail]\nkind = 'email'\nfrom = 'a@example.com'\nsmtp_url = '{url}'\n[people.sam]");
+        assert!(
+            mistakes(&[("[people.sam]", &channel)])
+                .starts_with("config.toml:17: channels.mail.smtp_url: write it like")
+        );
+    }
 }

@@ -162,13 +162,25 @@ impl<'c> Checks<'c, '_> {
                 ChannelConfig::Telegram(telegram) => {
                     self.chat(name, &telegram.agent, &telegram.allow);
                     let is_reachable = telegram.api_url.is_some() || config.server.link("").starts_with("https://");
-                    let advice = "Telegram only calls HTTPS addresses. Set `server.public_url` to one, or use \"polling\".";
-                    self.require(telegram.mode == TelegramMode::Polling || is_reachable, &["channels", name, "mode"], advice);
+                    let advice =
+                        "Telegram only calls HTTPS addresses. Set `server.public_url` to one, or use \"polling\".";
+                    self.require(
+                        telegram.mode == TelegramMode::Polling || is_reachable,
+                        &["channels", name, "mode"],
+                        advice,
+                    );
                 }
                 ChannelConfig::Web(web) => {
                     self.chat(name, &web.agent, &web.allow);
-                    let is_first = config.web_chats().find(|(_, other)| other.agent == web.agent).is_some_and(|(first, _)| first == name);
-                    self.require(is_first, &["channels", name, "agent"], "this agent already has a chat page. Remove one.");
+                    let is_first = config
+                        .web_chats()
+                        .find(|(_, other)| other.agent == web.agent)
+                        .is_some_and(|(first, _)| first == name);
+                    self.require(
+                        is_first,
+                        &["channels", name, "agent"],
+                        "this agent already has a chat page. Remove one.",
+                    );
                 }
                 ChannelConfig::Slack(slack) => self.require(
                     slack.app_token.is_some() || slack.signing_secret.is_some(),
@@ -176,9 +188,10 @@ impl<'c> Checks<'c, '_> {
                     "no click could reach Countersign. Add `app_token` (Socket Mode) or `signing_secret` (HTTP).",
                 ),
                 ChannelConfig::Email(email) => self.require(
-                    url::Url::parse(email.smtp_url.expose()).is_ok_and(|url| matches!(url.scheme(), "smtp" | "smtps") && url.has_host()),
+                    email.has_valid_url(),
                     &["channels", name, "smtp_url"],
-                    "write it like \"smtps://user:password@host\", with any `@`, `#` or `/` in the password percent-encoded.",
+                    "write it like \"smtps://user:password@host\" or \"smtp://host:587?tls=required\", with any `@`, \
+                     `#`, `?` or `/` in the password percent-encoded.",
                 ),
             }
         }

@@ -6,7 +6,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use std::{borrow::Cow, fmt, str::FromStr};
 
-const MAX_DEPTH: usize = 32;
+/// For text from a model or a script.
+const DEEPEST_INPUT: usize = 32;
+/// For records, in which the config may have put such a value further down.
+const DEEPEST_RECORD: usize = 128;
 
 pub type Object = IndexMap<String, Json>;
 
@@ -23,15 +26,15 @@ pub enum Json {
 
 impl Json {
     pub fn of(value: &impl Serialize) -> serde_json::Result<Self> {
-        Self::read(&serde_json::value::to_raw_value(value)?, 0)
+        Self::read(&serde_json::value::to_raw_value(value)?, DEEPEST_RECORD)
     }
 
-    fn read(raw: &RawValue, depth: usize) -> serde_json::Result<Self> {
-        if depth > MAX_DEPTH {
-            return Err(serde_json::Error::custom(format!("nested more than {MAX_DEPTH} levels deep")));
+    fn read(raw: &RawValue, levels_left: usize) -> serde_json::Result<Self> {
+        if levels_left == 0 {
+            return Err(serde_json::Error::custom("nested too deeply"));
         }
         let text = raw.get();
-        let child = |raw: &RawValue| Self::read(raw, depth + 1);
+        let child = |raw: &RawValue| Self::read(raw, levels_left - 1);
         Ok(match text.as_bytes().first() {
             Some(b'{') => {
                 let fields = serde_json::from_str::<IndexMap<String, &RawValue>>(text)?.into_iter();
@@ -72,13 +75,13 @@ impl FromStr for Json {
     type Err = serde_json::Error;
 
     fn from_str(text: &str) -> serde_json::Result<Self> {
-        Self::read(serde_json::from_str(text)?, 0)
+        Self::read(serde_json::from_str(text)?, DEEPEST_INPUT)
     }
 }
 
 impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::read(&Box::<RawValue>::deserialize(deserializer)?, 0).map_err(D::Error::custom)
+        Self::read(&Box::<RawValue>::deserialize(deserializer)?, DEEPEST_RECORD).map_err(D::Error::custom)
     }
 }
 
@@ -108,6 +111,6 @@ mod tests {
     #[test]
     fn deep_nesting_is_refused() {
         let error = ("[".repeat(5000) + &"]".repeat(5000)).parse::<Json>().unwrap_err();
-        assert_eq!(error.to_string(), "nested more than 32 levels deep");
+        assert_eq!(error.to_string(), "nested too deeply");
     }
 }

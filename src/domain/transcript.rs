@@ -60,7 +60,7 @@ pub struct Usage {
 
 /// The history that a run began with. It is kept until the run ends, because providers sign their reasoning
 /// over everything before it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Recalled {
     pub exchanges: Vec<Exchange>,
     /// Identifies the model, prompt and tools that the run's signatures are good for.

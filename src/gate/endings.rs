@@ -30,11 +30,16 @@ impl Gate {
         let config = self.config.clone();
         let reset = async move |tx: &mut Tx| {
             tx.lock(&reset.origin.conversation).await?;
+            let mut said = Vec::new();
             for run in tx.forget_runs_before(&reset).await? {
                 let mut calls = tx.calls_of_run(run.id).await?;
                 for call in &mut calls {
                     if approval::cancel(call, SkipReason::Withdrawn, tx.now()) {
                         consequences::save_approval(tx, &config, call, None).await?;
+                        // A chat that is drawn from the record will no longer show this call.
+                        said.extend(
+                            approval::notice_for_user(call, &config.wording).filter(|_| call.origin.reply_to.is_none()),
+                        );
                     }
                 }
                 // A run that is back in the queue has a decided call to act on, and goes on to do that.
@@ -42,7 +47,8 @@ impl Gate {
                     rest(tx, RunRecord { run, calls }, RunStatus::Cancelled).await?;
                 }
             }
-            let done = RunEnd::Said(config.wording.phrase("reset", &[]));
+            said.push(config.wording.phrase("reset", &[]));
+            let done = RunEnd::Said(said.join("\n"));
             finish(tx, &config, RunRecord { run: reset, calls: Vec::new() }, done).await
         };
         self.store.write(reset).await

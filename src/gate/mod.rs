@@ -32,6 +32,13 @@ pub struct Gate {
 )]
 pub struct Superseded;
 
+impl Gate {
+    /// Fails with [`Superseded`] if this process may not decide.
+    pub async fn check_config(&self) -> Result<()> {
+        self.store.write(require_current_config).await
+    }
+}
+
 async fn require_current_config(tx: &mut Tx) -> Result<()> {
     if tx.has_current_config().await? { Ok(()) } else { Err(Superseded.into()) }
 }

@@ -80,5 +80,5 @@ async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposal: Propos
 
 async fn has_too_many_pending(tx: &mut Tx, config: &Config, call: &Call) -> Result<bool> {
     let is_limited = config.agents[&call.origin.agent].limits == Limits::Default;
-    Ok(is_limited && tx.pending_approvals_of(&call.origin.requester.id).await? >= Limits::PENDING_APPROVALS)
+    Ok(is_limited && tx.others_pending(call).await? >= Limits::PENDING_APPROVALS)
 }

@@ -23,7 +23,9 @@ fn exchange_of(run: Run) -> Option<Exchange> {
         tool_use.result.get_or_insert_with(|| STILL_PENDING.into());
     }
     if steps.last().is_none_or(|step| !step.tool_uses.is_empty()) {
-        steps.push(Step::saying(run.output.unwrap_or(STILL_WAITING.into())));
+        // A server that gives reasoning may insist on getting some back with every step.
+        let reasoning = steps.last().map(|step| step.reasoning.clone()).unwrap_or_default();
+        steps.push(Step { reasoning, ..Step::saying(run.output.unwrap_or(STILL_WAITING.into())) });
     }
     Some(Exchange { user, steps })
 }

@@ -38,13 +38,16 @@ impl Hosted {
             endpoint: Endpoint::from_owned(format!("{}/", base_url.trim_end_matches('/'))),
             // The library insists on a key, which a local server ignores.
             auth: AuthData::from_single(config.api_key.as_ref().map_or("none", |key| key.expose())),
-            model: ModelIden::new(format, config.model.clone()),
+            model: ModelIden::new(format, format!("{}-as-named", config.model)),
         };
         let mut options = ChatOptions::default()
             .with_capture_usage(true)
             .with_capture_content(true)
             .with_capture_reasoning_content(true);
         (options.temperature, options.max_tokens) = (config.temperature, config.max_tokens);
+        // The library would send `qwen-max` as `qwen` with maximal reasoning. It gets a name with no such ending
+        // to choose its defaults by, and the request gets the real one.
+        options.extra_body = Some(serde_json::json!({ "model": config.model }));
         Self { client, target, options, timeout: config.timeout }
     }
 

@@ -84,9 +84,12 @@ impl Db {
         self.all(sql, params![now, limit], |row| row.parsed("id")).await
     }
 
-    pub async fn pending_approvals_of(&mut self, requester: &str) -> Result<i64> {
-        let sql = "SELECT COUNT(*) AS pending FROM approvals WHERE state = 'pending' AND requester = $1";
-        Ok(self.one(sql, params![requester], |row| row.integer("pending")).await?.unwrap_or(0))
+    /// How many approvals its requester has pending, apart from one for this very call.
+    pub async fn others_pending(&mut self, call: &Call) -> Result<i64> {
+        let sql = "SELECT COUNT(*) AS pending FROM approvals JOIN calls ON calls.id = call_id
+                   WHERE approvals.state = 'pending' AND requester = $1 AND NOT (conversation = $2 AND digest = $3)";
+        let params = params![call.origin.requester.id.as_str(), &call.origin.conversation, call.digest.as_str()];
+        Ok(self.one(sql, params, |row| row.integer("pending")).await?.unwrap_or(0))
     }
 }
 

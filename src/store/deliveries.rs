@@ -6,6 +6,7 @@ use crate::domain::{Address, CallId, Content, DeliveryId};
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
+use sqlx::AssertSqlSafe;
 use strum::{EnumString, IntoStaticStr};
 
 #[derive(Clone, Debug)]
@@ -21,7 +22,7 @@ pub struct Delivery {
     /// In a row.
     pub failures: i64,
     pub due_at: Timestamp,
-    pub created_at: Timestamp,
+    pub queued_at: Timestamp,
     pub receipt: Option<String>,
     /// Why the latest attempt failed.
     pub error: Option<String>,
@@ -48,7 +49,7 @@ fn read(row: &Row) -> Result<Delivery> {
         fence: row.integer("fence")?,
         failures: row.integer("failures")?,
         due_at: row.time("due_at")?,
-        created_at: row.time("created_at")?,
+        queued_at: row.time("queued_at")?,
         receipt: row.json("receipt")?,
         error: row.json("error")?,
     })
@@ -85,7 +86,7 @@ impl Tx {
         call: Option<CallId>,
     ) -> Result<()> {
         let sql =
-            "INSERT INTO deliveries (id, channel, lane, call_id, state, version, fence, failures, due_at, created_at,
+            "INSERT INTO deliveries (id, channel, lane, call_id, state, version, fence, failures, due_at, queued_at,
                                            address, content)
                    VALUES ($1, $2, COALESCE($3, $1), $4, 'pending', 0, 0, 0, $5, $5, $6, $7)";
         let params =
@@ -96,7 +97,7 @@ impl Tx {
 
     /// Has every card of a call written again. One that is being sent or is backing off keeps its time.
     pub async fn refresh_cards(&mut self, call: CallId) -> Result<()> {
-        let sql = "UPDATE deliveries SET version = version + 1, state = 'pending',
+        let sql = "UPDATE deliveries SET version = version + 1, state = 'pending', queued_at = $2,
                                          due_at = CASE state WHEN 'pending' THEN due_at ELSE $2 END
                    WHERE call_id = $1 RETURNING channel";
         let now = self.now();
@@ -108,14 +109,17 @@ impl Tx {
 
     /// Takes the lease on deliveries that are due and first in their lane.
     pub async fn claim_deliveries(&mut self, channel: &str, limit: i64) -> Result<Vec<Delivery>> {
-        // PostgreSQL tests the outer conditions again after waiting for a row, so two workers never get the same one.
-        let sql = "UPDATE deliveries SET fence = fence + 1, due_at = $3
-                   WHERE state = 'pending' AND due_at <= $2 AND id IN (
-                       SELECT id FROM deliveries due WHERE channel = $1 AND state = 'pending' AND due_at <= $2
-                       AND NOT EXISTS (SELECT 1 FROM deliveries earlier
-                                       WHERE earlier.lane = due.lane AND earlier.state = 'pending' AND earlier.id < due.id)
-                       ORDER BY due_at LIMIT $4)
-                   RETURNING *";
+        // Waiting for a row that a vote is refreshing could deadlock with it.
+        let skipping = if let Db::Postgres(_) = self.db { "FOR UPDATE SKIP LOCKED" } else { "" };
+        let sql = AssertSqlSafe(format!(
+            "UPDATE deliveries SET fence = fence + 1, due_at = $3
+             WHERE state = 'pending' AND due_at <= $2 AND id IN (
+                 SELECT id FROM deliveries due WHERE channel = $1 AND state = 'pending' AND due_at <= $2
+                 AND NOT EXISTS (SELECT 1 FROM deliveries earlier
+                                 WHERE earlier.lane = due.lane AND earlier.state = 'pending' AND earlier.id < due.id)
+                 ORDER BY due_at LIMIT $4 {skipping})
+             RETURNING *"
+        ));
         let now = self.now();
         self.all(sql, params![channel, now, now + LEASE, limit], read).await
     }

@@ -87,6 +87,7 @@ async fn open_sqlite(path: &Path) -> Result<Pool> {
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Full)
         .busy_timeout(PATIENCE)
+        .pragma("temp_store", "memory")
         .disable_statement_logging();
     let pool = SqlitePoolOptions::new().max_connections(SQLITE_CONNECTIONS).test_before_acquire(false);
     let pool = pool.connect_with(options).await?;
@@ -99,6 +100,8 @@ async fn open_postgres(url: &Secret) -> Result<Pool> {
     // A pool would retry a refused connection, and then report only that it timed out.
     let mut connection = tokio::time::timeout(PATIENCE, options.connect()).await.context("no answer")??;
     MIGRATIONS.run_direct(None, &mut connection, false).await?;
+    // A process that freezes in a transaction must lose its locks before it loses its leases.
+    let options = options.options([("idle_in_transaction_session_timeout", "5s"), ("lock_timeout", "8s")]);
     let pool = PgPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).acquire_timeout(PATIENCE);
     Ok(Pool::Postgres(pool.connect_lazy_with(options)))
 }

@@ -18,6 +18,15 @@ macro_rules! has_the_turn {
     };
 }
 
+/// A conversation's open runs.
+pub struct Queue {
+    last_position: i64,
+    /// A run is running or queued.
+    pub is_busy: bool,
+    /// The conversation has never had a run.
+    pub is_new: bool,
+}
+
 fn read(row: &Row) -> Result<Run> {
     Ok(Run {
         id: row.parsed("id")?,
@@ -82,34 +91,48 @@ impl Db {
 }
 
 impl Tx {
-    /// Puts a run at the end of its conversation's queue, and claims it if that is empty and `claim` is set.
-    /// Returns its status, or `None` if a run with the same `dedupe_key` exists.
-    pub async fn insert_run(&mut self, run: &Run, dedupe_key: Option<&str>, claim: bool) -> Result<Option<RunStatus>> {
+    pub async fn queue_of(&mut self, conversation: &ConversationKey) -> Result<Queue> {
+        let sql = "SELECT COALESCE(MAX(position), 0) AS last, COUNT(due_at) AS active,
+                          (SELECT id FROM runs WHERE conversation = $1 LIMIT 1) AS any_run
+                   FROM runs WHERE conversation = $1 AND ended_at IS NULL";
+        let read = |row: &Row| {
+            let is_new = row.maybe_text("any_run")?.is_none();
+            Ok(Queue { last_position: row.integer("last")?, is_busy: row.integer("active")? > 0, is_new })
+        };
+        self.one(sql, params![conversation], read).await?.context("an aggregate gave no row")
+    }
+
+    /// Puts a run at the end of its conversation's queue. Returns false if one with the same `dedupe_key` exists.
+    pub async fn insert_run(&mut self, run: &Run, queue: &Queue, dedupe_key: Option<&str>) -> Result<bool> {
         let sql =
             "INSERT INTO runs (id, conversation, position, status, due_at, fence, takeovers, remembered, dedupe_key,
                                      created_at, origin, input, context, steps)
-                   SELECT $1, $2, COALESCE(MAX(position), 0) + 1,
-                          CASE WHEN COUNT(due_at) < $3 THEN 'running' ELSE 'queued' END,
-                          CASE WHEN COUNT(due_at) < $3 THEN $4 ELSE $5 END,
-                          $6, 0, $7, $8, $5, $9, $10, $11, '[]'
-                   FROM runs WHERE conversation = $2 AND ended_at IS NULL
-                   ON CONFLICT (dedupe_key) WHERE dedupe_key IS NOT NULL DO NOTHING
-                   RETURNING status";
+                   VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8, $9, $10, $11, $12, '[]')
+                   ON CONFLICT (dedupe_key) WHERE dedupe_key IS NOT NULL DO NOTHING";
         let remembered = !matches!(run.input, Input::Canned(_));
         let params = params![
             run.id,
             &run.origin.conversation,
-            claim,
-            self.now() + LEASE,
-            run.created_at,
+            queue.last_position + 1,
+            <&str>::from(run.status),
+            self.due_time(run),
             run.fence,
             remembered,
             dedupe_key,
+            run.created_at,
             json(&run.origin),
             json(&run.input),
             json(&run.context),
         ];
-        self.one(sql, params, |row| row.parsed("status")).await
+        Ok(self.execute(sql, params).await? == 1)
+    }
+
+    fn due_time(&self, run: &Run) -> Option<Timestamp> {
+        match run.status {
+            RunStatus::Running => Some(self.now() + LEASE),
+            RunStatus::Queued => Some(self.now()),
+            _ => None,
+        }
     }
 
     /// Takes the lease on a run whose turn it is, or whose worker has gone silent.
@@ -148,16 +171,11 @@ impl Tx {
                    WHERE id = $1 AND fence = $2 AND ended_at IS NULL
                    RETURNING (SELECT next.id FROM runs next WHERE next.conversation = $10 AND next.ended_at IS NULL
                               AND next.status = 'queued' AND next.id <> $1 ORDER BY next.position LIMIT 1) AS next_id";
-        let due_at = match run.status {
-            RunStatus::Running => Some(self.now() + LEASE),
-            RunStatus::Queued => Some(self.now()),
-            _ => None,
-        };
         let params = params![
             run.id,
             run.fence,
             <&str>::from(run.status),
-            due_at,
+            self.due_time(run),
             run.ended_at,
             run.output.as_ref().map(json),
             run.error.as_ref().map(json),

@@ -12,6 +12,6 @@ pub use expression::Expression;
 pub use js::{Engine, Scope};
 pub use parameter::{Parameter, ParameterType};
 pub use shape::Shape;
-pub use text::{Part, Secrets, Template, Values};
+pub use text::{Handling, Part, Secrets, Template, Values};
 pub use variable::{Environment, Variable};
 pub use wording::Wording;

@@ -20,8 +20,19 @@ pub enum Part {
         name: String,
         #[serde(skip)]
         value: Secret,
+        /// A hash of the value, if a change of it is a change of the tool.
+        pin: Option<String>,
     },
     Expression(Expression),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Handling {
+    Shown,
+    /// Hidden, and free to be replaced by a new one.
+    Secret,
+    /// Hidden, but otherwise like any fixed value.
+    PinnedSecret,
 }
 
 /// What fills a template's holes.
@@ -89,19 +100,16 @@ impl Template {
         self.parts.iter().filter_map(|part| if let Part::Secret { value, .. } = part { Some(value) } else { None })
     }
 
-    /// Replaces each variable with its value, which stays a reference if `is_secret` says so.
-    pub fn resolve(&mut self, environment: &Environment, is_secret: impl Fn(&Variable) -> bool) {
+    /// Replaces each variable with its value.
+    pub fn resolve(&mut self, environment: &Environment, handling: impl Fn(&Variable) -> Handling) {
         for part in std::mem::take(&mut self.parts) {
-            self.push(match part {
-                Part::Variable(variable) => {
-                    let value = variable.value(environment).unwrap_or_default();
-                    if is_secret(&variable) {
-                        Part::Secret { value: Secret::new(value), name: variable.name }
-                    } else {
-                        Part::Text(value.into())
-                    }
-                }
-                other => other,
+            self.push(match &part {
+                Part::Variable(variable) => match (variable.value(environment).unwrap_or_default(), handling(variable))
+                {
+                    (value, Handling::Shown) => Part::Text(value.into()),
+                    (value, hidden) => Part::secret(&variable.name, value, hidden),
+                },
+                _ => part,
             });
         }
     }
@@ -147,6 +155,11 @@ fn read_expression(text: &str) -> Result<(Expression, &str), String> {
 }
 
 impl Part {
+    pub fn secret(name: &str, value: &str, handling: Handling) -> Self {
+        let value = Secret::new(value);
+        Self::Secret { name: name.into(), pin: (handling == Handling::PinnedSecret).then(|| value.hash()), value }
+    }
+
     pub fn text<'a>(&'a self, values: Values<'a>) -> Cow<'a, str> {
         match self {
             Self::Text(text) => text.into(),
@@ -198,7 +211,9 @@ mod tests {
     fn render(text: &str) -> Result<String, String> {
         let user = json!({ "name": "{{ 7*7 }} ${HOME}", "tags": ["a", "b"], "big": 9_007_199_254_740_993_u64 });
         let mut template = Template::parse(text)?;
-        template.resolve(&Environment::from([("CITY".into(), "{{ Oslo }}".into())]), Variable::is_secret);
+        template.resolve(&Environment::from([("CITY".into(), "{{ Oslo }}".into())]), |variable| {
+            if variable.is_secret() { Handling::Secret } else { Handling::Shown }
+        });
         template.render(|| Scope::default().with("$user", &user))
     }
 

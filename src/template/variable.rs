@@ -36,7 +36,7 @@ impl Variable {
 
     /// Marked as a secret, or named like one.
     pub fn is_secret(&self) -> bool {
-        let last_word = self.name.rsplit('_').next().unwrap_or_default().to_ascii_lowercase();
-        self.is_marked_secret || ["key", "apikey", "token", "secret", "password", "pass"].contains(&last_word.as_str())
+        let is_telling = |word: &str| ["key", "apikey", "token", "secret", "password", "pass"].contains(&word);
+        self.is_marked_secret || self.name.to_ascii_lowercase().split('_').any(is_telling)
     }
 }

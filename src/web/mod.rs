@@ -58,7 +58,8 @@ pub fn router(gate: Gate, inbox: Inbox, health: Health, channel_routes: Router, 
     for_browsers.with_state(web).merge(for_programs).layer(DefaultBodyLimit::max(LARGEST_BODY))
 }
 
+/// Ready means that the database takes writes, and that this process may decide.
 async fn ready(State(web): State<Web>) -> Result<&'static str, Problem> {
-    web.gate.store.read().await?.overdue_approvals(jiff::Timestamp::UNIX_EPOCH, 1).await?;
+    web.gate.check_config().await?;
     Ok("ok")
 }

@@ -70,7 +70,7 @@ async fn send(gate: &Gate, channel: &dyn Channel, mut delivery: Delivery) -> Res
             if is_news {
                 tracing::warn!("Could not send through the channel {}: {cause}", delivery.address.channel);
             }
-            let is_hopeless = !is_awaited && (error.is_final || now > delivery.created_at + GIVE_UP_AFTER);
+            let is_hopeless = !is_awaited && (error.is_final || now > delivery.queued_at + GIVE_UP_AFTER);
             delivery.state = if is_hopeless { DeliveryState::Failed } else { DeliveryState::Pending };
             delivery.due_at =
                 now + pause_after(delivery.failures).max(error.retry_after.unwrap_or_default().min(GIVE_UP_AFTER));

@@ -5,7 +5,7 @@ use crate::agent::Inbox;
 use crate::approval;
 use crate::domain::ApprovalState;
 use crate::gate::Gate;
-use crate::store::{ApprovalFilter, Tx, Visibility};
+use crate::store::{ApprovalFilter, Visibility};
 use anyhow::Result;
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
@@ -20,7 +20,7 @@ pub async fn sweep(gate: Gate, inbox: Inbox, stopping: CancellationToken) {
         match sweep_once(&gate).await {
             Ok(true) => continue,
             Ok(false) => {}
-            Err(error) => tracing::warn!("Could not look for due work: {error:#}"),
+            Err(error) => tracing::warn!("Could not do the work that is due: {error:#}"),
         }
         stopping.run_until_cancelled(clock.sleep(began, POLL)).await;
     }
@@ -33,9 +33,10 @@ async fn sweep_once(gate: &Gate) -> Result<bool> {
     let (approvals, runs) = (db.overdue_approvals(now, BATCH.into()).await?, db.due_runs(now, BATCH.into()).await?);
     drop(db);
     let found = approvals.len().max(runs.len());
-    if found == 0 || !gate.store.write(async |tx: &mut Tx| tx.may_claim().await).await? {
+    if found == 0 {
         return Ok(false);
     }
+    gate.check_config().await?;
     let lapsed = join_all(approvals.iter().map(|id| gate.lapse(*id))).await;
     let taken = join_all(runs.iter().map(|run| gate.take_up(run))).await;
     lapsed.into_iter().chain(taken).collect::<Result<()>>()?;

@@ -232,5 +232,10 @@ async fn one_user_cannot_flood_the_reviewers() {
     let run = story.api("shop").send("robin", "refund everything").await;
     assert_eq!(items(&run["approvals"]).len(), 10);
     assert_has(&text(&run["notices"][10]), "too many requests waiting");
+
+    // One of the ten is still pending, and must not be reported as refused.
+    story.model.will([calls_all(&[refund("3")]), says("It is waiting.")]);
+    assert_eq!(story.api("shop").send("robin", "and number 3?").await["notices"], json!([]));
+    assert_has(&story.model.last_result(), "PENDING");
     story.finish().await;
 }

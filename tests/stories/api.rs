@@ -111,7 +111,7 @@ async fn a_bad_request_gets_a_problem_that_names_the_cause() {
             MESSAGES,
             message(&format!(r#""context": {{"a": {}{}}}"#, "[".repeat(9999), "]".repeat(9999))),
             422,
-            "levels deep",
+            "nested too deeply",
         ),
         ("shop", MESSAGES, message(&format!(r#""user": "{}""#, "x".repeat(1 << 20))), 413, "at most 1048576 bytes"),
         ("dana", &decision, r#"{"decision": "maybe"}"#.into(), 422, "expected `approve` or `reject`"),

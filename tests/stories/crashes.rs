@@ -7,7 +7,7 @@ const UNKNOWN: &str =
 
 #[tokio::test]
 async fn killed_while_pending_the_original_button_and_link_still_work() {
-    let mut story = Story::plan().slack().email().as_process().start([]).await;
+    let mut story = Story::plan().slack().email().killable().start([]).await;
     let first = story.park(refunds("1")).await;
     let (card, _) = (story.slack.posts.next().await, story.smtp.next_for("dana").await);
     let second = story.park(refunds("2")).await;
@@ -32,7 +32,7 @@ async fn killed_while_pending_the_original_button_and_link_still_work() {
 #[tokio::test]
 async fn killed_while_the_target_handles_the_call_it_is_unknown_and_not_sent_again() {
     let mut story =
-        Story::plan().telegram().slack().as_process().start([refunds("1042"), says("A person is checking.")]).await;
+        Story::plan().telegram().slack().killable().start([refunds("1042"), says("A person is checking.")]).await;
     story.telegram.says(ROBIN, "please refund order 1042").await;
     assert_eq!(story.telegram.next_text().await, WAITING);
     let (card, handling) = (story.slack.posts.next().await, story.shop.hold_next());
@@ -59,7 +59,7 @@ async fn killed_while_the_target_handles_the_call_it_is_unknown_and_not_sent_aga
 
 #[tokio::test]
 async fn killed_during_an_idempotent_call_it_is_sent_again_with_the_same_key() {
-    let mut story = Story::plan().set("tools.refund", "idempotent = true").as_process().start([]).await;
+    let mut story = Story::plan().set("tools.refund", "idempotent = true").killable().start([]).await;
     let (id, handling) = (story.park_refund().await, story.shop.hold_next());
     story.api("dana").post(&format!("/v1/approvals/{id}/decision"), json!({ "decision": "approve" })).await.ok();
     handling.reached().await;
@@ -79,7 +79,7 @@ async fn killed_during_an_idempotent_call_it_is_sent_again_with_the_same_key() {
 async fn killed_while_the_model_thinks_every_confirmed_message_is_answered_in_order() {
     let thinking = Hold::default();
     let mut story =
-        Story::plan().telegram().as_process().start([says("Lost.").held(&thinking), says("One."), says("Two.")]).await;
+        Story::plan().telegram().killable().start([says("Lost.").held(&thinking), says("One."), says("Two.")]).await;
     story.telegram.says(ROBIN, "first").await;
     story.telegram.says(ROBIN, "second").await;
     thinking.reached().await;
@@ -92,7 +92,7 @@ async fn killed_while_the_model_thinks_every_confirmed_message_is_answered_in_or
 
 #[tokio::test]
 async fn killed_after_the_call_the_answer_still_comes_and_the_call_is_not_repeated() {
-    let mut story = Story::plan().as_process().start([]).await;
+    let mut story = Story::plan().killable().start([]).await;
     let (id, thinking) = (story.park_refund().await, Hold::default());
     story.model.will([says("Lost.").held(&thinking), says("Done.")]);
     story.api("dana").post(&format!("/v1/approvals/{id}/decision"), json!({ "decision": "approve" })).await.ok();
@@ -108,7 +108,7 @@ async fn killed_after_the_call_the_answer_still_comes_and_the_call_is_not_repeat
 
 #[tokio::test]
 async fn killed_before_a_card_could_be_sent_it_is_sent_afterwards() {
-    let mut story = Story::plan().slack().as_process().start([]).await;
+    let mut story = Story::plan().slack().killable().start([]).await;
     *story.slack.outage.lock().unwrap() = Some(Outage::Down);
     let id = story.park_refund().await;
     story.settle().await;
@@ -121,7 +121,7 @@ async fn killed_before_a_card_could_be_sent_it_is_sent_afterwards() {
 
 #[tokio::test]
 async fn sigterm_lets_a_call_in_flight_finish() {
-    let mut story = Story::plan().as_process().start([]).await;
+    let mut story = Story::plan().killable().start([]).await;
     let (id, handling) = (story.park_refund().await, story.shop.hold_next());
     story.api("dana").post(&format!("/v1/approvals/{id}/decision"), json!({ "decision": "approve" })).await.ok();
     handling.reached().await;

@@ -114,3 +114,15 @@ async fn the_user_hears_that_the_call_ran_even_if_the_model_then_fails() {
     story.shop.requests.next().await;
     story.finish().await;
 }
+
+#[tokio::test]
+async fn the_model_is_asked_for_by_exactly_its_name() {
+    for provider in PROVIDERS {
+        let story = on(provider).edit("\"any\"", "\"qwen-max\"").start([says("Hi.")]).await;
+        story.api("shop").send("robin", "hi").await;
+        let request = story.model.last_request().raw;
+        assert_eq!(request["model"], "qwen-max");
+        assert_lacks(&request.to_string(), "effort");
+        story.finish().await;
+    }
+}

@@ -15,7 +15,7 @@ const OF_THE_TOOL: [&str; 6] =
 
 #[tokio::test]
 async fn the_target_gets_its_secrets_and_nobody_else_does_even_when_it_echoes_them() {
-    let story = Story::plan().telegram().slack().email().tool("pay", TOOL).as_process().start([]).await;
+    let story = Story::plan().telegram().slack().email().tool("pay", TOOL).killable().start([]).await;
     let id = story.park(calls("pay", json!({ "x": "1" }))).await;
     let (card, email) = (story.slack.posts.next().await, story.smtp.next_for("dana").await);
     assert_has(&card.text(), "password: ${secret:password}");

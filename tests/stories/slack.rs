@@ -115,7 +115,7 @@ async fn a_wrong_token_is_reported_while_the_other_channels_go_on() {
         .email()
         .edit(SLACK_BOT_TOKEN, "xoxb-mistyped")
         .edit(TELEGRAM_TOKEN, "1:mistyped");
-    let story = plan.as_process().start([]).await;
+    let story = plan.killable().start([]).await;
     story.park_refund().await;
     story.smtp.next_for("dana").await;
 

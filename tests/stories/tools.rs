@@ -198,3 +198,15 @@ async fn the_model_cannot_repeat_an_unreviewed_write_whose_outcome_is_unknown_an
     assert_eq!(story.smtp.next_for("admin").await.header("Subject"), "Check refund: its outcome is unknown.");
     story.finish().await;
 }
+
+#[tokio::test]
+async fn the_deepest_argument_can_be_stored_inside_a_nested_body() {
+    let story = Story::plan().set("tools.refund.body", "a.b.c = \"{{ $fromAI('meta', '', 'json') }}\"").start([]).await;
+    let nested = |levels| format!("{}{}", "[".repeat(levels), "]".repeat(levels));
+    let call =
+        |levels| calls_raw("refund", &format!(r#"{{"order_id": "1", "amount": 1, "meta": {}}}"#, nested(levels)));
+    assert_has(&result_of(&story, "robin", call(32)).await, "nested too deeply");
+    approved_result_of(&story, "robin", call(31)).await;
+    assert_has(&story.shop.requests.next().await.body, &nested(31));
+    story.finish().await;
+}

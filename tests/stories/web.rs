@@ -119,8 +119,12 @@ async fn an_open_chat_page_gets_the_draft_and_the_late_answer() {
     assert!(order.is_sorted(), "{lines}");
     assert_lacks(&story.visitor().open("/chat/support").await, "1042");
 
+    story.model.will([refunds("7")]);
+    customer.says("then refund order 7").await;
     customer.says("/reset").await;
-    assert_lacks(&customer.sees("forgotten").await, "1042");
+    let lines = customer.sees("forgotten").await;
+    assert_has(&lines, "The request for “refund” was withdrawn.");
+    assert_lacks(&lines, "1042");
     story.finish().await;
 }
 

@@ -10,10 +10,6 @@ use axum::routing::post;
 use serde::Deserialize;
 use slack_morphism::signature_verifier::SlackEventSignatureVerifier as Verifier;
 use std::sync::Arc;
-use std::time::Duration;
-
-/// Slack waits three seconds for its acknowledgement. The vote is stored even if we stop waiting for that.
-const ACKNOWLEDGE_WITHIN: Duration = Duration::from_millis(2500);
 
 /// The parts of a `block_actions` payload that a vote needs.
 #[derive(Deserialize)]
@@ -51,12 +47,10 @@ impl Slack {
         Router::new().route("/interactions", post(interaction)).with_state(self.clone())
     }
 
-    pub(super) async fn on_click(&self, click: Click) {
-        let _ = tokio::time::timeout(ACKNOWLEDGE_WITHIN, self.vote(click)).await;
-    }
-
+    /// Returns once the vote is on disk, and only then is the click acknowledged. If that should ever take more
+    /// than three seconds, Slack tells the reviewer that it failed, which is better than a vote lost in silence.
     /// `None` if the click was no vote, such as one on the link to the review page.
-    async fn vote(&self, click: Click) -> Option<()> {
+    pub(super) async fn on_click(&self, click: Click) -> Option<()> {
         let action = click.actions.first()?;
         let (approval, digest) = action.value.as_deref()?.split_once(' ')?;
         let voter = Address {

@@ -14,7 +14,8 @@ async fn hostile_text_stays_text_in_the_chat_and_on_the_dashboard() {
     customer.says(hostile).await;
     customer.sees("needs a person's approval").await;
 
-    let reviewer = Chromium::open(story.command(&["login", "dana"]).await.stdout.trim()).await;
+    let link = story.command(&["login", "dana"]).await.stdout;
+    let reviewer = Chromium::open(&link.trim().replace("http://127.0.0.1:0", &story.url)).await;
     reviewer.press("Sign in as dana").await;
     reviewer.press("order_id: <img").await;
     reviewer.sees("From the model").await;
@@ -37,7 +38,7 @@ async fn hostile_text_stays_text_in_the_chat_and_on_the_dashboard() {
 #[ignore = "needs scripts/test-full"]
 async fn an_open_chat_outlives_a_crash_and_keeps_what_could_not_be_sent() {
     let mut story =
-        Story::plan().as_process().start([refunds("1042"), says("Refunded."), says("You are welcome.")]).await;
+        Story::plan().killable().start([refunds("1042"), says("Refunded."), says("You are welcome.")]).await;
     story.edit_config("127.0.0.1:0", story.url.trim_start_matches("http://"));
     let customer = Chromium::open(&format!("{}/chat/support", story.url)).await;
     customer.says("please refund order 1042").await;

@@ -95,7 +95,7 @@ impl Plan {
     }
 
     /// Runs the real binary, which can be killed, but whose clock cannot be moved.
-    pub fn as_process(self) -> Self {
+    pub fn killable(self) -> Self {
         Self { is_process: true, ..self }
     }
 

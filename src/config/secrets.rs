@@ -1,0 +1,37 @@
+//! Every secret in a config, for the scrubber.
+
+use super::{ChannelConfig, Config, credentials};
+use crate::domain::{Scrubber, Secret};
+use crate::template::Template;
+use percent_encoding::percent_decode_str;
+
+pub(super) fn gather(config: &Config) -> Scrubber {
+    let mut secrets: Vec<&Secret> = Vec::new();
+    let mut urls = vec![&config.database_section.url];
+    secrets.extend(config.models.values().filter_map(|model| model.api_key.as_ref()));
+    secrets.extend(config.people.values().filter_map(|person| person.token.as_ref()));
+    secrets.extend(config.clients.values().map(|client| &client.token));
+    secrets.extend(config.tools.values().flat_map(|tool| tool.templates()).flat_map(Template::secrets));
+    for channel in config.channels.values() {
+        match channel {
+            ChannelConfig::Telegram(telegram) => secrets.push(&telegram.token),
+            ChannelConfig::Slack(slack) => {
+                secrets.extend([&slack.bot_token].into_iter().chain(&slack.signing_secret).chain(&slack.app_token));
+            }
+            ChannelConfig::Email(email) => urls.push(&email.smtp_url),
+            ChannelConfig::Web(_) => {}
+        }
+    }
+    let mut scrubber = Scrubber::default();
+    for secret in secrets.into_iter().map(Secret::expose) {
+        scrubber.add(secret);
+        // A target may echo `Bearer abc…` without the scheme.
+        secret.split_whitespace().skip(1).for_each(|word| scrubber.add(word));
+    }
+    for url in urls.into_iter().map(Secret::expose) {
+        if let Some((_, span)) = credentials::password_in(url) {
+            scrubber.add(&percent_decode_str(&url[span]).decode_utf8_lossy());
+        }
+    }
+    scrubber
+}
