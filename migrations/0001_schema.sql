@@ -60,8 +60,9 @@ CREATE TABLE approvals (
     message    TEXT NOT NULL
 );
 CREATE INDEX approvals_by_state ON approvals (state, id);
-CREATE INDEX approvals_due ON approvals (expires_at) WHERE state = 'pending';
-CREATE INDEX approvals_by_requester ON approvals (requester) WHERE state = 'pending';
+-- These two say "pending" without naming `state`, or the planner would prefer the index above and read all that are.
+CREATE INDEX approvals_due ON approvals (expires_at) WHERE ended_at IS NULL;
+CREATE INDEX approvals_by_requester ON approvals (requester) WHERE ended_at IS NULL;
 
 -- The audit log. No statement updates or deletes a row.
 CREATE TABLE events (

@@ -26,7 +26,8 @@ impl Config {
 
     pub fn parse(text: &str, file: &Path, environment: &Environment) -> Result<Self, ConfigError> {
         let folder = file.with_file_name(".").canonicalize().map_err(|error| unreadable(file, error))?;
-        let mut document = Document::parse(text, file)?;
+        let text = with_unix_line_ends(text);
+        let mut document = Document::parse(&text, file)?;
         let mut root = document.root.clone();
         for (key, value) in root.get_mut().iter_mut() {
             variables::fill(value, &mut vec![key.get_ref().to_string()], environment, &mut document);
@@ -66,7 +67,7 @@ impl Config {
         }
         for (name, model) in &mut self.models {
             let Some(file) = model.script.as_ref().map(|script| folder.join(script)) else { continue };
-            match fs::read_to_string(&file) {
+            match fs::read_to_string(&file).map(|text| with_unix_line_ends(&text)) {
                 Ok(text) => {
                     let mut script = Document::parse(&text, &file)?;
                     model.rules = script.read::<Script>(script.root.clone(), |_| &[])?.rules;
@@ -94,6 +95,11 @@ impl Config {
     }
 }
 
+/// Otherwise a string of several lines would be another value in a checkout on Windows.
+fn with_unix_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n")
+}
+
 pub(super) fn unreadable(file: &Path, error: io::Error) -> ConfigError {
     let advice = if error.kind() == io::ErrorKind::InvalidData { " Save it as UTF-8." } else { "" };
     ConfigError::new(format!("Cannot read {}: {error}.{advice}", file.display()))
@@ -107,7 +113,7 @@ fn nest_kinds(root: &mut DeTable, section: &str, document: &mut Document) {
         let DeValue::Table(table) = entry.get_mut() else { continue };
         let kind = table
             .remove("kind")
-            .and_then(|kind| Some(Spanned::new(kind.span(), kind.get_ref().as_str()?.to_lowercase().into())));
+            .and_then(|kind| Some(Spanned::new(kind.span(), kind.get_ref().as_str()?.to_owned().into())));
         let Some(kind) = kind else {
             document.report(&[section, name.get_ref()], "`kind` is missing. Add a line such as `kind = \"…\"`.");
             continue;

@@ -43,13 +43,15 @@ impl SqlTool {
             shape
                 .for_each_template(name, &mut |name, template| credentials::resolve_field(name, template, environment));
         }
-        // A checkout with Windows line ends must not count as another statement.
-        self.statement = self.statement.trim().replace("\r\n", "\n");
+        self.statement = self.statement.trim().into();
         self.numbered = self.number_placeholders().map_err(|cause| ("statement", cause))?;
         Ok(())
     }
 
     fn number_placeholders(&self) -> Result<String, String> {
+        if self.statement.contains('\0') {
+            return Err("SQL cannot hold a NUL character. Remove it.".into());
+        }
         if self.statement.contains("{{") {
             return Err("a statement is fixed text. Write `:name` here and put the expression under `params`.".into());
         }

@@ -176,7 +176,7 @@ fn a_value_that_only_looks_like_a_secret_is_hidden_but_cannot_change_unnoticed()
 #[test]
 fn a_dollar_in_dotenv_is_kept_or_refused_but_never_dropped() {
     let read = |line: &str| {
-        variables::read_dotenv(&format!("# costs $5\n\nexport B = 1\n{line}")).map(|values| values["A"].clone())
+        variables::read_dotenv(&format!("# costs $5\n  \nexport B = 1\n{line}")).map(|values| values["A"].clone())
     };
     assert_eq!(read("A='pa$word #1'").unwrap(), "pa$word #1");
     assert_eq!(read("A=\"two words\" # note").unwrap(), "two words");
@@ -195,4 +195,14 @@ fn an_smtp_address_that_the_mailer_would_refuse_fails_the_check() {
                 .starts_with("config.toml:17: channels.mail.smtp_url: write it like")
         );
     }
+}
+
+#[test]
+fn line_ends_and_the_case_of_keywords_change_nothing() {
+    let text = EXAMPLE.replace("\"EUR\"", "\'\'\'two\nlines\'\'\'");
+    let load = |text: &str| Config::parse(text, "config.toml".as_ref(), &Default::default()).unwrap().generation;
+    assert_eq!(
+        load(&text.replace('\n', "\r\n").replace("\"http\"", "'HTTP'").replace("openai", "OpenAI")),
+        load(&text)
+    );
 }

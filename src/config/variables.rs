@@ -26,7 +26,7 @@ pub(super) fn environment(dotenv: &Path) -> Result<Environment, ConfigError> {
 /// Line by line, so that a mistake has a line number. The parser's own message would quote the secret.
 pub(super) fn read_dotenv(text: &str) -> Result<Environment, String> {
     let mut environment = Environment::new();
-    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim)) {
         // The parser would take the `$word` of a password for a variable, and drop it without a word.
         let is_literal =
             !line.contains('$') || line.split_once('=').is_some_and(|(_, value)| value.trim().starts_with('\''));
@@ -46,6 +46,8 @@ pub(super) fn read_dotenv(text: &str) -> Result<Environment, String> {
 enum Place {
     /// Variables, but no secret.
     Plain,
+    /// The same, for one of a few words, in any letter case.
+    Keyword,
     /// Variables, including secrets.
     Credential,
     /// Expressions and variables, but no secret. It is resolved once it is a [`Template`].
@@ -62,6 +64,7 @@ impl Place {
             ["tools", _, "url" | "headers" | "query" | "body" | "params", ..] => Self::Request,
             ["tools", _, "rules", "when"] => Self::Code,
             ["agents", _, "system"] | ["reviews", _, "message"] => Self::Wording,
+            [_, _, "kind" | "provider" | "effect" | "role" | "mode" | "limits"] => Self::Keyword,
             ["database", "url"] => Self::Credential,
             [_, _, "token" | "api_key" | "bot_token" | "app_token" | "signing_secret" | "smtp_url"] => Self::Credential,
             _ => Self::Plain,
@@ -91,13 +94,13 @@ pub(super) fn fill(
             let mut report = |mistake: String| document.report_at(offset, format!("{}: {mistake}", path.join(".")));
             let parsed = match place {
                 Place::Code => return,
-                Place::Plain | Place::Credential => Template::parse_plain(text),
+                Place::Plain | Place::Keyword | Place::Credential => Template::parse_plain(text),
                 Place::Wording | Place::Request => Template::parse(text),
             };
             let Ok(mut template) = parsed.map_err(&mut report) else { return };
             for variable in template.variables() {
                 let name = &variable.name;
-                if variable.is_secret() && matches!(place, Place::Plain | Place::Wording) {
+                if variable.is_secret() && !matches!(place, Place::Credential | Place::Request) {
                     report(format!(
                         "{name} is a secret, and this value is shown or logged. Remove it, or rename it if it is none."
                     ));
@@ -105,9 +108,10 @@ pub(super) fn fill(
                     report(format!("the environment variable {name} is not set. Export it, or add {name}=… to .env."));
                 }
             }
-            if matches!(place, Place::Plain | Place::Credential) {
+            if !matches!(place, Place::Wording | Place::Request) {
                 template.resolve(environment, |_| Handling::Shown);
-                *text = template.text(Values::masked(&Object::new(), &Object::new())).into();
+                let filled = template.text(Values::masked(&Object::new(), &Object::new()));
+                *text = if place == Place::Keyword { filled.to_lowercase() } else { filled }.into();
             }
         }
         _ => {}

@@ -80,14 +80,14 @@ impl Db {
     }
 
     pub async fn overdue_approvals(&mut self, now: Timestamp, limit: i64) -> Result<Vec<ApprovalId>> {
-        let sql = "SELECT id FROM approvals WHERE state = 'pending' AND expires_at <= $1 ORDER BY expires_at LIMIT $2";
+        let sql = "SELECT id FROM approvals WHERE ended_at IS NULL AND expires_at <= $1 ORDER BY expires_at LIMIT $2";
         self.all(sql, params![now, limit], |row| row.parsed("id")).await
     }
 
     /// How many approvals its requester has pending, apart from one for this very call.
     pub async fn others_pending(&mut self, call: &Call) -> Result<i64> {
         let sql = "SELECT COUNT(*) AS pending FROM approvals JOIN calls ON calls.id = call_id
-                   WHERE approvals.state = 'pending' AND requester = $1 AND NOT (conversation = $2 AND digest = $3)";
+                   WHERE approvals.ended_at IS NULL AND requester = $1 AND NOT (conversation = $2 AND digest = $3)";
         let params = params![call.origin.requester.id.as_str(), &call.origin.conversation, call.digest.as_str()];
         Ok(self.one(sql, params, |row| row.integer("pending")).await?.unwrap_or(0))
     }

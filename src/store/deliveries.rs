@@ -60,10 +60,11 @@ impl Db {
         self.all("SELECT * FROM deliveries WHERE call_id = $1 ORDER BY id", params![call], read).await
     }
 
-    /// The newest deliveries whose latest attempt failed.
-    pub async fn failing_deliveries(&mut self, limit: i64) -> Result<Vec<Delivery>> {
-        self.all("SELECT * FROM deliveries WHERE error IS NOT NULL ORDER BY id DESC LIMIT $1", params![limit], read)
-            .await
+    /// The newest deliveries whose latest attempt failed: those still being tried, and those queued after `since`.
+    pub async fn failing_deliveries(&mut self, since: Timestamp, limit: i64) -> Result<Vec<Delivery>> {
+        let sql = "SELECT * FROM deliveries WHERE error IS NOT NULL AND (state <> 'failed' OR queued_at > $1)
+                   ORDER BY id DESC LIMIT $2";
+        self.all(sql, params![since, limit], read).await
     }
 }
 

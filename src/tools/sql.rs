@@ -83,13 +83,21 @@ async fn create(path: &Path, setup: &Path) -> Result<()> {
     path.parent().map(fs::create_dir_all).transpose()?;
     let script = fs::read_to_string(setup).with_context(|| format!("cannot read {}", setup.display()))?;
     let mut connection = SqliteConnectOptions::new().filename(&draft).create_if_missing(true).connect().await?;
-    let built = sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut connection).await;
+    let built = run_setup(&mut connection, script).await;
     connection.close().await?;
     if let Err(error) = built {
         fs::remove_file(&draft)?;
-        return Err(error).with_context(|| format!("in {}", setup.display()));
+        anyhow::bail!("{}: {}", setup.display(), error.root_cause());
     }
     Ok(fs::rename(draft, path)?)
+}
+
+async fn run_setup(connection: &mut SqliteConnection, script: String) -> Result<()> {
+    // The driver would loop for ever on one.
+    anyhow::ensure!(!script.contains('\0'), "it holds a NUL character. Save it as UTF-8.");
+    sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut *connection).await?;
+    let table = sqlx::query("SELECT 1 FROM sqlite_schema").fetch_optional(connection).await?;
+    table.map(drop).context("it creates no table.")
 }
 
 /// An error means that the transaction was rolled back.

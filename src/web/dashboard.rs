@@ -14,8 +14,10 @@ use axum::response::Html;
 use axum::routing::get;
 use minijinja::{Value, context};
 use serde::Deserialize;
+use std::time::Duration;
 
 const PAGE: u32 = 50;
+const FAILURES_SHOWN_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 pub(super) fn routes() -> Router<Web> {
     let queue = async |web, person, Query(listing): Query<Listing>| {
@@ -74,7 +76,7 @@ async fn needs_attention(web: &Web, db: &mut Db, visibility: &Visibility) -> Res
             format!("The outcome of {} ({}) is unknown, so check the target. {cause}", frozen.tool, frozen.summary());
         items.push(item(text, Some(call)));
     }
-    for delivery in db.failing_deliveries(PAGE.into()).await? {
+    for delivery in db.failing_deliveries(web.gate.store.clock().now() - FAILURES_SHOWN_FOR, PAGE.into()).await? {
         let call = match delivery.call_id {
             Some(id) => db.call(id).await?,
             None => None,

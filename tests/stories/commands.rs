@@ -103,3 +103,18 @@ async fn files_as_windows_saves_them_mean_the_same() {
     assert_eq!(story.shop.requests.next().await.headers["authorization"], format!("Bearer {SHOP_KEY}"));
     story.finish().await;
 }
+
+#[tokio::test]
+async fn a_setup_file_that_builds_no_database_stops_the_start_and_leaves_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    countersign(folder.path(), &["init"], "").await;
+    for (script, cause) in
+        [("", "creates no table"), ("CREATE TABLE a (b);\0", "NUL"), ("CREATE TABLE a (b); OOPS", "syntax error")]
+    {
+        std::fs::write(folder.path().join("examples/shop/shop.sql"), script).unwrap();
+        let refused = countersign(folder.path(), &["serve"], "").await;
+        assert_eq!(refused.status, 1);
+        assert_has(&refused.stderr, cause);
+        assert!(!folder.path().join("data/shop.db").exists());
+    }
+}
