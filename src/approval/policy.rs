@@ -1,7 +1,6 @@
 //! Whether a call runs, is refused or needs a review.
 
 use crate::config::{Agent, Config, Rule, Tool};
-use crate::domain::Json;
 use crate::template::Expression;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -11,21 +10,19 @@ pub enum Route {
     Review(String),
 }
 
-/// The first rule that matches decides. `evaluate` gives the value of a rule's `when` for the call.
-pub fn route(config: &Config, agent: &Agent, tool: &Tool, evaluate: impl Fn(&Expression) -> Option<Json>) -> Route {
+/// The first rule that matches decides. `evaluate` says whether a rule's `when` holds, if it can.
+pub fn route(config: &Config, agent: &Agent, tool: &Tool, evaluate: impl Fn(&Expression) -> Option<bool>) -> Route {
     let usual = agent.review_of(tool);
     let to_review = |name: &str| Route::Review(name.to_owned());
     for rule in &tool.rules {
         let named = Some(rule.then.as_str()).filter(|then| ![Rule::ALLOW, Rule::DENY].contains(then));
         return match evaluate(&rule.when) {
-            Some(Json::Bool(false)) => continue,
+            Some(false) => continue,
             // An agent's own `review` gates every call, whatever a tool's rules allow.
-            Some(Json::Bool(true)) if rule.then == Rule::ALLOW => {
-                agent.review.as_deref().map_or(Route::Allow, to_review)
-            }
-            Some(Json::Bool(true)) => named.map_or(Route::Deny, to_review),
+            Some(true) if rule.then == Rule::ALLOW => agent.review.as_deref().map_or(Route::Allow, to_review),
+            Some(true) => named.map_or(Route::Deny, to_review),
             // The rule cannot be judged, so a person judges. If there is no one to ask, the gate stays shut.
-            _ => named.or(usual).or(config.default_review()).map_or(Route::Deny, to_review),
+            None => named.or(usual).or(config.default_review()).map_or(Route::Deny, to_review),
         };
     }
     usual.map_or(Route::Allow, to_review)

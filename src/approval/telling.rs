@@ -42,6 +42,9 @@ fn why_skipped(call: &Call) -> Option<String> {
         (SkipReason::Withdrawn, _) => "CANCELLED: the user withdrew the request.".into(),
         (SkipReason::ConfigChanged, _) => "CANCELLED: the tool's settings changed while the call was waiting.".into(),
         (SkipReason::Denied, _) => "DENIED: a rule forbids a call with these values.".into(),
+        (SkipReason::NoReviewer, _) => {
+            "DENIED: only this user could review it, and nobody reviews their own request.".into()
+        }
         (SkipReason::TooManyPending, _) => "DENIED: this user has too many requests waiting for review.".into(),
     })
 }

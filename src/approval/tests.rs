@@ -60,15 +60,14 @@ fn a_call_that_differs_from_the_one_approved_gets_no_permit() {
 
 #[test]
 fn a_rule_that_cannot_be_judged_never_allows() {
-    let route_of = |settings: &str, value: Option<Json>| {
+    let route_of = |settings: &str, value: Option<bool>| {
         let config = Config::example(&[("method =", &format!("{settings}\nmethod ="))]).unwrap();
-        route(&config, &config.agents["support"], &config.tools["refund"], |_| value.clone())
+        route(&config, &config.agents["support"], &config.tools["refund"], |_| value)
     };
     let allow = "rules = [{ when = 'x', then = 'allow' }]";
     let review = Route::Review("default".into());
-    assert_eq!(route_of(allow, Some(Json::Bool(true))), Route::Allow);
-    assert_eq!(route_of(allow, Some(Json::Bool(false))), review);
-    assert_eq!(route_of(allow, Some(Json::String("true".into()))), review);
+    assert_eq!(route_of(allow, Some(true)), Route::Allow);
+    assert_eq!(route_of(allow, Some(false)), review);
     assert_eq!(route_of(allow, None), review);
     assert_eq!(route_of("review = 'none'\nrules = [{ when = 'x', then = 'deny' }]", None), review);
 }

@@ -83,8 +83,9 @@ async fn list(gate: &Gate, Listing { state, after, limit }: Listing, as_json: bo
         return Ok(say!("{}", serde_json::to_string_pretty(&ApprovalPage::of(&calls, next))?)?);
     }
     for (call, approval) in calls.iter().filter_map(|call| Some((call, call.approval.as_ref()?))) {
-        let (state, frozen) = (<&str>::from(approval.state), &call.frozen);
-        say!("{}  {state:9}  {}  {}  {}", approval.id, utc(call.created_at), frozen.tool, frozen.summary())?;
+        let (state, outcome) = (<&str>::from(approval.state), <&str>::from(call.state));
+        let (asked, tool) = (utc(call.created_at), &call.frozen.tool);
+        say!("{}  {state:9}  {outcome:9}  {asked}  {tool}  {}", approval.id, call.frozen.summary())?;
     }
     match next {
         Some(next) => eprintln!("There are more. Add --after {next}"),

@@ -6,17 +6,21 @@ use anyhow::Result;
 use serde_json::json;
 
 pub(super) fn run(config: &Config, as_json: bool) -> Result<()> {
-    if as_json {
-        let tools_of = |agent| {
-            let tools = config.tools_of(agent);
-            Vec::from_iter(tools.map(|(name, tool)| json!({ "name": name, "effect": tool.effect(), "review": agent.review_of(tool), "rules": tool.rules.len() })))
-        };
-        let agents = config
-            .agents
-            .iter()
-            .map(|(name, agent)| json!({ "name": name, "model": agent.model, "tools": tools_of(agent) }));
-        return Ok(say!("{:#}", json!({ "agents": Vec::from_iter(agents) }))?);
+    if as_json { print_json(config) } else { print_text(config) }
+}
+
+fn print_json(config: &Config) -> Result<()> {
+    let mut agents = Vec::new();
+    for (name, agent) in &config.agents {
+        let tools = config.tools_of(agent).map(|(name, tool)| {
+            json!({ "name": name, "effect": tool.effect(), "review": agent.review_of(tool), "rules": tool.rules.len() })
+        });
+        agents.push(json!({ "name": name, "model": agent.model, "tools": Vec::from_iter(tools) }));
     }
+    Ok(say!("{:#}", json!({ "agents": agents }))?)
+}
+
+fn print_text(config: &Config) -> Result<()> {
     for (name, agent) in &config.agents {
         say!("Agent {name}, on the model {}", agent.model)?;
         let width = agent.tools.iter().map(String::len).max().unwrap_or(0);

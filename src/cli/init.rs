@@ -26,6 +26,6 @@ pub(super) fn run(config: &Path) -> Result<()> {
         say!("Wrote {}", path.display())?;
     }
     let option =
-        if config == Path::new("config.toml") { String::new() } else { format!(" --config {}", config.display()) };
+        if config == Path::new("config.toml") { String::new() } else { format!(" --config \"{}\"", config.display()) };
     Ok(say!("\nStart it with: countersign{option}")?)
 }

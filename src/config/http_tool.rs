@@ -86,8 +86,9 @@ impl HttpTool {
         let values = Values { secrets: Secrets::Revealed, ..Values::masked(&none, &none) };
         let fixed_parts = self.url.parts.iter().take_while(|part| !matches!(part, Part::Expression(_)));
         let start: String = fixed_parts.map(|part| part.text(values)).collect();
-        let host_is_complete = start.split_once("://").is_some_and(|(_, rest)| rest.contains(['/', '?']));
-        if self.url.expressions().next().is_some() && !host_is_complete {
+        let host_is_open =
+            start.is_empty() || start.split_once("://").is_some_and(|(_, rest)| !rest.contains(['/', '?']));
+        if self.url.expressions().next().is_some() && host_is_open {
             return Err(
                 "an expression cannot choose the host. Write the address up to a `/`, then the expression.".into()
             );

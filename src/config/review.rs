@@ -47,6 +47,14 @@ impl Config {
         self.reviews.get(review).is_some_and(|review| self.names_include(&review.reviewers, person))
     }
 
+    /// Whether a review has its quorum of people without the requester.
+    pub fn can_be_decided(&self, review: &str, requester: &Requester) -> bool {
+        self.reviews.get(review).is_some_and(|review| {
+            let others = self.people_named(&review.reviewers).filter(|person| !self.is_requester(person, requester));
+            others.count() >= review.quorum.get()
+        })
+    }
+
     /// Where a review's cards go. Nobody is asked about their own request.
     pub fn recipients_for(&self, review: &str, requester: &Requester) -> Vec<Address> {
         let Some(review) = self.reviews.get(review) else { return Vec::new() };

@@ -36,6 +36,9 @@ fn a_mistake_names_its_line_its_cause_and_the_fix() {
         ("'number'", "'integer'"),
         ("'number') }}", "'number' }}"),
         ("shop.example.com/", "{{ $fromAI('host') }}/"),
+        ("https://shop.example.com/", "shop.example.com/{{ $fromAI('id') }}"),
+        ("method =", "rules = [{ when = '$tool.parameters.amont > 5', then = 'deny' }]\nmethod ="),
+        ("\"EUR\"", "'{{ $user.email }}'"),
         ("[reviews.default]", "[reviews.other]"),
         ("timeout =", "quorum = 3\ntimeout ="),
         ("[people.sam]", "[people.sam]\ntelegram = '7'"),
@@ -57,6 +60,9 @@ fn a_mistake_names_its_line_its_cause_and_the_fix() {
     config.toml:29: tools.refund.body.amount: `integer` is not a $fromAI type. Use string, number, boolean or json.
     config.toml:29: tools.refund.body.amount: `$fromAI('amount', 'In euros', 'number'` is not a JavaScript expression: Unexpected end of input.
     config.toml:28: tools.refund.url: an expression cannot choose the host. Write the address up to a `/`, then the expression.
+    config.toml:28: tools.refund.url: this is not a web address. Write it like "https://example.com".
+    config.toml:27: tools.refund.rules: there is no argument `amont`. Did you mean `amount`?
+    config.toml:24: tools.refund: there is no field of $user named `email`. Use one of: id, channel, verified, external_id, person, name, language.
     config.toml:24: tools.refund: this tool writes, so it needs a review. Set `review = "NAME"`, or add [reviews.default]. If it only reads, set `effect = "read"`; to let it write unreviewed, `review = "none"`.
     config.toml:18: reviews.default.quorum: 3 approvals are needed, but there are only 2 reviewers. Add some, or lower it.
     config.toml:15: people.sam.telegram: people.dana has the same telegram. Give each their own.

@@ -2,8 +2,9 @@
 
 use super::document::Document;
 use super::{Allow, ChannelConfig, Config, Database, NO_REVIEW, Provider, Rule, TelegramMode, ToolKind};
+use crate::domain::Requester;
 use crate::domain::text::suggestion;
-use crate::template::Expression;
+use crate::template::{Expression, Parameter};
 use std::collections::HashMap;
 
 const SHORTEST_TOKEN: usize = 16;
@@ -248,6 +249,23 @@ impl<'c> Checks<'c, '_> {
         self.require(expressions.all(|expression| expression.parameters().is_empty()), path, advice);
     }
 
+    /// A misspelt name would only show when a call is made, as a rule that never applies or a tool that never runs.
+    fn names_read<'e>(
+        &mut self,
+        path: &[&str],
+        expressions: impl Iterator<Item = &'e Expression>,
+        arguments: &[Parameter],
+    ) {
+        for expression in expressions {
+            for field in expression.fields_read("$tool.parameters") {
+                self.refers(path, "argument", field, arguments.iter().map(|argument| &argument.key));
+            }
+            for field in expression.fields_read("$user") {
+                self.refers(path, "field of $user named", field, &Requester::FIELDS.map(String::from));
+            }
+        }
+    }
+
     fn review_exists(&mut self, path: &[&str], review: &str, or_else: &[&str]) {
         let known: Vec<_> =
             self.config.reviews.keys().cloned().chain(or_else.iter().map(|word| word.to_string())).collect();
@@ -263,6 +281,8 @@ impl<'c> Checks<'c, '_> {
                 self.review_exists(&["tools", name, "rules"], &rule.then, &[Rule::ALLOW, Rule::DENY]);
             }
             self.no_arguments(&["tools", name, "rules"], tool.rules.iter().map(|rule| &rule.when));
+            self.names_read(&["tools", name, "rules"], tool.rules.iter().map(|rule| &rule.when), &tool.parameters);
+            self.names_read(&["tools", name], tool.expressions(), &tool.parameters);
             if let (ToolKind::Sql(sql), Database::Sqlite(own)) = (&tool.kind, &self.config.database) {
                 let advice = "this is Countersign's own database, where a tool could approve itself. Use another file.";
                 self.require(sql.path != *own, &["tools", name, "database"], advice);
@@ -280,6 +300,7 @@ impl<'c> Checks<'c, '_> {
         for (name, agent) in &config.agents {
             self.refers(&["agents", name, "model"], "model", &agent.model, config.models.keys());
             self.no_arguments(&["agents", name, "system"], agent.system.expressions());
+            self.names_read(&["agents", name, "system"], agent.system.expressions(), &[]);
             if let Some(review) = &agent.review {
                 self.review_exists(&["agents", name, "review"], review, &[]);
             }

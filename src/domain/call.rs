@@ -114,6 +114,8 @@ pub enum SkipReason {
     /// A rule forbids it.
     Denied,
     TooManyPending,
+    /// Without the requester, its review has too few people.
+    NoReviewer,
 }
 
 /// How one attempt ended.

@@ -84,8 +84,9 @@ pub enum Input {
 impl Input {
     /// Reads what a person typed in a chat.
     pub fn typed(text: &str) -> Self {
-        match text.split_whitespace().next().unwrap_or_default().to_lowercase().as_str() {
-            "/start" => Self::Canned(Canned::Welcome),
+        match text.trim().to_lowercase().as_str() {
+            // A Telegram link can put a parameter after it.
+            command if command == "/start" || command.starts_with("/start ") => Self::Canned(Canned::Welcome),
             "/reset" => Self::Reset,
             _ => Self::Text(text.to_owned()),
         }
@@ -148,4 +149,8 @@ pub struct Requester {
     pub name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub language: Option<String>,
+}
+
+impl Requester {
+    pub const FIELDS: [&str; 7] = ["id", "channel", "verified", "external_id", "person", "name", "language"];
 }

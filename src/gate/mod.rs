@@ -28,7 +28,8 @@ pub struct Gate {
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "A server has since started with another config, so this process decides nothing. Use that config, or restart the server with this one."
+    "The server that started last has another config, so this process decides nothing. \
+     Restart the server with this config, or use the one that it has."
 )]
 pub struct Superseded;
 

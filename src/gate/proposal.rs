@@ -66,13 +66,14 @@ fn work_out(
 
     let none = Object::new();
     let computed = Values::compute(tool.expressions(), || Engine::new(&scope_with(&parameters, &none)))
+        .inspect_err(|cause| tracing::warn!("A value of the tool {name} failed, so the call was refused: {cause}"))
         .map_err(|cause| format!("a value that the tool needs is not available: {cause}"))?;
     let frozen = tools::freeze(name, tool, parameters.clone(), computed)?;
 
     let scope = LazyCell::new(|| scope_with(&frozen.parameters, &frozen.fixed));
     let engine = LazyCell::new(|| Engine::new(&scope));
     let route = approval::route(config, agent, tool, |when| {
-        let value = engine.as_ref().map_err(String::clone).and_then(|engine| engine.evaluate(when));
+        let value = engine.as_ref().map_err(String::clone).and_then(|engine| engine.is_true(when));
         value
             .inspect_err(|cause| tracing::warn!("A rule of the tool {name} failed, so it allows nothing: {cause}"))
             .ok()

@@ -53,6 +53,9 @@ async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposal: Propos
     match proposal.route {
         Route::Allow => {}
         Route::Deny => approval::skip(&mut call, SkipReason::Denied, now),
+        Route::Review(name) if !config.can_be_decided(&name, &call.origin.requester) => {
+            approval::skip(&mut call, SkipReason::NoReviewer, now);
+        }
         Route::Review(_) if has_too_many_pending(tx, config, &call).await? => {
             approval::skip(&mut call, SkipReason::TooManyPending, now);
         }

@@ -39,10 +39,8 @@ fn scope_of(exchange: &Exchange) -> Scope {
 fn first_match(rules: &[ScriptRule], scope: &Scope, must_answer: bool) -> Result<Step, String> {
     let engine = Engine::new(scope)?;
     for rule in rules.iter().filter(|rule| rule.call.is_none() || !must_answer) {
-        match rule.when.as_ref().map(|when| engine.evaluate(when)).transpose()? {
-            None | Some(Json::Bool(true)) => return follow(rule, engine),
-            Some(Json::Bool(false)) => {}
-            Some(other) => return Err(format!("a `when` gave {}, not true or false", other.type_name())),
+        if rule.when.as_ref().map_or(Ok(true), |when| engine.is_true(when))? {
+            return follow(rule, engine);
         }
     }
     Err("no rule matches. End the script with a rule that has no `when`.".into())

@@ -42,6 +42,17 @@ impl Expression {
         &self.parameters
     }
 
+    /// The names that follow `object.` in the source.
+    pub fn fields_read<'e>(&'e self, object: &'e str) -> impl Iterator<Item = &'e str> {
+        let after_dots = self.source.split(object).skip(1).filter_map(|rest| rest.strip_prefix('.'));
+        after_dots.filter_map(|rest| {
+            let (name, after) =
+                rest.split_at(rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len()));
+            // A method, such as `hasOwnProperty`, is no field.
+            (!after.starts_with('(')).then_some(name)
+        })
+    }
+
     /// The key, if this is nothing but one `$fromAI` call. Its value then never passes through JavaScript.
     pub fn bare_key(&self) -> Option<&str> {
         self.parameters.first().filter(|_| self.is_bare).map(|parameter| parameter.key.as_str())

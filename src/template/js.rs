@@ -59,6 +59,13 @@ impl Engine {
         self.json_of(expression.source()).map_err(|cause| format!("`{}`: {cause}", expression.source()))
     }
 
+    pub fn is_true(&self, condition: &Expression) -> Result<bool, String> {
+        match self.evaluate(condition)? {
+            Json::Bool(holds) => Ok(holds),
+            other => Err(format!("`{}`: it gives {}, not true or false", condition.source(), other.type_name())),
+        }
+    }
+
     fn json_of(&self, source: &str) -> Result<Json, String> {
         let text = self.run(|ctx| {
             let value: Value = ctx.eval(format!("({source}\n)"))?;
@@ -68,7 +75,9 @@ impl Engine {
             }
             ctx.json_stringify(value)?.map(|text| text.to_string()).transpose()
         })?;
-        text.ok_or("it gives no value")?.parse().map_err(|error: serde_json::Error| error.to_string())
+        text.ok_or("it gives undefined, or a number that is not finite")?
+            .parse()
+            .map_err(|error: serde_json::Error| error.to_string())
     }
 
     fn run<T>(&self, job: impl FnOnce(&Ctx) -> rquickjs::Result<T>) -> Result<T, String> {

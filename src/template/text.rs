@@ -239,7 +239,7 @@ mod tests {
     #[test]
     fn doubtful_values_are_errors() {
         assert_eq!(render("{{ $user.nmae }}").unwrap_err(), "`$user.nmae`: $user.nmae is not set");
-        assert_eq!(render("{{ 0 / 0 }}").unwrap_err(), "`0 / 0`: it gives no value");
+        assert_eq!(render("{{ 0 / 0 }}").unwrap_err(), "`0 / 0`: it gives undefined, or a number that is not finite");
         assert!(render("{{ $user.big }}").unwrap_err().contains("too large"));
     }
 

@@ -97,13 +97,14 @@ async fn show(web: &Web, visit: &Visit, refusal: Option<Problem>) -> Result<Resp
     let call = visible_approval(web, &web.gate.visibility_for(&visit.person), visit.approval).await?;
     let approval = call.approval.as_ref().ok_or_else(not_found)?;
     let obstacle = approval::may_vote(&call, &visit.person, config, web.gate.store.clock().now()).err();
+    let explanation = obstacle.map(|obstacle| obstacle.message(Some(&call), &config.wording));
     let is_in_hand = !approval.is_pending() && call.state.is_open();
     let context = context! {
         card => approval::card(&call, approval, config),
         person => visit.is_signed_in.then_some(&visit.person),
         voter => visit.person,
         may_vote => obstacle.is_none(),
-        obstacle => obstacle.filter(|_| approval.is_pending()).map(|obstacle| obstacle.message(Some(&call), &config.wording)),
+        obstacle => explanation.filter(|_| approval.is_pending()),
         refusal => refusal.as_ref().map(|refusal| &refusal.detail),
         votes => approval.votes,
         is_in_hand,
@@ -118,16 +119,20 @@ async fn show(web: &Web, visit: &Visit, refusal: Option<Problem>) -> Result<Resp
 async fn history(web: &Web, call: &Call) -> anyhow::Result<Value> {
     let mut db = web.gate.store.read().await?;
     let run = db.run(call.run_id).await?;
-    let failing: Vec<_> = db.cards_of(call.id).await?.into_iter().filter(|card| card.error.is_some()).collect();
+    let run = run.map(|run| {
+        let (began, ended) = (run.created_at, run.ended_at);
+        context! { began, ended, input => run.input.text(), output => run.output, error => run.error }
+    });
+    let failing = db.cards_of(call.id).await?.into_iter().filter(|card| card.error.is_some());
+    let undelivered = failing.map(|card| {
+        context! { address => card.address, error => card.error, state => card.state, next => card.due_at }
+    });
     Ok(context! {
+        run,
         events => db.events_of(&call.id.to_string()).await?,
         result => call.result,
-        run => run.map(|run| context! {
-            began => run.created_at, input => run.input.text(), ended => run.ended_at, output => run.output, error => run.error,
-        }),
-        undelivered => Vec::from_iter(failing.iter().map(|card| context! {
-            channel => card.address.channel, to => card.address.to, error => card.error, state => card.state, next => card.due_at,
-        })),
+        notice => approval::notice_for_user(call, &web.gate.config.wording),
+        undelivered => Vec::from_iter(undelivered),
     })
 }
 

@@ -210,7 +210,7 @@ async fn rules_allow_or_deny_and_one_that_cannot_be_judged_asks_a_person() {
     let rules = r#"rules = [
         { when = "$tool.parameters.amount > 5000", then = "deny" },
         { when = "$tool.parameters.amount < 10", then = "allow" },
-        { when = "$tool.parameters.amont < 100", then = "allow" },
+        { when = "$tool.parameters.amount < 100 ? 'true' : $context.is_trusted", then = "allow" },
     ]"#;
     let of = |amount: u32| calls("refund", json!({ "order_id": "1", "amount": amount }));
     let story = Story::plan().set("tools.refund", rules).start([of(9000), says("No."), of(5), says("Yes.")]).await;
@@ -222,6 +222,7 @@ async fn rules_allow_or_deny_and_one_that_cannot_be_judged_asks_a_person() {
     assert_eq!(story.api("shop").send("robin", "little").await["notices"], json!(["“refund” has been carried out."]));
     assert_eq!(story.shop.requests.next().await.json()["amount"], 5);
     story.park(of(50)).await;
+    story.park(of(500)).await;
     story.finish().await;
 }
 

@@ -167,3 +167,14 @@ async fn health_needs_no_token() {
     }
     story.finish().await;
 }
+
+#[tokio::test]
+async fn reset_is_a_command_here_too_but_only_on_its_own() {
+    let story = Story::plan().start([]).await;
+    let id = story.park_refund().await;
+    story.model.will([says("Here is how.")]);
+    assert_eq!(story.api("shop").send("robin", "/reset my password").await["output"], "Here is how.");
+    assert_has(&text(&story.api("shop").send("robin", "/reset").await["output"]), "was withdrawn");
+    assert_eq!(story.approval(&id).await["state"], "cancelled");
+    story.finish().await;
+}

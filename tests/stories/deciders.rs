@@ -164,3 +164,12 @@ async fn a_reviewer_who_was_removed_loses_their_link() {
     assert_eq!(story.audit(&id).await, ["requested", "vote_refused by dana"]);
     story.finish().await;
 }
+
+#[tokio::test]
+async fn a_request_that_only_its_requester_could_decide_is_refused_at_once() {
+    let story = Story::plan().set("reviews.finance", "quorum = 2").start([refunds("1"), says("Sorry.")]).await;
+    let run = story.api("shop").send("dana", "refund me").await;
+    assert_eq!((&run["status"], &run["approvals"]), (&json!("completed"), &json!([])));
+    assert_has(&text(&run["notices"][0]), "there is nobody else to ask");
+    story.finish().await;
+}

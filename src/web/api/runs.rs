@@ -52,7 +52,7 @@ pub(super) async fn send_message(
 
     let requester = requester(&client, &message.session, message.user);
     let origin = Origin::new(&agent, format!("client:{client}"), &message.session, requester);
-    let input = Input::Text(checked_text(message.text)?);
+    let input = Input::typed(&checked_text(message.text)?);
     // A null is a missing value, which refuses a call that needs it.
     let mut context = message.context.unwrap_or_default();
     context.retain(|_, value| !matches!(value, ExactJson::Null));
