@@ -85,9 +85,7 @@ fn all_missing_variables_are_listed_at_once() {
 #[test]
 fn a_channel_must_say_who_may_use_it() {
     let chat = "[channels.web]\nkind = 'web'\nagent = 'support'\n[people.sam]";
-    assert_snapshot!(mistakes(&[("[people.sam]", chat)]), @r#"
-    config.toml:14: channels.web: `allow` is missing. Add a line `allow = …`.
-    "#);
+    assert_snapshot!(mistakes(&[("[people.sam]", chat)]), @"config.toml:14: channels.web: `allow` is missing. Add a line `allow = …`.");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use super::db::params;
 use super::*;
 use crate::config::Database;
-use crate::domain::EventKind;
+use crate::domain::{Address, Content, EventKind, Input, Object, Origin, Requester, Run};
 use futures_util::future::join_all;
 
 async fn open(folder: &tempfile::TempDir) -> Store {
@@ -75,5 +75,32 @@ async fn a_vote_overtakes_the_writes_that_are_waiting() {
     };
     let (_, (normal, vote, ())) = tokio::join!(blocking, racing);
     assert!(vote.unwrap() < normal.unwrap());
+    store.close().await;
+}
+
+#[tokio::test]
+async fn a_lease_is_exclusive_until_it_runs_out_and_then_fences_off_its_holder() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(&folder).await;
+    let story = async |tx: &mut Tx| {
+        let origin = Origin::new("agent", "terminal".into(), "", Requester::default());
+        let run = Run::new(origin, Input::Reset, Object::new(), tx.now());
+        let queue = tx.queue_of(&run.origin.conversation).await?;
+        tx.insert_run(&run, &queue, None).await?;
+        tx.send(&Address::default(), Content::Plain("Hello".into())).await?;
+
+        let (stalled, its_delivery) =
+            (tx.claim_run(run.id).await?.unwrap(), tx.claim_deliveries("", 1).await?.remove(0));
+        assert!(tx.claim_run(run.id).await?.is_none() && tx.claim_deliveries("", 1).await?.is_empty());
+        tx.shared.clock.advance(LEASE);
+        let (successor, delivery) = (tx.claim_run(run.id).await?.unwrap(), tx.claim_deliveries("", 1).await?.remove(0));
+
+        assert!(!tx.renew_run(run.id, stalled.fence).await? && tx.save_run(&stalled).await.is_err());
+        assert!(!tx.renew_delivery(&its_delivery).await? && !tx.release_delivery(&its_delivery).await?);
+        assert!(tx.renew_run(run.id, successor.fence).await? && tx.save_run(&successor).await.is_ok());
+        assert!(tx.renew_delivery(&delivery).await? && tx.release_delivery(&delivery).await?);
+        Ok(())
+    };
+    store.write(story).await.unwrap();
     store.close().await;
 }

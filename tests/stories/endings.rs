@@ -159,9 +159,15 @@ async fn twenty_approvals_a_rejection_and_the_deadline_have_one_ending() {
         let id = story.park_refund().await;
         story.model.will([says("Noted.")]);
         let (story, id) = (&story, &id);
+        // Nearer than a lease, so that jumping there takes no run from its worker.
+        let left = Duration::from_secs(3);
+        let deadline = (story.clock.now() + left).as_microsecond();
+        story.database.texts(&format!("UPDATE approvals SET expires_at = {deadline} WHERE id = '{id}'")).await;
         let contend = async |position: usize| {
             if position == deadline_at {
-                story.clock.advance(PAST_THE_DEADLINE);
+                // After one round trip, like the votes.
+                story.api("dana").get("/healthz").await;
+                story.clock.advance(left);
             }
             let (person, decision) =
                 if position == rejection_at { ("lee", "reject") } else { (["dana", "lee"][position % 2], "approve") };

@@ -16,7 +16,7 @@ impl Chromium {
     pub async fn open(url: &str) -> Self {
         let mut arguments = vec![
             "--headless",
-            "--window-size=1000,1000",
+            "--window-size=1000,1150",
             "--disable-gpu",
             "--disable-quic",
             "--disable-background-networking",
