@@ -44,7 +44,7 @@ pub(super) async fn run(file: &Path, arguments: Arguments) -> Result<()> {
     };
     let gate = match &own_server {
         Some(app) => {
-            eprintln!("{}\n", welcome(&app.gate).await?);
+            eprintln!("{}", welcome(&app.gate).await?);
             app.gate.clone()
         }
         None => {

@@ -37,7 +37,8 @@ pub(super) async fn welcome(gate: &Gate) -> Result<String> {
         ));
     }
     lines.extend(config.agents.keys().filter_map(|agent| scripted_note(config, agent)).map(|note| format!("\n{note}")));
-    Ok(lines.join("\n"))
+    // With its last line ended, it reaches a pipe in one piece.
+    Ok(lines.join("\n") + "\n")
 }
 
 pub(super) fn scripted_note(config: &Config, agent: &str) -> Option<String> {
