@@ -1,6 +1,6 @@
 //! What the model is told about its tools and the gate. The prompt only explains the gate; the code enforces it.
 
-use crate::config::{Agent, Config, Rule, Tool};
+use crate::config::{Agent, Config, Tool};
 use crate::domain::sha256;
 use crate::model::ToolSpec;
 use crate::tools;
@@ -30,10 +30,8 @@ impl Briefing {
             schema: tools::schema(tool),
         };
         let tools: Vec<_> = config.tools_of(agent).map(spec).collect();
-        let may_be_reviewed = |tool: &Tool| {
-            agent.review_of(tool).is_some()
-                || tool.rules.iter().any(|rule| ![Rule::ALLOW, Rule::DENY].contains(&&*rule.then))
-        };
+        let may_be_reviewed =
+            |tool: &Tool| agent.review_of(tool).is_some() || tool.rules.iter().any(|rule| rule.review().is_some());
         let gated: Vec<_> =
             config.tools_of(agent).filter(|(_, tool)| may_be_reviewed(tool)).map(|(name, _)| name).collect();
         let gate = match gated.is_empty() {

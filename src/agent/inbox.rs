@@ -3,7 +3,7 @@
 use crate::config::Limits;
 use crate::domain::{Canned, Input, Object, Origin, Recalled, Run, RunId, RunStatus};
 use crate::gate::Gate;
-use crate::store::{Claim, Topic, Tx, Update};
+use crate::store::{Claim, Tx};
 use anyhow::{Context, Result};
 use governor::clock::Clock as _;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
@@ -61,7 +61,7 @@ impl Inbox {
                 let earlier = tx.run_by_dedupe_key(&dedupe_key.unwrap_or_default()).await?;
                 return Ok(Accepted::Repeat(Box::new(earlier.context("the earlier run has gone")?)));
             }
-            tx.announce(Topic::Conversation(run.origin.conversation.clone()), Update::Changed);
+            tx.announce_change(&run.origin.conversation);
             let id = run.id;
             if run.status == RunStatus::Running {
                 // A first message has no history to look for.

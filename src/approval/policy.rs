@@ -15,7 +15,7 @@ pub fn route(config: &Config, agent: &Agent, tool: &Tool, evaluate: impl Fn(&Exp
     let usual = agent.review_of(tool);
     let to_review = |name: &str| Route::Review(name.to_owned());
     for rule in &tool.rules {
-        let named = Some(rule.then.as_str()).filter(|then| ![Rule::ALLOW, Rule::DENY].contains(then));
+        let named = rule.review();
         return match evaluate(&rule.when) {
             Some(false) => continue,
             // An agent's own `review` gates every call, whatever a tool's rules allow.

@@ -5,7 +5,7 @@ use super::{WrongCall, known, say};
 use crate::agent::{Accepted, Inbox, Incoming, LONGEST_MESSAGE, Speaker, chat_log};
 use crate::app::{self, App};
 use crate::config::{Config, Database};
-use crate::domain::text::visible;
+use crate::domain::text::{is_longer, visible};
 use crate::domain::{Clock, Input, Object, Origin, Requester};
 use crate::gate::Gate;
 use crate::store::{AlreadyServed, Topic};
@@ -72,16 +72,11 @@ fn origin(config: &Config, Arguments { agent, person }: Arguments) -> Result<Ori
         (None, [only]) => only.to_string(),
         (None, _) => return Err(WrongCall(format!("Name the agent to talk to: {}.", agents.join(", ")))),
     };
-    let person = person.map(|person| known("person", person, config.people.keys())).transpose()?;
-    let id = person.as_ref().map_or("terminal:local".into(), |person| format!("person:{person}"));
-    let requester = Requester {
-        id: id.clone(),
-        channel: "terminal".into(),
-        verified: person.is_some(),
-        person,
-        ..Requester::default()
+    let requester = match person {
+        Some(person) => Requester::person(known("person", person, config.people.keys())?, "terminal"),
+        None => Requester::anonymous("terminal:local".into(), "terminal"),
     };
-    Ok(Origin::new(&agent, "terminal".into(), &id, requester))
+    Ok(Origin::new(&agent, "terminal".into(), &requester.id.clone(), requester))
 }
 
 /// Sends each line once the one before has been answered, and prints whatever the agent or the service says.
@@ -97,7 +92,7 @@ async fn converse(gate: &Gate, origin: Origin) -> Result<()> {
             _ = tokio::time::timeout(POLL, updates.next()) => continue,
         };
         let Some(line) = line.transpose()? else { return Ok(()) };
-        if line.chars().nth(LONGEST_MESSAGE).is_some() {
+        if is_longer(&line, LONGEST_MESSAGE) {
             eprintln!("A message can have at most {LONGEST_MESSAGE} characters.");
         } else if !line.trim().is_empty() {
             let message = || Incoming {

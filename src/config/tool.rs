@@ -53,6 +53,11 @@ pub struct Rule {
 impl Rule {
     pub const ALLOW: &str = "allow";
     pub const DENY: &str = "deny";
+
+    /// The review that `then` names, if it names one.
+    pub fn review(&self) -> Option<&str> {
+        Some(self.then.as_str()).filter(|then| ![Self::ALLOW, Self::DENY].contains(then))
+    }
 }
 
 /// The key at fault, and what is wrong with it.

@@ -3,7 +3,7 @@
 use super::document::Document;
 use super::{Allow, ChannelConfig, Config, Database, NO_REVIEW, Provider, Rule, TelegramMode, ToolKind};
 use crate::domain::Requester;
-use crate::domain::text::suggestion;
+use crate::domain::text::{is_plain_name, suggestion};
 use crate::template::{Expression, Parameter};
 use std::collections::HashMap;
 
@@ -64,10 +64,8 @@ impl<'c> Checks<'c, '_> {
         ];
         for (section, names, reserved) in sections {
             for name in names {
-                let is_plain = (1..=64).contains(&name.len())
-                    && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
                 self.require(
-                    is_plain,
+                    is_plain_name(name),
                     &[section, name],
                     "a name is 1 to 64 letters (a to z), digits, `_` or `-`. Rename it.",
                 );

@@ -84,10 +84,11 @@ pub enum Input {
 impl Input {
     /// Reads what a person typed in a chat.
     pub fn typed(text: &str) -> Self {
-        match text.trim().to_lowercase().as_str() {
-            // A Telegram link can put a parameter after it.
-            command if command == "/start" || command.starts_with("/start ") => Self::Canned(Canned::Welcome),
-            "/reset" => Self::Reset,
+        let trimmed = text.trim();
+        // A Telegram link can put a parameter after `/start`.
+        match trimmed.split(' ').next() {
+            Some(first) if first.eq_ignore_ascii_case("/start") => Self::Canned(Canned::Welcome),
+            _ if trimmed.eq_ignore_ascii_case("/reset") => Self::Reset,
             _ => Self::Text(text.to_owned()),
         }
     }
@@ -153,4 +154,19 @@ pub struct Requester {
 
 impl Requester {
     pub const FIELDS: [&str; 7] = ["id", "channel", "verified", "external_id", "person", "name", "language"];
+
+    /// One of the config's people, under the id that they have in every chat that knows them by name.
+    pub fn person(name: String, channel: &str) -> Self {
+        Self {
+            id: format!("person:{name}"),
+            channel: channel.into(),
+            verified: true,
+            person: Some(name),
+            ..Self::default()
+        }
+    }
+
+    pub fn anonymous(id: String, channel: &str) -> Self {
+        Self { id, channel: channel.into(), ..Self::default() }
+    }
 }

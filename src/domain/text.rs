@@ -5,6 +5,8 @@ use icu_properties::{CodePointMapData, CodePointSetData};
 use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+pub const LONGEST_NAME: usize = 64;
+
 /// Spells out every character that is invisible or changes how its neighbours are drawn.
 pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
@@ -28,9 +30,23 @@ fn is_hidden(c: char) -> bool {
             ))
 }
 
+/// In characters, without counting further than `limit`.
+pub fn is_longer(text: &str, limit: usize) -> bool {
+    text.chars().nth(limit).is_some()
+}
+
+/// What model providers accept as the name of a tool or an argument.
+pub fn is_plain_name(name: &str) -> bool {
+    (1..=LONGEST_NAME).contains(&name.len()) && name.chars().all(is_name_character)
+}
+
+pub fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "_-".contains(c)
+}
+
 /// At most `limit` characters, the last being `…` if any were cut.
 pub fn shortened(text: &str, limit: usize) -> String {
-    if text.chars().nth(limit).is_none() {
+    if !is_longer(text, limit) {
         return text.to_owned();
     }
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()

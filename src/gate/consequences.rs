@@ -1,7 +1,6 @@
 //! What follows from a change of state, in the same transaction: the audit event, the word to the user, the
 //! cards and the alerts.
 
-use super::runs::announce_change;
 use crate::approval;
 use crate::config::Config;
 use crate::domain::{Address, ApprovalState, Call, CallState, Content, EventKind};
@@ -55,7 +54,7 @@ pub(super) async fn of_call(tx: &mut Tx, config: &Config, call: &Call) -> Result
         alert(tx, config, call).await?;
     }
     if call.state != CallState::Waiting {
-        announce_change(tx, &call.origin);
+        tx.announce_change(&call.origin.conversation);
         refresh_cards(tx, call).await?;
     }
     Ok(())

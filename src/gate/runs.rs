@@ -3,7 +3,7 @@
 use super::{Gate, attempts, consequences, require_current_config};
 use crate::approval::{self, Start};
 use crate::config::Config;
-use crate::domain::{Call, Content, Origin, Run, RunId, RunRecord, RunStatus};
+use crate::domain::{Call, Content, Run, RunId, RunRecord, RunStatus};
 use crate::store::{Claim, Topic, Tx, Update};
 use anyhow::Result;
 use std::sync::Arc;
@@ -149,8 +149,4 @@ pub(super) async fn rest(tx: &mut Tx, mut record: RunRecord, status: RunStatus) 
         tx.announce(topic, Update::AtRest(record.clone()));
     }
     Ok(next)
-}
-
-pub(super) fn announce_change(tx: &mut Tx, origin: &Origin) {
-    tx.announce(Topic::Conversation(origin.conversation.clone()), Update::Changed);
 }

@@ -1,6 +1,6 @@
 //! Recording the calls of one step: each is started, parked or turned back, in one transaction.
 
-use super::runs::{advance, announce_change};
+use super::runs::advance;
 use super::{Gate, Proposal, consequences, require_current_config};
 use crate::approval::{self, Route, Start};
 use crate::config::{Config, Limits};
@@ -30,7 +30,7 @@ impl Gate {
                     Err(result) => step.tool_uses[index].result = Some(result),
                 }
             }
-            announce_change(tx, &claim.run.origin);
+            tx.announce_change(&claim.run.origin.conversation);
             advance(tx, &config, claim).await
         };
         self.store.write(submit).await

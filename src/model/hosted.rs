@@ -3,6 +3,7 @@
 use super::frames::ToolUseFrames;
 use super::{Model, ModelError, Prompt};
 use crate::config::{ModelConfig, Provider};
+use crate::domain::text::{LONGEST_NAME, is_name_character};
 use crate::domain::{Exchange, Reasoning, Step, ToolUse, Usage};
 use async_trait::async_trait;
 use futures_util::StreamExt;
@@ -138,8 +139,7 @@ fn messages(exchange: &Exchange) -> Vec<ChatMessage> {
 
 /// Providers refuse a history with a malformed call in it, even one that their own model wrote.
 fn replayed(tool_use: &ToolUse) -> ToolCall {
-    let is_plain = |c: &char| c.is_ascii_alphanumeric() || "_-".contains(*c);
-    let name: String = tool_use.name.chars().filter(is_plain).take(64).collect();
+    let name: String = tool_use.name.chars().filter(|&c| is_name_character(c)).take(LONGEST_NAME).collect();
     ToolCall {
         call_id: tool_use.id.clone(),
         fn_name: if name.is_empty() { "unnamed".into() } else { name },

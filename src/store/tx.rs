@@ -31,6 +31,11 @@ impl Tx {
         self.updates.push((topic, update));
     }
 
+    /// Has a conversation's open chats look at the record again, after the commit.
+    pub fn announce_change(&mut self, conversation: &ConversationKey) {
+        self.announce(Topic::Conversation(conversation.clone()), Update::Changed);
+    }
+
     /// Gives a claimed run to this process's worker, after the commit.
     pub fn hand_over(&mut self, claim: Claim) {
         self.claims.push(claim);

@@ -1,6 +1,7 @@
 //! A value that the model fills in: `$fromAI(key, description?, type?, default?)`.
 
 use crate::domain::Json;
+use crate::domain::text::is_plain_name;
 use strum::EnumString;
 
 #[derive(Clone, Debug)]
@@ -41,7 +42,7 @@ impl Parameter {
             Some(other) => Err(format!("argument {} of $fromAI must be a string, not {other}", index + 1)),
         };
         let key = text(0)?;
-        if !(1..=64).contains(&key.len()) || !key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
+        if !is_plain_name(key) {
             return Err(format!("`{key}` cannot be a $fromAI key. Use 1 to 64 letters, digits, `_` or `-`."));
         }
         let kind = match text(2)? {

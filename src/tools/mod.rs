@@ -9,7 +9,7 @@ pub use arguments::{read_arguments, schema};
 
 use crate::approval::Permit;
 use crate::config::{Config, Tool, ToolKind};
-use crate::domain::text::shortened;
+use crate::domain::text::{is_longer, shortened};
 use crate::domain::{FrozenCall, Object, Outcome};
 use crate::template::{Secrets, Shape, Values};
 use anyhow::Result;
@@ -62,7 +62,7 @@ impl Tools {
         let (Outcome::Succeeded(text) | Outcome::Failed(text) | Outcome::Unknown(text)) = &mut outcome;
         // Scrub before cutting, or the cut could leave half a secret.
         *text = self.config.scrubber.scrub(std::mem::take(text));
-        if text.chars().nth(LARGEST_RESULT).is_some() {
+        if is_longer(text, LARGEST_RESULT) {
             *text =
                 format!("{}\n[The result was cut at {LARGEST_RESULT} characters.]", shortened(text, LARGEST_RESULT));
         }

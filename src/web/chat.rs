@@ -5,6 +5,7 @@ use super::auth::{SignedIn, cookie_value, set_cookie};
 use super::problem::Problem;
 use crate::agent::{Accepted, Incoming, LONGEST_MESSAGE, chat_log};
 use crate::config::{Allow, Provider, WebConfig};
+use crate::domain::text::is_longer;
 use crate::domain::{ConversationKey, Input, Object, Origin, Requester, Secret};
 use crate::store::{Subscription, Topic, Update};
 use axum::extract::{Path, State};
@@ -39,19 +40,18 @@ fn channel_of<'w>(web: &'w Web, agent: &str) -> Result<(&'w str, &'w WebConfig),
 /// On an open chat, a visitor is whoever holds a cookie. On a closed one, they must be signed in.
 async fn origin_of(web: &Web, agent: &str, headers: &HeaderMap, visitor: Option<Secret>) -> Result<Origin, Problem> {
     let (channel, chat) = channel_of(web, agent)?;
-    let mut requester = Requester { channel: "web".into(), ..Requester::default() };
-    if let Allow::Anyone = chat.allow {
+    let requester = if let Allow::Anyone = chat.allow {
         let visitor = visitor
             .ok_or_else(|| Problem::forbidden("This chat needs a cookie. Allow cookies, and reload the page."))?;
         // The id is on cards and in the database, so it must not be the cookie itself.
-        requester.id = format!("web:{}", &visitor.hash()[..24]);
+        Requester::anonymous(format!("web:{}", &visitor.hash()[..24]), "web")
     } else {
         let SignedIn(person) = SignedIn::from_cookie(web, headers).await?;
         if !web.gate.config.allows(&chat.allow, Some(&person), &[]) {
             return Err(Problem::forbidden("This chat is not open to you."));
         }
-        requester = Requester { id: format!("person:{person}"), verified: true, person: Some(person), ..requester };
-    }
+        Requester::person(person, "web")
+    };
     Ok(Origin::new(agent, format!("channel:{channel}"), &requester.id.clone(), requester))
 }
 
@@ -105,7 +105,7 @@ async fn send(
 }
 
 pub(super) fn checked_text(text: String) -> Result<String, Problem> {
-    match text.trim().is_empty() || text.chars().nth(LONGEST_MESSAGE).is_some() {
+    match text.trim().is_empty() || is_longer(&text, LONGEST_MESSAGE) {
         true => Err(Problem::invalid(format!("`text` must have 1 to {LONGEST_MESSAGE} characters."))),
         false => Ok(text),
     }

@@ -67,7 +67,7 @@ async fn sibling_calls_are_each_decided_alone() {
     let (dana, lee, second, third) = (story.api("dana"), story.api("lee"), id(1), id(2));
     let approve_third = async {
         handling.reached().await;
-        lee.post(&format!("/v1/approvals/{third}/decision"), json!({ "decision": "approve" })).await.ok();
+        lee.approve(&third).await;
         handling.release();
     };
     let (decided, ()) = tokio::join!(dana.decide(&second, "approve"), approve_third);
@@ -118,11 +118,7 @@ async fn a_call_approved_while_the_user_chats_waits_its_turn_and_is_not_parked_a
     story.model.will([refunds("1042").held(&thinking), says("One moment."), says("Refunded.")]);
     let approve_meanwhile = async {
         thinking.reached().await;
-        let decided = story
-            .api("dana")
-            .post(&format!("/v1/approvals/{id}/decision"), json!({ "decision": "approve" }))
-            .await
-            .ok();
+        let decided = story.api("dana").approve(&id).await;
         assert_eq!(decided["run"]["status"], "queued");
         thinking.release();
     };

@@ -61,7 +61,7 @@ async fn killed_while_the_target_handles_the_call_it_is_unknown_and_not_sent_aga
 async fn killed_during_an_idempotent_call_it_is_sent_again_with_the_same_key() {
     let mut story = Story::plan().set("tools.refund", "idempotent = true").killable().start([]).await;
     let (id, handling) = (story.park_refund().await, story.shop.hold_next());
-    story.api("dana").post(&format!("/v1/approvals/{id}/decision"), json!({ "decision": "approve" })).await.ok();
+    story.api("dana").approve(&id).await;
     handling.reached().await;
 
     story.model.will([says("Done.")]);
@@ -95,7 +95,7 @@ async fn killed_after_the_call_the_answer_still_comes_and_the_call_is_not_repeat
     let mut story = Story::plan().killable().start([]).await;
     let (id, thinking) = (story.park_refund().await, Hold::default());
     story.model.will([says("Lost.").held(&thinking), says("Done.")]);
-    story.api("dana").post(&format!("/v1/approvals/{id}/decision"), json!({ "decision": "approve" })).await.ok();
+    story.api("dana").approve(&id).await;
     thinking.reached().await;
 
     story.crash().await;
@@ -123,7 +123,7 @@ async fn killed_before_a_card_could_be_sent_it_is_sent_afterwards() {
 async fn sigterm_lets_a_call_in_flight_finish() {
     let mut story = Story::plan().killable().start([]).await;
     let (id, handling) = (story.park_refund().await, story.shop.hold_next());
-    story.api("dana").post(&format!("/v1/approvals/{id}/decision"), json!({ "decision": "approve" })).await.ok();
+    story.api("dana").approve(&id).await;
     handling.reached().await;
 
     let log = story.folder.path().join("log.txt");
@@ -168,7 +168,7 @@ async fn a_late_answer_resolves_an_unknown_outcome() {
     story.telegram.says(ROBIN, "please refund order 1042").await;
     assert_eq!(story.telegram.next_text().await, WAITING);
     let (id, handling) = (text(&story.approvals().await[0]["id"]), story.shop.hold_next());
-    story.api("dana").post(&format!("/v1/approvals/{id}/decision"), json!({ "decision": "approve" })).await.ok();
+    story.api("dana").approve(&id).await;
     handling.reached().await;
 
     story.pass(A_WHILE).await;

@@ -2,6 +2,7 @@
 
 use super::patience;
 use crate::agent::{Accepted, Incoming, RunWatch};
+use crate::config::Limits;
 use crate::domain::{Input, Json as ExactJson, Object, Origin, Requester, RunId};
 use crate::store::{Topic, Visibility};
 use crate::web::Web;
@@ -69,7 +70,8 @@ pub(super) async fn send_message(
         Accepted::Repeat(run) if run.status.is_at_rest() => watch.until(run.id, |_| true, async {}).await?,
         Accepted::Repeat(run) => watch.until(run.id, |_| true, patience(&web)).await?,
         Accepted::TooFast(wait) => {
-            return Err(Problem::too_fast("This user is sending more than 30 messages a minute.", wait));
+            let detail = format!("This user is sending more than {} messages a minute.", Limits::MESSAGES_A_MINUTE);
+            return Err(Problem::too_fast(detail, wait));
         }
     };
     Ok(Json(RunView::of(&record, config)).into_response())

@@ -72,6 +72,11 @@ impl Api {
         self.post("/v1/agents/support/messages", json!({ "session": user, "user": user, "text": text })).await.ok()
     }
 
+    /// Returns as soon as the vote is stored.
+    pub async fn approve(&self, approval: &str) -> Value {
+        self.post(&format!("/v1/approvals/{approval}/decision"), json!({ "decision": "approve" })).await.ok()
+    }
+
     /// Waits for the run, too.
     pub async fn decide(&self, approval: &str, decision: &str) -> Answer {
         self.post(&format!("/v1/approvals/{approval}/decision?wait=true"), json!({ "decision": decision })).await
