@@ -66,13 +66,33 @@ CREATE INDEX approvals_by_requester ON approvals (requester) WHERE ended_at IS N
 
 -- The audit log. No statement updates or deletes a row.
 CREATE TABLE events (
-    subject TEXT NOT NULL,
-    id      TEXT NOT NULL,
-    at      BIGINT NOT NULL,
-    kind    TEXT NOT NULL,
-    actor   TEXT,
-    detail  TEXT NOT NULL,
-    PRIMARY KEY (subject, id)
+    chain       TEXT NOT NULL,
+    position    BIGINT NOT NULL,
+    at          BIGINT NOT NULL,
+    subject     TEXT NOT NULL,
+    kind        TEXT NOT NULL,
+    actor       TEXT,
+    detail      TEXT NOT NULL,
+    values_hash TEXT,
+    hash        TEXT NOT NULL,
+    PRIMARY KEY (chain, position)
+);
+CREATE INDEX events_by_subject ON events (subject);
+
+-- The last event of each chain. Holding its row is the right to append.
+CREATE TABLE event_chains (
+    chain  TEXT PRIMARY KEY,
+    length BIGINT NOT NULL,
+    hash   TEXT NOT NULL
+);
+
+-- The personal part of an event, which can be erased.
+CREATE TABLE event_values (
+    chain    TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    owner    TEXT NOT NULL,
+    content  TEXT NOT NULL,
+    PRIMARY KEY (chain, position)
 );
 
 -- The outbox.

@@ -16,6 +16,7 @@ mod agent;
 
 mod gate;
 
+mod audit;
 mod memory;
 mod model;
 mod tools;

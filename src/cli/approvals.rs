@@ -1,9 +1,7 @@
 //! `countersign approvals`. It reads the database directly, so it works beside a server or without one.
 
 use super::{known, say};
-use crate::app;
 use crate::approval::{self, Ballot};
-use crate::config::Config;
 use crate::domain::text::{utc, visible};
 use crate::domain::{ApprovalId, ApprovalState, Call, Decision};
 use crate::gate::Gate;
@@ -60,16 +58,13 @@ struct Vote {
     reason: Option<String>,
 }
 
-pub(super) async fn run(config: Config, Arguments { json, listing, action }: Arguments) -> Result<()> {
-    let gate = app::visit(config).await?;
-    let done = match action.unwrap_or(Action::List(listing)) {
-        Action::List(listing) => list(&gate, listing, json).await,
-        Action::Show { id } => show(&gate, id, json).await,
-        Action::Approve(vote) => decide(&gate, vote, Decision::Approve, json).await,
-        Action::Reject(vote) => decide(&gate, vote, Decision::Reject, json).await,
-    };
-    gate.store.close().await;
-    done
+pub(super) async fn run(gate: &Gate, Arguments { json, listing, action }: Arguments) -> Result<()> {
+    match action.unwrap_or(Action::List(listing)) {
+        Action::List(listing) => list(gate, listing, json).await,
+        Action::Show { id } => show(gate, id, json).await,
+        Action::Approve(vote) => decide(gate, vote, Decision::Approve, json).await,
+        Action::Reject(vote) => decide(gate, vote, Decision::Reject, json).await,
+    }
 }
 
 async fn list(gate: &Gate, Listing { state, after, limit }: Listing, as_json: bool) -> Result<()> {
@@ -109,10 +104,7 @@ async fn show(gate: &Gate, id: ApprovalId, as_json: bool) -> Result<()> {
     say!("\nTimeline")?;
     for event in db.events_of(&call.id.to_string()).await? {
         let by = event.actor.map(|actor| format!(" by {actor}")).unwrap_or_default();
-        say!(
-            "{}",
-            visible(format!("  {}  {}{by}  {}", utc(event.at), <&str>::from(event.kind), event.detail).trim_end())
-        )?;
+        say!("{}", visible(format!("  {}  {}{by}  {}", utc(event.at), event.kind, event.detail).trim_end()))?;
     }
     if let Some(result) = &call.result {
         say!("\nResult\n  {}", visible(result).replace('\n', "\n  "))?;

@@ -1,6 +1,7 @@
 //! The command line. Exit status 0 is success, 1 a failed check or action, 2 a wrong call or a bad config.
 
 mod approvals;
+mod audit;
 mod chat;
 mod check;
 mod init;
@@ -9,7 +10,7 @@ mod serve;
 use crate::app;
 use crate::config::{Config, ConfigError};
 use crate::domain::text::suggestion;
-use crate::gate::SIGN_IN_LIFETIME;
+use crate::gate::{Gate, SIGN_IN_LIFETIME};
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use std::io::{ErrorKind, IsTerminal};
@@ -55,6 +56,9 @@ enum Command {
     Chat(chat::Arguments),
     /// List, show and decide approvals
     Approvals(approvals::Arguments),
+    /// Verify and export the audit log
+    #[command(subcommand)]
+    Audit(audit::Action),
     /// Print a one-time sign-in link for the dashboard
     Login {
         /// A name under [people] [default: the first admin]
@@ -85,9 +89,18 @@ async fn run(file: PathBuf, command: Command) -> Result<()> {
         Command::Init { folder } => init::run(&folder.map_or(file.clone(), |folder| folder.join("config.toml"))),
         Command::Check { json } => check::run(&config()?, json),
         Command::Chat(arguments) => chat::run(&file, arguments).await,
-        Command::Approvals(arguments) => approvals::run(config()?, arguments).await,
-        Command::Login { person } => login(config()?, person).await,
+        Command::Approvals(arguments) => visiting(config()?, async |gate| approvals::run(gate, arguments).await).await,
+        Command::Audit(action) => visiting(config()?, async |gate| audit::run(gate, action).await).await,
+        Command::Login { person } => visiting(config()?, async |gate| login(gate, person).await).await,
     }
+}
+
+/// Runs a command on the database, beside a server or without one.
+async fn visiting(config: Config, command: impl AsyncFnOnce(&Gate) -> Result<()>) -> Result<()> {
+    let gate = app::visit(config).await?;
+    let done = command(&gate).await;
+    gate.store.close().await;
+    done
 }
 
 /// Libraries stay quiet unless `RUST_LOG` says otherwise: what they log is not scrubbed of secrets.
@@ -102,17 +115,15 @@ fn start_logging(level: &str) {
         .init();
 }
 
-async fn login(config: Config, person: Option<String>) -> Result<()> {
+async fn login(gate: &Gate, person: Option<String>) -> Result<()> {
+    let config = &gate.config;
     let person = match person {
         Some(person) => known("person", person, config.people.keys())?,
-        None => first_to_sign_in(&config)
+        None => first_to_sign_in(config)
             .ok_or(WrongCall("Nobody can sign in yet. Add a section such as [people.dana].".into()))?
             .into(),
     };
-    let gate = app::visit(config).await?;
-    let link = gate.sign_in_link(&person).await;
-    gate.store.close().await;
-    say!("{}", link?)?;
+    say!("{}", gate.sign_in_link(&person).await?)?;
     eprintln!("This link signs in as {person}. It works once, within {} minutes.", SIGN_IN_LIFETIME.as_secs() / 60);
     Ok(())
 }
@@ -120,6 +131,17 @@ async fn login(config: Config, person: Option<String>) -> Result<()> {
 fn first_to_sign_in(config: &Config) -> Option<&str> {
     let mut people = config.people.keys().map(String::as_str);
     people.clone().find(|person| config.is_admin(person)).or(people.next())
+}
+
+/// The admin that `--as` names. It can be left out if there is only one.
+fn admin(config: &Config, person: Option<String>) -> Result<String, WrongCall> {
+    let admins = config.people.keys().filter(|person| config.is_admin(person));
+    match (person, &Vec::from_iter(admins.clone())[..]) {
+        (_, []) => Err(WrongCall("This needs an admin. Add `role = \"admin\"` to a person in the config.".into())),
+        (Some(person), _) => known("admin", person, admins),
+        (None, [only]) => Ok(only.to_string()),
+        (None, _) => Err(WrongCall("The audit log records who does this. Name an admin with --as.".into())),
+    }
 }
 
 /// Checks a name that was given on the command line.

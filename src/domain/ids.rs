@@ -51,7 +51,6 @@ id!(RunId, "run_");
 id!(CallId, "call_");
 id!(ApprovalId, "apr_");
 id!(DeliveryId, "dlv_");
-id!(EventId, "evt_");
 
 #[derive(Debug, thiserror::Error)]
 #[error("expected an id: `{0}` and 32 hexadecimal digits")]

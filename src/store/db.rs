@@ -89,6 +89,24 @@ impl Db {
         Ok(self.all(sql, params, read).await?.pop())
     }
 
+    /// `into` is a table and its columns.
+    pub(super) async fn insert_all(&mut self, into: &'static str, mut rows: Vec<Vec<Param>>) -> Result<()> {
+        // Each number of rows is a prepared statement of its own.
+        const ROWS_A_STATEMENT: usize = 32;
+        while let Some(columns) = rows.first().map(Vec::len) {
+            let count = rows.len().min(ROWS_A_STATEMENT);
+            let values: Vec<_> = (0..count).map(|row| placeholders(row * columns + 1, columns)).collect();
+            let sql = AssertSqlSafe(format!("INSERT INTO {into} VALUES ({})", values.join("), (")));
+            self.execute(sql, rows.drain(..count).flatten().collect()).await?;
+        }
+        Ok(())
+    }
+
+    /// Ends a `SELECT` that takes rows for this transaction, passing over those that another has taken.
+    pub(super) fn skipping_locked(&self) -> &'static str {
+        if let Self::Postgres(_) = self { "FOR UPDATE SKIP LOCKED" } else { "" }
+    }
+
     /// SQLite compiles a statement again on every use if its planner has looked at a parameter's value, which
     /// takes longer than running it. A unary plus changes no value, and keeps the planner from looking.
     fn spelled(&self, sql: impl SqlSafeStr) -> SqlStr {
@@ -98,9 +116,11 @@ impl Db {
         }
     }
 
-    /// Keeps the pool from reusing a connection whose state is in doubt.
-    pub(super) fn discard(self) {
-        either!(self, Db(connection) => drop(connection.detach()));
+    /// If that fails, the connection's state is in doubt, and the pool does not get it back.
+    pub(super) async fn roll_back(mut self) {
+        if self.execute("ROLLBACK", Vec::new()).await.is_err() {
+            either!(self, Db(connection) => drop(connection.detach()));
+        }
     }
 }
 

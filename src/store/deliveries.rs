@@ -111,7 +111,7 @@ impl Tx {
     /// Takes the lease on deliveries that are due and first in their lane.
     pub async fn claim_deliveries(&mut self, channel: &str, limit: i64) -> Result<Vec<Delivery>> {
         // Waiting for a row that a vote is refreshing could deadlock with it.
-        let skipping = if let Db::Postgres(_) = self.db { "FOR UPDATE SKIP LOCKED" } else { "" };
+        let skipping = self.skipping_locked();
         let sql = AssertSqlSafe(format!(
             "UPDATE deliveries SET fence = fence + 1, due_at = $3
              WHERE state = 'pending' AND due_at <= $2 AND id IN (

@@ -1,55 +1,121 @@
-//! The audit log.
+//! The audit log. A commit appends its events to whichever chain no other commit is holding, and starts a new
+//! chain if all are held, so no writer ever waits for another. SQLite has one writer, and so one chain.
 
-use super::db::{params, placeholders};
+use super::db::{Row, json, params};
 use super::{Db, Tx};
-use crate::domain::{Event, EventId, EventKind};
+use crate::domain::{ChainHead, Event, EventKind, sha256};
 use anyhow::Result;
+use serde::Serialize;
 use sqlx::AssertSqlSafe;
 
-const COLUMNS: usize = 6;
-/// Each number of rows is a prepared statement of its own.
-const ROWS_A_STATEMENT: usize = 32;
+macro_rules! select_events {
+    ($rest:literal) => {
+        concat!("SELECT events.*, content FROM events LEFT JOIN event_values USING (chain, position) ", $rest)
+    };
+}
+
+/// An event that is waiting for its transaction's commit.
+pub struct Draft {
+    event: Event,
+    owner: Option<String>,
+}
+
+impl Draft {
+    /// Adds values, a struct or a map, that can be erased with the rest of the user `owner`'s.
+    pub fn with_values(&mut self, owner: &str, values: impl Serialize) {
+        #[derive(Serialize)]
+        struct Salted<T> {
+            #[serde(flatten)]
+            values: T,
+            salt: String,
+        }
+        let values = json(&Salted { values, salt: hex::encode(rand::random::<[u8; 16]>()) });
+        self.event.values_hash = Some(sha256(&values));
+        (self.event.values, self.owner) = (Some(values), Some(owner.to_owned()));
+    }
+}
+
+fn read(row: &Row) -> Result<Event> {
+    Ok(Event {
+        chain: row.parsed("chain")?,
+        position: row.integer("position")?,
+        at: row.time("at")?,
+        subject: row.parsed("subject")?,
+        kind: row.parsed("kind")?,
+        actor: row.maybe_parsed("actor")?,
+        detail: row.parsed("detail")?,
+        values: row.maybe_parsed("content")?,
+        values_hash: row.maybe_parsed("values_hash")?,
+        hash: row.parsed("hash")?,
+    })
+}
+
+fn read_head(row: &Row) -> Result<ChainHead> {
+    Ok(ChainHead { chain: row.parsed("chain")?, length: row.integer("length")?, hash: row.parsed("hash")? })
+}
 
 impl Db {
     /// Oldest first.
     pub async fn events_of(&mut self, subject: &str) -> Result<Vec<Event>> {
-        self.all("SELECT * FROM events WHERE subject = $1 ORDER BY at, id", params![subject], |row| {
-            Ok(Event {
-                at: row.time("at")?,
-                subject: row.parsed("subject")?,
-                kind: row.parsed("kind")?,
-                actor: row.maybe_parsed("actor")?,
-                detail: row.parsed("detail")?,
-            })
-        })
-        .await
+        self.all(select_events!("WHERE subject = $1 ORDER BY at, position"), params![subject], read).await
+    }
+
+    /// The events of a chain that follow position `after`.
+    pub async fn events_in(&mut self, chain: &str, after: i64, limit: i64) -> Result<Vec<Event>> {
+        let sql = select_events!("WHERE chain = $1 AND position > $2 ORDER BY position LIMIT $3");
+        self.all(sql, params![chain, after, limit], read).await
+    }
+
+    pub async fn chain_heads(&mut self) -> Result<Vec<ChainHead>> {
+        self.all("SELECT * FROM event_chains ORDER BY chain", params![], read_head).await
+    }
+
+    /// Every chain that has an event or a head.
+    pub async fn chains(&mut self) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT chain FROM events UNION SELECT chain FROM event_chains ORDER BY chain";
+        self.all(sql, params![], |row| row.parsed("chain")).await
     }
 }
 
 impl Tx {
-    pub fn audit(&mut self, subject: impl ToString, kind: EventKind, actor: Option<&str>, detail: impl Into<String>) {
-        let (subject, actor) = (subject.to_string(), actor.map(Into::into));
-        self.events.push(Event { at: self.now(), subject, kind, actor, detail: detail.into() });
+    pub fn audit(
+        &mut self,
+        subject: impl ToString,
+        kind: EventKind,
+        actor: Option<&str>,
+        detail: impl Into<String>,
+    ) -> &mut Draft {
+        let (subject, kind, actor) = (subject.to_string(), <&str>::from(kind).into(), actor.map(Into::into));
+        let event = Event { at: self.now(), subject, kind, actor, detail: detail.into(), ..Event::default() };
+        self.events.push_mut(Draft { event, owner: None })
+    }
+
+    /// Returns how many events lost their values.
+    pub async fn erase_event_values(&mut self, owner: &str) -> Result<u64> {
+        self.execute("DELETE FROM event_values WHERE owner = $1", params![owner]).await
     }
 
     pub(super) async fn write_events(&mut self) -> Result<()> {
-        while !self.events.is_empty() {
-            let count = self.events.len().min(ROWS_A_STATEMENT);
-            let rows: Vec<_> =
-                (0..count).map(|row| format!("({})", placeholders(row * COLUMNS + 1, COLUMNS))).collect();
-            let sql = format!("INSERT INTO events (subject, id, at, kind, actor, detail) VALUES {}", rows.join(", "));
-            let params = self.events.drain(..count).flat_map(|event| {
-                params![
-                    event.subject,
-                    EventId::generate().to_string(),
-                    event.at,
-                    <&str>::from(event.kind),
-                    event.actor,
-                    event.detail
-                ]
-            });
-            self.db.execute(AssertSqlSafe(sql), params.collect()).await?;
+        if self.events.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let sql =
+            AssertSqlSafe(format!("SELECT * FROM event_chains ORDER BY chain LIMIT 1 {}", self.skipping_locked()));
+        let new_chain = || ChainHead { chain: hex::encode(rand::random::<[u8; 6]>()), ..ChainHead::default() };
+        let mut head = self.one(sql, params![], read_head).await?.unwrap_or_else(new_chain);
+
+        let (mut events, mut values) = (Vec::new(), Vec::new());
+        for Draft { mut event, owner } in self.events.drain(..) {
+            head.append(&mut event);
+            let Event { chain, position, at, subject, kind, actor, detail, values: content, values_hash, hash } = event;
+            values.extend(content.map(|content| params![chain.as_str(), position, owner, content]));
+            events.push(params![chain, position, at, subject, kind, actor, detail, values_hash, hash]);
+        }
+        self.insert_all("events (chain, position, at, subject, kind, actor, detail, values_hash, hash)", events)
+            .await?;
+        self.insert_all("event_values (chain, position, owner, content)", values).await?;
+        let sql = "INSERT INTO event_chains (chain, length, hash) VALUES ($1, $2, $3)
+                   ON CONFLICT (chain) DO UPDATE SET length = $2, hash = $3";
+        self.execute(sql, params![head.chain, head.length, head.hash]).await.map(drop)
     }
 }

@@ -61,6 +61,16 @@ impl Store {
         self.pool.acquire().await
     }
 
+    /// For several reads that must all see the database as it was at one moment.
+    pub async fn read_snapshot<T>(&self, reads: impl AsyncFnOnce(&mut Db) -> Result<T>) -> Result<T> {
+        let mut db = self.read().await?;
+        let begin = if let Db::Sqlite(_) = db { "BEGIN" } else { "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" };
+        db.execute(begin, Vec::new()).await?;
+        let found = reads(&mut db).await;
+        db.roll_back().await;
+        found
+    }
+
     /// Runs `change` in a transaction, and returns once that is on disk.
     ///
     /// The change goes through even if the caller stops waiting. It may be rolled back and run again, so it

@@ -2,6 +2,7 @@
 
 use super::Tx;
 use super::db::params;
+use crate::domain::EventKind;
 use anyhow::Result;
 
 impl Tx {
@@ -10,7 +11,11 @@ impl Tx {
         let sql = "INSERT INTO settings (name, value) VALUES ('config_generation', $1)
                    ON CONFLICT (name) DO UPDATE SET value = $1 WHERE settings.value <> $1";
         let generation = self.shared.generation.clone();
-        Ok(self.execute(sql, params![generation]).await? == 1)
+        let has_changed = self.execute(sql, params![generation.as_str()]).await? == 1;
+        if has_changed {
+            self.audit("service", EventKind::ConfigChanged, None, generation);
+        }
+        Ok(has_changed)
     }
 
     pub async fn has_current_config(&mut self) -> Result<bool> {

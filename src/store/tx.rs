@@ -1,8 +1,9 @@
 //! A transaction: a state change, its audit events, and what must happen once it has committed.
 
 use super::db::params;
+use super::events::Draft;
 use super::{Claim, Db, Duty, Shared, Topic, Update};
-use crate::domain::{ApprovalId, ConversationKey, Event};
+use crate::domain::{ApprovalId, ConversationKey};
 use anyhow::Result;
 use jiff::Timestamp;
 use std::ops::{Deref, DerefMut};
@@ -12,7 +13,7 @@ pub struct Tx {
     pub(super) db: Db,
     pub(super) shared: Arc<Shared>,
     /// Written together, just before the commit.
-    pub(super) events: Vec<Event>,
+    pub(super) events: Vec<Draft>,
     updates: Vec<(Topic, Update)>,
     claims: Vec<Claim>,
 }
@@ -80,12 +81,6 @@ impl Tx {
         }
         self.claims.drain(..).for_each(|claim| self.shared.live.dispatch(claim));
         Ok(())
-    }
-
-    pub(super) async fn roll_back(mut self) {
-        if self.execute("ROLLBACK", params![]).await.is_err() {
-            self.db.discard();
-        }
     }
 }
 

@@ -186,7 +186,7 @@ impl Committer {
         let committed = committed.await;
         match committed {
             Ok(()) => *connection = Some(tx),
-            Err(_) => tx.roll_back().await,
+            Err(_) => tx.db.roll_back().await,
         }
         committed
     }
