@@ -33,8 +33,11 @@ CREATE TABLE calls (
     conversation TEXT NOT NULL,
     approval_id  TEXT,
     digest       TEXT NOT NULL,
+    -- Before any edit.
+    first_digest TEXT NOT NULL,
     state        TEXT NOT NULL,
     attempts     BIGINT NOT NULL,
+    untrusted    BIGINT NOT NULL,
     skipped      TEXT,
     created_at   BIGINT NOT NULL,
     ended_at     BIGINT,
@@ -43,26 +46,52 @@ CREATE TABLE calls (
     result       TEXT
 );
 CREATE INDEX calls_by_run ON calls (run_id);
-CREATE UNIQUE INDEX calls_parked_once ON calls (conversation, digest) WHERE state = 'waiting';
+CREATE UNIQUE INDEX calls_parked_once ON calls (conversation, first_digest) WHERE state = 'waiting';
 CREATE INDEX calls_unknown ON calls (id) WHERE state = 'unknown';
 
 CREATE TABLE approvals (
     id         TEXT PRIMARY KEY,
     call_id    TEXT NOT NULL,
+    -- The first of its reviews.
     review     TEXT NOT NULL,
     source     TEXT NOT NULL,
     requester  TEXT NOT NULL,
     state      TEXT NOT NULL,
-    has_cards  BIGINT NOT NULL,
-    expires_at BIGINT NOT NULL,
-    ended_at   BIGINT,
-    votes      TEXT NOT NULL,
-    message    TEXT NOT NULL
+    -- Its next reminder, escalation or deadline. NULL once it has ended.
+    due_at     BIGINT,
+    -- Set if its ending starts a cooldown for the requester.
+    refused_at BIGINT,
+    record     TEXT NOT NULL
 );
 CREATE INDEX approvals_by_state ON approvals (state, id);
 -- These two say "pending" without naming `state`, or the planner would prefer the index above and read all that are.
-CREATE INDEX approvals_due ON approvals (expires_at) WHERE ended_at IS NULL;
-CREATE INDEX approvals_by_requester ON approvals (requester) WHERE ended_at IS NULL;
+CREATE INDEX approvals_due ON approvals (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX approvals_by_requester ON approvals (requester) WHERE due_at IS NOT NULL;
+CREATE INDEX approvals_refused ON approvals (requester, refused_at) WHERE refused_at IS NOT NULL;
+
+-- The other reviews of an approval that has several.
+CREATE TABLE added_reviews (
+    review      TEXT NOT NULL,
+    approval_id TEXT NOT NULL,
+    PRIMARY KEY (review, approval_id)
+);
+
+-- What each call that ran unreviewed took from an allowance, in millionths.
+CREATE TABLE draws (
+    account TEXT NOT NULL,
+    at      BIGINT NOT NULL,
+    call_id TEXT NOT NULL,
+    amount  BIGINT NOT NULL,
+    PRIMARY KEY (account, at, call_id)
+);
+
+CREATE TABLE notes (
+    agent   TEXT NOT NULL,
+    owner   TEXT NOT NULL,
+    call_id TEXT NOT NULL,
+    note    TEXT NOT NULL,
+    PRIMARY KEY (agent, owner, call_id)
+);
 
 -- The audit log. No statement updates or deletes a row.
 CREATE TABLE events (
@@ -130,6 +159,7 @@ CREATE TABLE tokens (
 );
 CREATE INDEX tokens_by_expiry ON tokens (expires_at);
 
+-- The current config's generation, and what is paused.
 CREATE TABLE settings (
     name  TEXT PRIMARY KEY,
     value TEXT NOT NULL

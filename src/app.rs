@@ -2,12 +2,12 @@
 
 use crate::agent::{Inbox, Runner};
 use crate::channels::Channels;
-use crate::config::Config;
+use crate::config::{Config, ConfigError};
 use crate::domain::Clock;
 use crate::gate::Gate;
 use crate::store::{Duty, Store, Tx};
 use crate::{web, worker};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use axum::serve::ListenerExt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,6 +28,8 @@ pub struct App {
 
 impl App {
     pub async fn start(mut config: Config, clock: Clock) -> Result<Self> {
+        let bypasses = Vec::from_iter(config.bypasses().iter().map(ToString::to_string));
+        ensure!(bypasses.is_empty(), ConfigError::new(bypasses.join("\n")));
         // Fails if one is installed already, which is as good.
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let store = Store::open(&config.database, Duty::Serve, &config.generation, clock).await?;
@@ -65,7 +67,7 @@ impl App {
         }
         tasks.spawn(worker::sweep(gate.clone(), inbox.clone(), stopping.clone()));
         if config_has_changed {
-            tasks.spawn(worker::cancel_outdated(gate.clone()));
+            tasks.spawn(worker::apply_config(gate.clone()));
         }
     }
 

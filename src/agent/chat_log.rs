@@ -1,7 +1,7 @@
 //! A conversation as its user sees it, for chats that read from the record instead of being sent messages.
 
-use crate::approval;
-use crate::domain::{CallState, ConversationKey, Input, RunStatus};
+use crate::approval::{self, Audience};
+use crate::domain::{ApprovalId, CallState, Card, ConversationKey, Input, RunStatus};
 use crate::gate::Gate;
 use anyhow::Result;
 use jiff::Timestamp;
@@ -22,6 +22,10 @@ pub struct Line {
     pub at: Timestamp,
     pub speaker: Speaker,
     pub text: String,
+    /// The request that the line is about, while the user can withdraw it.
+    pub pending: Option<ApprovalId>,
+    /// What the user is asked to confirm.
+    pub card: Option<Card>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -36,20 +40,25 @@ pub enum Speaker {
 pub async fn chat_log(gate: &Gate, conversation: &ConversationKey) -> Result<ChatLog> {
     let mut db = gate.store.read().await?;
     let mut log = ChatLog::default();
-    let mut say = |at: Option<Timestamp>, speaker, text: Option<String>| {
-        log.lines.extend(at.zip(text).map(|(at, text)| Line { at, speaker, text }));
+    let (config, now) = (&gate.config, gate.store.clock().now());
+    let line = |at: Option<Timestamp>, speaker, text: Option<String>| {
+        Some(Line { at: at?, speaker, text: text?, pending: None, card: None })
     };
     for run in db.recent_runs(conversation, RUNS_SHOWN, false).await? {
         log.is_busy |= !run.status.is_at_rest();
-        say(Some(run.created_at), Speaker::User, run.input.text().map(Into::into));
+        log.lines.extend(line(Some(run.created_at), Speaker::User, run.input.text().map(Into::into)));
         let has_calls = run.steps.iter().any(|step| !step.tool_uses.is_empty());
         for mut call in if has_calls { db.calls_of_run(run.id).await? } else { Vec::new() } {
-            say(call.ended_at, Speaker::Service, approval::notice_for_user(&call, &gate.config.wording));
+            log.lines.extend(line(call.ended_at, Speaker::Service, approval::notice_for_user(&call, config)));
+            let pending = call.pending_approval().map(|approval| approval.id);
+            let is_asked = approval::awaits_requester(&call, config, now);
+            let card = is_asked.then(|| approval::card(&call, Audience::Requester, config, now)).flatten();
             call.state = CallState::Waiting;
-            say(Some(call.created_at), Speaker::Service, approval::notice_for_user(&call, &gate.config.wording));
+            let asked = line(Some(call.created_at), Speaker::Service, approval::notice_for_user(&call, config));
+            log.lines.extend(asked.map(|line| Line { pending, card, ..line }));
         }
         let is_from_model = matches!(run.input, Input::Text(_)) && run.status == RunStatus::Completed;
-        say(run.ended_at, if is_from_model { Speaker::Agent } else { Speaker::Service }, run.output);
+        log.lines.extend(line(run.ended_at, if is_from_model { Speaker::Agent } else { Speaker::Service }, run.output));
     }
     log.lines.sort_by_key(|line| line.at);
     Ok(log)

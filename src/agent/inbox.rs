@@ -1,12 +1,12 @@
 //! Where every message enters. Once it is accepted it is on disk, and will be answered.
 
-use crate::config::Limits;
 use crate::domain::{Canned, Input, Object, Origin, Recalled, Run, RunId, RunStatus};
-use crate::gate::Gate;
-use crate::store::{Claim, Tx};
+use crate::gate::{Gate, claim_of};
+use crate::store::Tx;
 use anyhow::{Context, Result};
 use governor::clock::Clock as _;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,12 +32,16 @@ pub enum Accepted {
 #[derive(Clone)]
 pub struct Inbox {
     gate: Gate,
-    rate: Arc<DefaultKeyedRateLimiter<String>>,
+    /// By agent, and then by user.
+    rates: Arc<HashMap<String, DefaultKeyedRateLimiter<String>>>,
 }
 
 impl Inbox {
     pub fn new(gate: Gate) -> Self {
-        Self { gate, rate: Arc::new(RateLimiter::keyed(Quota::per_minute(Limits::MESSAGES_A_MINUTE))) }
+        let limited =
+            gate.config.agents.iter().filter_map(|(name, agent)| Some((name, agent.limits?.messages_a_minute)));
+        let rates = limited.map(|(name, rate)| (name.clone(), RateLimiter::keyed(Quota::per_minute(rate)))).collect();
+        Self { gate, rates: Arc::new(rates) }
     }
 
     pub async fn accept(&self, message: Incoming) -> Result<Accepted> {
@@ -66,7 +70,8 @@ impl Inbox {
             if run.status == RunStatus::Running {
                 // A first message has no history to look for.
                 run.recalled = queue.is_new.then(Recalled::default);
-                tx.hand_over(Claim { run, calls: Vec::new(), permits: Vec::new() });
+                let claim = claim_of(tx, run, Vec::new()).await?;
+                tx.hand_over(claim);
             }
             Ok(Accepted::New(id))
         };
@@ -74,14 +79,12 @@ impl Inbox {
     }
 
     fn must_wait(&self, origin: &Origin, input: &Input) -> Option<Duration> {
-        let is_limited = self.gate.config.agents.get(&origin.agent)?.limits == Limits::Default;
-        let counts = is_limited && *input != Input::Canned(Canned::SlowDown);
-        let refusal = counts.then(|| self.rate.check_key(&origin.requester.id))?.err()?;
-        Some(refusal.wait_time_from(self.rate.clock().now()))
+        let rate = self.rates.get(&origin.agent).filter(|_| *input != Input::Canned(Canned::SlowDown))?;
+        Some(rate.check_key(&origin.requester.id).err()?.wait_time_from(rate.clock().now()))
     }
 
     /// Frees the memory held for users who have gone quiet.
     pub fn forget_idle_users(&self) {
-        self.rate.retain_recent();
+        self.rates.values().for_each(RateLimiter::retain_recent);
     }
 }

@@ -7,7 +7,7 @@ mod runner;
 mod thinking;
 mod watch;
 
-pub use chat_log::{Speaker, chat_log};
+pub use chat_log::{ChatLog, Speaker, chat_log};
 pub use inbox::{Accepted, Inbox, Incoming, LONGEST_MESSAGE};
 pub use runner::Runner;
 pub use watch::RunWatch;

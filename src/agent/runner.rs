@@ -3,7 +3,7 @@
 use super::briefing::Briefing;
 use super::thinking::Thinker;
 use crate::approval::{self, Permit};
-use crate::domain::{Call, Input, Outcome};
+use crate::domain::{Call, CallState, FINAL_ANSWER, Input, Outcome, Step, ToolUse};
 use crate::gate::{Attempted, Gate, RunEnd};
 use crate::model::{self, Model};
 use crate::store::Claim;
@@ -32,7 +32,12 @@ impl Runner {
         let config = &gate.config;
         let briefings =
             config.agents.iter().map(|(name, agent)| (name.clone(), Briefing::new(config, agent))).collect();
-        Ok(Self { tools: Tools::new(config.clone()).await?, models: model::models(config), briefings, gate })
+        Ok(Self {
+            tools: Tools::new(config.clone(), gate.store.clone()).await?,
+            models: model::models(config),
+            briefings,
+            gate,
+        })
     }
 
     /// Works on a run until it ends or waits. Once `stopping`, calls in flight finish and the run is released.
@@ -60,24 +65,22 @@ impl Runner {
                 RunEnd::Failed("the run was interrupted too many times".into())
             }
             (Input::Reset, _) => return self.gate.reset(claim.run).await.map(|()| None),
+            (Input::Cancel, _) => return self.gate.cancel(claim.run).await.map(|()| None),
+            (Input::SendAgain { .. }, _) => RunEnd::Silent,
             (Input::Canned(canned), _) => {
                 let user = claim.run.origin.requester.external_id.as_deref().unwrap_or_default();
                 RunEnd::Said(self.gate.config.wording.phrase(canned.into(), &[("user", user)]))
             }
+            (Input::Text(_), _) if claim.run.steps.last().is_some_and(|step| step.is_held) => end_of_held(&claim),
+            (Input::Text(_), _) if claim.is_paused => RunEnd::Paused,
             (Input::Text(_), None) => RunEnd::Failed("the agent is no longer in the config".into()),
             (Input::Text(_), Some(thinker)) => {
-                match stopping.run_until_cancelled(thinker.next_step(&mut claim.run)).await {
+                match stopping.run_until_cancelled(thinker.next_step(&mut claim.run)).await.transpose()? {
                     None => return self.gate.release(claim.run).await.map(|()| None),
-                    Some(step) => match step? {
-                        Ok(step) if step.tool_uses.is_empty() => {
-                            RunEnd::Answered(claim.run.steps.push_mut(step).text.clone())
-                        }
-                        Ok(step) => {
-                            claim.run.steps.push(step);
-                            return self.submit_calls(claim).await;
-                        }
-                        Err(error) => RunEnd::Failed(self.gate.config.scrubber.scrub(error.cause)),
-                    },
+                    Some(Ok(step)) if !step.tool_uses.is_empty() => return self.submit_calls(claim, step).await,
+                    Some(Ok(step)) if thinker.agent.answer_review.is_some() => return self.hold(claim, step).await,
+                    Some(Ok(step)) => RunEnd::Answered(claim.run.steps.push_mut(step).text.clone()),
+                    Some(Err(error)) => RunEnd::Failed(self.gate.config.scrubber.scrub(error.cause)),
                 }
             }
         };
@@ -97,15 +100,24 @@ impl Runner {
         })
     }
 
-    async fn submit_calls(&self, claim: Claim) -> Result<Option<Claim>> {
+    async fn submit_calls(&self, mut claim: Claim, step: Step) -> Result<Option<Claim>> {
         let mut proposals = Vec::new();
-        for tool_use in claim.run.steps.last().into_iter().flat_map(|step| &step.tool_uses) {
+        for tool_use in &step.tool_uses {
             proposals.push(match proposals.len() < MOST_CALLS_A_STEP {
                 true => self.gate.propose(&claim.run, tool_use).await,
                 false => Err(format!("one step can make at most {MOST_CALLS_A_STEP} calls")),
             });
         }
+        claim.run.steps.push(step);
         self.gate.submit(claim, proposals).await
+    }
+
+    /// Parks an answer. The draft is in its call alone, where only reviewers look.
+    async fn hold(&self, mut claim: Claim, answer: Step) -> Result<Option<Claim>> {
+        let proposal = self.gate.propose_answer(&claim.run, answer.text).await;
+        let tool_uses = vec![ToolUse { name: FINAL_ANSWER.into(), ..ToolUse::default() }];
+        claim.run.steps.push(Step { text: String::new(), tool_uses, is_held: true, ..answer });
+        self.gate.submit(claim, vec![proposal]).await
     }
 
     /// Returns the call once it has ended.
@@ -134,5 +146,14 @@ impl Runner {
 
     pub async fn close(&self) {
         self.tools.close().await;
+    }
+}
+
+/// How a run ends once the review of its answer has.
+fn end_of_held(claim: &Claim) -> RunEnd {
+    match claim.calls.last().and_then(|call| Some((call.state, call.frozen.answer()?))) {
+        Some((CallState::Succeeded, answer)) => RunEnd::Released(answer.into()),
+        Some((CallState::Skipped, _)) => RunEnd::Silent,
+        _ => RunEnd::Failed("the answer could not be held for its review, or sent after it".into()),
     }
 }

@@ -1,6 +1,7 @@
 //! Getting the next step of a run from its model.
 
 use super::briefing::Briefing;
+use crate::approval;
 use crate::config::Agent;
 use crate::domain::{Exchange, Recalled, Run, Step};
 use crate::gate::Gate;
@@ -28,11 +29,19 @@ pub(super) struct Thinker<'a> {
 impl Thinker<'_> {
     /// The inner error ends the run. After the outer one, the run is taken up again.
     pub async fn next_step(&self, run: &mut Run) -> Result<Result<Step, ModelError>> {
-        let system = match self.operators_prompt(run).await? {
-            Ok(prompt) => self.briefing.system_prompt(&prompt),
+        let operators_prompt = match self.operators_prompt(run).await? {
+            Ok(prompt) => prompt,
             Err(cause) => return Ok(Err(ModelError::lasting(format!("the system prompt failed: {cause}")))),
         };
-        let mut exchanges = self.history(run, &system).await?;
+        let mut recalled = self.recall(run).await?;
+        let system = self.briefing.system_prompt(&operators_prompt, recalled.notes.as_deref().unwrap_or_default());
+        let signed_for = self.briefing.signature_scope(&system);
+        if std::mem::replace(&mut recalled.signed_for, signed_for) != recalled.signed_for {
+            memory::drop_signatures(&mut run.steps);
+        }
+        let (mut exchanges, tools) = (recalled.exchanges.clone(), self.briefing.tools(recalled.has_pending));
+        run.recalled = Some(recalled);
+
         let mut current = Exchange { user: run.input.text().unwrap_or_default().into(), steps: run.steps.clone() };
         let must_answer = run.steps.len() >= self.agent.max_steps.get() as usize;
         if must_answer && let Some(latest) = current.steps.last_mut().and_then(|step| step.tool_uses.last_mut()) {
@@ -40,14 +49,23 @@ impl Thinker<'_> {
         }
         exchanges.push(current);
 
-        let prompt = Prompt { system: &system, tools: &self.briefing.tools, must_answer, exchanges: &exchanges };
-        let answer = self.ask(&prompt, &Topic::Conversation(run.origin.conversation.clone())).await;
+        let prompt = Prompt { system: &system, tools, must_answer, exchanges: &exchanges };
+        // Text that a reviewer is to see first, or that may have to be cut, must not reach the user as it is written.
+        let is_streamed =
+            self.agent.answer_review.is_none() && run.tool_uses_in_view().all(|used| used.private.is_none());
+        let (live, chat) = (self.gate.store.live(), Topic::Conversation(run.origin.conversation.clone()));
+        let show = |update| {
+            if is_streamed {
+                live.publish(&chat, update);
+            }
+        };
+        let answer = self.ask(&prompt, &show).await;
         Ok(answer.map(|mut step| {
             if must_answer && !step.tool_uses.is_empty() {
                 return Step::saying(self.gate.config.wording.phrase("out_of_steps", &[]));
             }
             give_distinct_ids(&mut step);
-            step
+            Step { text: approval::without_private_reasons(step.text, run), ..step }
         }))
     }
 
@@ -60,37 +78,32 @@ impl Thinker<'_> {
         Ok(tokio::task::spawn_blocking(move || template.render(|| scope)).await?)
     }
 
-    /// The exchanges before this run, as they were when it began.
-    async fn history(&self, run: &mut Run, system: &str) -> Result<Vec<Exchange>> {
-        let signed_for = self.briefing.signature_scope(system);
-        let exchanges = match run.recalled.take() {
-            Some(recalled) => {
-                if recalled.signed_for != signed_for {
-                    memory::drop_signatures(&mut run.steps);
-                }
-                recalled.exchanges
-            }
+    /// What came before this run, as it was when the run began.
+    async fn recall(&self, run: &mut Run) -> Result<Recalled> {
+        let mut recalled = match run.recalled.take() {
+            Some(recalled) => recalled,
             None => memory::recall(&self.gate.store, &run.origin.conversation, self.agent.memory.window).await?,
         };
-        run.recalled = Some(Recalled { exchanges: exchanges.clone(), signed_for });
-        Ok(exchanges)
+        if self.briefing.keeps_notes && recalled.notes.is_none() {
+            recalled.notes = Some(memory::notes(&self.gate.store, &run.origin).await?);
+        }
+        Ok(recalled)
     }
 
     /// Asking again is safe: no tool runs until an answer is complete and stored.
-    async fn ask(&self, prompt: &Prompt<'_>, conversation: &Topic) -> Result<Step, ModelError> {
-        let live = self.gate.store.live();
+    async fn ask(&self, prompt: &Prompt<'_>, show: &(dyn Fn(Update) + Sync)) -> Result<Step, ModelError> {
         let mut pauses = PAUSES_BETWEEN_TRIES.into_iter();
         loop {
-            let error = match self.model.answer(prompt, &|text| live.publish(conversation, Update::Draft(text))).await {
+            let error = match self.model.answer(prompt, &|text| show(Update::Draft(text))).await {
                 Ok(step) if !step.tool_uses.is_empty() => {
-                    live.publish(conversation, Update::DraftDropped);
+                    show(Update::DraftDropped);
                     return Ok(step);
                 }
                 Ok(step) if !step.text.trim().is_empty() => return Ok(step),
                 Ok(_) => ModelError::temporary("the model's answer was empty"),
                 Err(error) => error,
             };
-            live.publish(conversation, Update::DraftDropped);
+            show(Update::DraftDropped);
             let pause = pauses.next().map(|pause| pause.max(error.retry_after.unwrap_or_default()));
             match pause.filter(|pause| error.is_temporary && *pause <= LONGEST_PAUSE) {
                 Some(pause) => tokio::time::sleep(pause).await,

@@ -8,7 +8,10 @@ use jiff::Timestamp;
 pub fn is_outdated(call: &Call, config: &Config) -> bool {
     let tool = config.tool_of(&call.origin.agent, &call.frozen.tool);
     tool.is_none_or(|tool| tool.definition != call.frozen.definition)
-        || call.approval.as_ref().is_some_and(|approval| !config.reviews.contains_key(&approval.review))
+        || call
+            .approval
+            .as_ref()
+            .is_some_and(|approval| approval.reviews.iter().any(|name| !config.reviews.contains_key(name)))
 }
 
 /// Ends a pending approval that is past its deadline or outdated. Returns whether it did.
@@ -32,7 +35,7 @@ pub(super) fn end_unapproved(call: &mut Call, ending: ApprovalState, reason: Ski
     true
 }
 
-pub fn skip(call: &mut Call, reason: SkipReason, now: Timestamp) {
+pub(super) fn skip(call: &mut Call, reason: SkipReason, now: Timestamp) {
     call.state = CallState::Skipped;
     call.skipped = Some(reason);
     call.ended_at = Some(now);

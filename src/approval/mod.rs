@@ -1,18 +1,35 @@
 //! The rules of the gate. Nothing here does I/O or reads a clock: records and `now` go in, changed records come out.
 
+mod admission;
+mod allowance;
 mod card;
+mod editing;
 mod ending;
+mod masking;
+mod panel;
 mod permit;
 mod policy;
+mod recipients;
+mod resolving;
+mod schedule;
+mod status;
 mod telling;
 mod voting;
 
-pub use card::{card, requester_of, status_of};
-pub use ending::{cancel, is_outdated, lapse, skip};
-pub use permit::{Permit, Start, conclude, retry, start};
-pub use policy::{Route, route};
-pub use telling::{fill_in_results, notice_for_user, result_for_model};
-pub use voting::{Ballot, Refusal, may_vote, vote};
+pub use admission::{Circumstances, admit, bars_requester, untrusted_source};
+pub use allowance::{Draw, Spent};
+pub use card::{Audience, card, grounds_of, requester_of};
+pub use editing::{Revision, has_old_policy, may_edit, reroute};
+pub use ending::{cancel, is_outdated, lapse};
+pub use panel::{Awaited, awaits_requester, reviews_open_to, votes_missing, waiting_for};
+pub use permit::{Permit, Start, conclude, retry, send_again, start};
+pub use policy::{Routing, route};
+pub use recipients::{is_reviewers, recipients};
+pub use resolving::{may_resolve, resolve};
+pub use schedule::{due_at, next_reminder, tend};
+pub use status::{reminder, status_of};
+pub use telling::{fill_in_result, fill_in_results, notice_for_user, result_for_model, without_private_reasons};
+pub use voting::{Ballot, Refusal, may_approve, may_vote, reason_hint, vote, voter_name};
 
 #[cfg(test)]
 mod tests;

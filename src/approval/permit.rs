@@ -1,8 +1,10 @@
 //! Starting a call. This is the only file that can make a [`Permit`], and no tool runs without one.
 
+use super::editing::has_old_policy;
 use super::ending::{is_outdated, skip};
+use super::panel::has_quorum;
 use crate::config::Config;
-use crate::domain::{Approval, ApprovalState, Call, CallState, Decision, Effect, Outcome, SkipReason};
+use crate::domain::{ApprovalState, Call, CallState, Effect, Outcome, Pauses, SkipReason};
 use jiff::Timestamp;
 
 const MAX_ATTEMPTS: i64 = 3;
@@ -30,45 +32,56 @@ pub enum Start {
 }
 
 /// Starts a waiting call that has its approval or needs none.
-pub fn start(call: &mut Call, config: &Config, now: Timestamp) -> Start {
+pub fn start(call: &mut Call, config: &Config, pauses: &Pauses, now: Timestamp) -> Start {
     let is_cleared = call.approval.as_ref().is_none_or(|approval| approval.state == ApprovalState::Approved);
     if call.state != CallState::Waiting || !is_cleared {
         return Start::Unchanged;
     }
-    if is_outdated(call, config) || !is_as_approved(call) {
-        skip(call, SkipReason::ConfigChanged, now);
-        return Start::Skipped;
+    match () {
+        () if is_outdated(call, config) || !is_as_approved(call, config) => skip(call, SkipReason::ConfigChanged, now),
+        () if pauses.stop(call) => skip(call, SkipReason::Paused, now),
+        () => return Start::Started(Box::new(next_attempt(call))),
     }
-    Start::Started(Box::new(next_attempt(call)))
+    Start::Skipped
 }
 
-fn is_as_approved(call: &Call) -> bool {
-    let digest = call.frozen.digest();
-    let was_approved = |approval: &Approval| {
-        approval.votes.iter().any(|vote| vote.decision == Decision::Approve && vote.digest == digest)
-    };
-    digest == call.digest && call.approval.as_ref().is_none_or(was_approved)
+/// The votes are counted again, because the config may have changed while the call was waiting for its turn.
+fn is_as_approved(call: &Call, config: &Config) -> bool {
+    call.frozen.digest() == call.digest
+        && (call.approval.is_none() || (has_quorum(call, config) && !has_old_policy(call, config)))
 }
 
 /// Starts a running call again after its answer was lost, but only if a second send can do no harm.
-pub fn retry(call: &mut Call, config: &Config) -> Option<Permit> {
-    let is_idempotent = config.tools.get(&call.frozen.tool).is_some_and(|tool| tool.idempotent);
+pub fn retry(call: &mut Call, config: &Config, pauses: &Pauses) -> Option<Permit> {
+    let is_idempotent = config.tool_of(&call.origin.agent, &call.frozen.tool).is_some_and(|tool| tool.idempotent);
     let is_harmless = call.frozen.effect == Effect::Read || is_idempotent;
-    let may_retry = call.state == CallState::Running && call.attempts < MAX_ATTEMPTS && !is_outdated(call, config);
-    (is_harmless && may_retry).then(|| next_attempt(call))
+    let is_due = is_harmless && call.state == CallState::Running && call.attempts < MAX_ATTEMPTS;
+    (is_due && may_be_sent(call, config, pauses)).then(|| next_attempt(call))
+}
+
+/// Starts the one further attempt that a person has asked for, after attempt number `attempts`.
+pub fn send_again(call: &mut Call, attempts: i64, config: &Config, pauses: &Pauses) -> Option<Permit> {
+    let is_due = call.state == CallState::Unknown && call.attempts == attempts;
+    (is_due && may_be_sent(call, config, pauses)).then(|| next_attempt(call))
+}
+
+fn may_be_sent(call: &Call, config: &Config, pauses: &Pauses) -> bool {
+    !is_outdated(call, config) && !pauses.stop(call) && call.frozen.digest() == call.digest
 }
 
 fn next_attempt(call: &mut Call) -> Permit {
     call.state = CallState::Running;
     call.attempts += 1;
+    call.ended_at = None;
     Permit { call: call.clone() }
 }
 
 /// Ends a call with the outcome of its latest attempt.
 pub fn conclude(call: &mut Call, outcome: Outcome, now: Timestamp) {
     let writes = call.frozen.effect == Effect::Write;
+    call.is_untrusted |= matches!(outcome, Outcome::Untrusted(_));
     let (state, result) = match outcome {
-        Outcome::Succeeded(result) => (CallState::Succeeded, result),
+        Outcome::Succeeded(result) | Outcome::Untrusted(result) => (CallState::Succeeded, result),
         Outcome::Unknown(cause) if writes => (CallState::Unknown, cause),
         // A write is only ever retried after an unknown outcome, which a later failure does not clear up.
         Outcome::Failed(cause) if writes && call.attempts > 1 => (CallState::Unknown, cause),

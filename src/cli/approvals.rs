@@ -1,13 +1,14 @@
 //! `countersign approvals`. It reads the database directly, so it works beside a server or without one.
 
-use super::{known, say};
-use crate::approval::{self, Ballot};
+use super::{WrongCall, known, say};
+use crate::approval::{self, Audience, Ballot};
 use crate::domain::text::{utc, visible};
-use crate::domain::{ApprovalId, ApprovalState, Call, Decision};
+use crate::domain::{ApprovalId, ApprovalState, Call, Card, Decision};
 use crate::gate::Gate;
 use crate::store::{ApprovalFilter, Visibility};
-use crate::web::views::{ApprovalPage, ApprovalView};
-use anyhow::{Context, Result, anyhow};
+use crate::tools;
+use crate::web::views::{ApprovalPage, ApprovalView, Viewer};
+use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 
 #[derive(Args)]
@@ -29,7 +30,13 @@ enum Action {
     /// Show one approval with its timeline
     Show { id: ApprovalId },
     /// Approve a call
-    Approve(Vote),
+    Approve {
+        #[command(flatten)]
+        vote: Vote,
+        /// Change an argument first, as in --set amount=20
+        #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value)]
+        set: Vec<(String, String)>,
+    },
     /// Reject a call
     Reject(Vote),
 }
@@ -56,14 +63,21 @@ struct Vote {
     /// The model is told the reason for a rejection
     #[arg(long)]
     reason: Option<String>,
+    /// The version that you have seen, from `approvals show`. It is needed once the call has been edited
+    #[arg(long)]
+    digest: Option<String>,
+}
+
+fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("write it like amount=20")
 }
 
 pub(super) async fn run(gate: &Gate, Arguments { json, listing, action }: Arguments) -> Result<()> {
     match action.unwrap_or(Action::List(listing)) {
         Action::List(listing) => list(gate, listing, json).await,
         Action::Show { id } => show(gate, id, json).await,
-        Action::Approve(vote) => decide(gate, vote, Decision::Approve, json).await,
-        Action::Reject(vote) => decide(gate, vote, Decision::Reject, json).await,
+        Action::Approve { vote, set } => decide(gate, vote, Decision::Approve, set, json).await,
+        Action::Reject(vote) => decide(gate, vote, Decision::Reject, Vec::new(), json).await,
     }
 }
 
@@ -75,12 +89,15 @@ async fn list(gate: &Gate, Listing { state, after, limit }: Listing, as_json: bo
         .approvals(&ApprovalFilter { visibility: Visibility::All, state, after, limit })
         .await?;
     if as_json {
-        return Ok(say!("{}", serde_json::to_string_pretty(&ApprovalPage::of(&calls, next))?)?);
+        return Ok(say!("{}", serde_json::to_string_pretty(&ApprovalPage::of(&calls, next, Viewer::of(gate)))?)?);
     }
     for (call, approval) in calls.iter().filter_map(|call| Some((call, call.approval.as_ref()?))) {
         let (state, outcome) = (<&str>::from(approval.state), <&str>::from(call.state));
         let (asked, tool) = (utc(call.created_at), &call.frozen.tool);
         say!("{}  {state:9}  {outcome:9}  {asked}  {tool}  {}", approval.id, call.frozen.summary())?;
+        if approval.is_pending() {
+            say!("  {}", approval::status_of(call, Audience::Reviewer, &gate.config, gate.store.clock().now()))?;
+        }
     }
     match next {
         Some(next) => eprintln!("There are more. Add --after {next}"),
@@ -94,17 +111,14 @@ async fn show(gate: &Gate, id: ApprovalId, as_json: bool) -> Result<()> {
     let mut db = gate.store.read().await?;
     let call = db.approval(id).await?.with_context(|| format!("There is no approval {id}."))?;
     if as_json {
-        return print_json(&call);
+        return print_json(gate, &call);
     }
-    let card = approval::card(&call, call.approval.as_ref().context("the call has no approval")?, &gate.config);
-    say!("{}\n{}", card.title, card.status)?;
-    for section in &card.sections {
-        say!("\n{}\n  {}", section.heading, section.text().replace('\n', "\n  "))?;
-    }
-    say!("\nTimeline")?;
+    let card = approval::card(&call, Audience::Reviewer, &gate.config, gate.store.clock().now());
+    print_card(&card.context("the call has no approval")?)?;
+    say!("\nDigest\n  {}\n\nTimeline", call.digest)?;
     for event in db.events_of(&call.id.to_string()).await? {
-        let by = event.actor.map(|actor| format!(" by {actor}")).unwrap_or_default();
-        say!("{}", visible(format!("  {}  {}{by}  {}", utc(event.at), event.kind, event.detail).trim_end()))?;
+        let by = event.actor.as_ref().map(|actor| format!(" by {actor}")).unwrap_or_default();
+        say!("{}", visible(format!("  {}  {}{by}  {}", utc(event.at), event.kind, event.summary()).trim_end()))?;
     }
     if let Some(result) = &call.result {
         say!("\nResult\n  {}", visible(result).replace('\n', "\n  "))?;
@@ -112,16 +126,29 @@ async fn show(gate: &Gate, id: ApprovalId, as_json: bool) -> Result<()> {
     Ok(())
 }
 
-async fn decide(gate: &Gate, vote: Vote, decision: Decision, as_json: bool) -> Result<()> {
-    let by = known("person", vote.person, gate.config.people.keys())?;
-    let ballot = Ballot { by, via: "terminal", decision, reason: vote.reason, digest: None, answer_to: None };
-    let call = gate.vote(vote.id, ballot).await?.map_err(|refused| anyhow!(refused.message))?;
-    match call.approval.as_ref().filter(|_| !as_json) {
-        Some(approval) => Ok(say!("{}", approval::status_of(&call, approval, &gate.config.wording))?),
-        None => print_json(&call),
+pub(super) fn print_card(card: &Card) -> Result<()> {
+    say!("{}\n{}", card.title, card.status)?;
+    for section in &card.sections {
+        say!("\n{}\n  {}", section.heading, section.text().replace('\n', "\n  "))?;
+    }
+    Ok(())
+}
+
+async fn decide(gate: &Gate, vote: Vote, decision: Decision, set: Vec<(String, String)>, as_json: bool) -> Result<()> {
+    let config = &gate.config;
+    let ballot = Ballot::new(known("person", vote.person, config.people.keys())?, "terminal", decision);
+    let call = gate.store.read().await?.approval(vote.id).await?;
+    let tool = call.and_then(|call| config.tool_of(&call.origin.agent, &call.frozen.tool));
+    let typed = |(name, text): (String, String)| (name.clone(), tools::typed_argument(tool, &name, text));
+    let parameters = (!set.is_empty()).then(|| set.into_iter().map(typed).collect());
+    let reason = Ballot::checked_reason(vote.reason).map_err(WrongCall)?;
+    let call = gate.vote(vote.id, Ballot { reason, digest: vote.digest, parameters, ..ballot }).await??;
+    match as_json {
+        true => print_json(gate, &call),
+        false => Ok(say!("{}", approval::status_of(&call, Audience::Reviewer, config, gate.store.clock().now()))?),
     }
 }
 
-fn print_json(call: &Call) -> Result<()> {
-    Ok(say!("{}", serde_json::to_string_pretty(&ApprovalView::of(call))?)?)
+fn print_json(gate: &Gate, call: &Call) -> Result<()> {
+    Ok(say!("{}", serde_json::to_string_pretty(&ApprovalView::of(call, Viewer::of(gate)))?)?)
 }

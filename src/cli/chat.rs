@@ -1,12 +1,14 @@
 //! `countersign chat`. If a server is running, it does the work. If not, one runs for as long as the chat does.
 
+use super::approvals::print_card;
 use super::serve::{Signals, scripted_note, welcome};
 use super::{WrongCall, known, say};
-use crate::agent::{Accepted, Inbox, Incoming, LONGEST_MESSAGE, Speaker, chat_log};
+use crate::agent::{Accepted, ChatLog, Inbox, Incoming, LONGEST_MESSAGE, Speaker, chat_log};
 use crate::app::{self, App};
+use crate::approval::Ballot;
 use crate::config::{Config, Database};
 use crate::domain::text::{is_longer, visible};
-use crate::domain::{Clock, Input, Object, Origin, Requester};
+use crate::domain::{Card, Clock, Decision, Input, Object, Origin, Requester};
 use crate::gate::Gate;
 use crate::store::{AlreadyServed, Topic};
 use anyhow::Result;
@@ -52,7 +54,10 @@ pub(super) async fn run(file: &Path, arguments: Arguments) -> Result<()> {
             app::visit(config).await?
         }
     };
-    eprintln!("You are talking to {}. /reset starts over, and Ctrl-D leaves.", origin.agent);
+    eprintln!(
+        "You are talking to {}. /cancel withdraws a request, /reset starts over, and Ctrl-D leaves.",
+        origin.agent
+    );
     let mut signals = Signals::new()?;
     let done = tokio::select! {
         done = converse(&gate, origin) => done,
@@ -84,15 +89,24 @@ async fn converse(gate: &Gate, origin: Origin) -> Result<()> {
     let (inbox, mut typed) = (Inbox::new(gate.clone()), typed_lines());
     let mut updates = gate.store.live().subscribe(Topic::Conversation(origin.conversation.clone()));
     let mut printed_until = gate.store.clock().now();
+    let mut shown = String::new();
     loop {
         updates.clear();
-        let is_busy = print_news(gate, &origin, &mut printed_until).await?;
+        let log = chat_log(gate, &origin.conversation).await?;
+        let question = print_news(&log, &origin, &mut printed_until, &mut shown)?;
         let line = tokio::select! {
-            line = typed.recv(), if !is_busy => line,
+            line = typed.recv(), if !log.is_busy => line,
             _ = tokio::time::timeout(POLL, updates.next()) => continue,
         };
         let Some(line) = line.transpose()? else { return Ok(()) };
-        if is_longer(&line, LONGEST_MESSAGE) {
+        if let Some((card, decision)) = question.zip(decision_in(&line)) {
+            let ballot = Ballot::new(origin.requester.id.clone(), "terminal", decision);
+            if let Err(refused) =
+                gate.vote(card.approval, Ballot { digest: Some(card.digest.clone()), ..ballot }).await?
+            {
+                eprintln!("{refused}");
+            }
+        } else if is_longer(&line, LONGEST_MESSAGE) {
             eprintln!("A message can have at most {LONGEST_MESSAGE} characters.");
         } else if !line.trim().is_empty() {
             let message = || Incoming {
@@ -108,9 +122,22 @@ async fn converse(gate: &Gate, origin: Origin) -> Result<()> {
     }
 }
 
-/// Returns whether the agent is still working.
-async fn print_news(gate: &Gate, origin: &Origin, printed_until: &mut Timestamp) -> Result<bool> {
-    let log = chat_log(gate, &origin.conversation).await?;
+/// The terminal's buttons.
+fn decision_in(line: &str) -> Option<Decision> {
+    match line.trim().to_lowercase().as_str() {
+        "/confirm" => Some(Decision::Approve),
+        "/decline" => Some(Decision::Reject),
+        _ => None,
+    }
+}
+
+/// Returns what the user is being asked to confirm. `shown` is the digest of the last such card.
+fn print_news<'l>(
+    log: &'l ChatLog,
+    origin: &Origin,
+    printed_until: &mut Timestamp,
+    shown: &mut String,
+) -> Result<Option<&'l Card>> {
     let since = *printed_until;
     for line in log.lines.iter().filter(|line| line.at > since && line.speaker != Speaker::User) {
         let speaker = if line.speaker == Speaker::Agent { &origin.agent } else { "Countersign" };
@@ -118,7 +145,13 @@ async fn print_news(gate: &Gate, origin: &Origin, printed_until: &mut Timestamp)
         say!("{speaker}: {}", visible(&line.text))?;
         *printed_until = line.at;
     }
-    Ok(log.is_busy)
+    let question = log.lines.iter().find_map(|line| line.card.as_ref());
+    if let Some(card) = question.filter(|card| card.digest != *shown) {
+        print_card(card)?;
+        say!("\nType /confirm or /decline.")?;
+    }
+    *shown = question.map(|card| card.digest.clone()).unwrap_or_default();
+    Ok(question)
 }
 
 /// Read on a plain thread, because a read from the terminal cannot be cancelled and would hold up the exit.

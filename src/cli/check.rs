@@ -1,40 +1,76 @@
 //! `countersign check`. Loading the config has found its mistakes; this shows what it means.
 
 use super::say;
-use crate::config::Config;
-use anyhow::Result;
-use serde_json::json;
+use crate::config::{Agent, Config, Review, Rule, Tool};
+use crate::domain::REQUESTER;
+use crate::domain::text::duration;
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
 
 pub(super) fn run(config: &Config, as_json: bool) -> Result<()> {
-    if as_json { print_json(config) } else { print_text(config) }
-}
-
-fn print_json(config: &Config) -> Result<()> {
-    let mut agents = Vec::new();
-    for (name, agent) in &config.agents {
-        let tools = config.tools_of(agent).map(|(name, tool)| {
-            json!({ "name": name, "effect": tool.effect(), "review": agent.review_of(tool), "rules": tool.rules.len() })
-        });
-        agents.push(json!({ "name": name, "model": agent.model, "tools": Vec::from_iter(tools) }));
+    let (bypasses, warnings) = (config.bypasses(), config.advice());
+    if as_json {
+        let agents = Vec::from_iter(config.agents.iter().map(|(name, agent)| agent_as_json(config, name, agent)));
+        say!("{:#}", json!({ "agents": agents, "bypasses": bypasses, "warnings": warnings }))?;
+    } else {
+        config.agents.iter().try_for_each(|(name, agent)| print_agent(config, name, agent))?;
+        config.reviews.iter().try_for_each(|(name, review)| say!("Review {name}: {}", described(config, review)))?;
+        warnings.iter().try_for_each(|warning| say!("Warning: {warning}"))?;
+        bypasses.iter().try_for_each(|bypass| say!("Bypass: {bypass}"))?;
     }
-    Ok(say!("{:#}", json!({ "agents": agents }))?)
+    ensure!(bypasses.is_empty(), "The config has a way round the gate, so `serve` will refuse it.");
+    if !as_json {
+        say!("The config is valid.")?;
+    }
+    Ok(())
 }
 
-fn print_text(config: &Config) -> Result<()> {
-    for (name, agent) in &config.agents {
-        say!("Agent {name}, on the model {}", agent.model)?;
-        let width = agent.tools.iter().map(String::len).max().unwrap_or(0);
-        for (name, tool) in config.tools_of(agent) {
-            let gate = match agent.review_of(tool) {
-                Some(review) => {
-                    let reviewers: Vec<_> = config.people_named(&config.reviews[review].reviewers).collect();
-                    format!("needs the review {review} ({})", reviewers.join(", "))
-                }
-                None => "runs unreviewed".into(),
-            };
-            let rules = if tool.rules.is_empty() { "" } else { ", unless one of its rules says otherwise" };
-            say!("  {name:width$}  {:5}  {gate}{rules}", <&str>::from(tool.effect()))?;
+fn agent_as_json(config: &Config, name: &str, agent: &Agent) -> Value {
+    let rule = |rule: &Rule| json!({ "when": rule.condition(), "then": rule.then, "allowances": rule.allowances, "shared": !rule.tools.is_empty() });
+    let tools = config.tools_of(agent).map(|(name, tool)| {
+        let (review, rules) = (agent.review_of(tool), Vec::from_iter(tool.all_rules().map(rule)));
+        json!({ "name": name, "effect": tool.effect(), "untrusted": tool.untrusted == Some(true), "review": review, "rules": rules })
+    });
+    json!({ "name": name, "model": agent.model, "answer_review": agent.answer_review, "tools": Vec::from_iter(tools) })
+}
+
+fn print_agent(config: &Config, name: &str, agent: &Agent) -> std::io::Result<()> {
+    say!("Agent {name}, on the model {}", agent.model)?;
+    let width = agent.tools.iter().map(String::len).max().unwrap_or(0);
+    for (name, tool) in config.tools_of(agent) {
+        say!("  {name:width$}  {:5}  {}", <&str>::from(tool.effect()), gate_of(agent, tool))?;
+        for rule in tool.all_rules() {
+            say!("  {:width$}           {}", "", effect_of(config, agent, rule))?;
         }
     }
-    Ok(say!("The config is valid.")?)
+    agent.answer_review.iter().try_for_each(|review| say!("  Each answer needs the review {review}."))
+}
+
+fn gate_of(agent: &Agent, tool: &Tool) -> String {
+    let gate = agent.review_of(tool).map_or("runs unreviewed".into(), |review| format!("needs the review {review}"));
+    let untrusted = if tool.untrusted == Some(true) { "its results are untrusted; " } else { "" };
+    format!("{untrusted}{gate}{}", if tool.all_rules().next().is_some() { ", except:" } else { "" })
+}
+
+fn effect_of(config: &Config, agent: &Agent, rule: &Rule) -> String {
+    let then = match (rule.review(), &agent.review) {
+        _ if rule.then == Rule::DENY => "denied".into(),
+        (Some(review), _) => format!("the review {review}"),
+        (None, Some(review)) => format!("the agent's review {review}"),
+        (None, None) => "allowed".into(),
+    };
+    let when = rule.when.as_ref().map_or("otherwise".into(), |when| format!("if {}", when.source()));
+    let limits = rule.allowances.iter().map(|name| format!(", up to {} ({name})", config.allowances[name].summary()));
+    let shared = if rule.tools.is_empty() { "" } else { " (shared rule)" };
+    format!("{then} {when}{}{shared}", limits.collect::<String>())
+}
+
+fn described(config: &Config, review: &Review) -> String {
+    let people = |names| Vec::from_iter(config.people_named(names));
+    let reviewers = review.names_requester().then_some(REQUESTER).into_iter().chain(people(&review.reviewers));
+    let escalation = review.escalate.iter().map(|escalation| {
+        format!(", joined after {} by {}", duration(escalation.after), people(&escalation.to).join(", "))
+    });
+    let reviewers = Vec::from_iter(reviewers).join(", ");
+    format!("{} of {reviewers}{}, within {}", review.quorum, escalation.collect::<String>(), duration(review.timeout))
 }

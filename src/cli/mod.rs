@@ -5,6 +5,7 @@ mod audit;
 mod chat;
 mod check;
 mod init;
+mod operations;
 mod serve;
 
 use crate::app;
@@ -46,7 +47,7 @@ enum Command {
         /// Where to write it [default: where --config points]
         folder: Option<PathBuf>,
     },
-    /// Check the config, and show how each agent's tools are gated
+    /// Check the config, show how each agent's tools are gated, and look for ways round the gate
     Check {
         /// Print JSON
         #[arg(long)]
@@ -56,6 +57,12 @@ enum Command {
     Chat(chat::Arguments),
     /// List, show and decide approvals
     Approvals(approvals::Arguments),
+    /// List the calls whose outcome is unknown, or say what became of one
+    Resolve(operations::Resolve),
+    /// Stop a tool or an agent at once
+    Pause(operations::Switch),
+    /// Undo a pause
+    Resume(operations::Switch),
     /// Verify and export the audit log
     #[command(subcommand)]
     Audit(audit::Action),
@@ -90,6 +97,13 @@ async fn run(file: PathBuf, command: Command) -> Result<()> {
         Command::Check { json } => check::run(&config()?, json),
         Command::Chat(arguments) => chat::run(&file, arguments).await,
         Command::Approvals(arguments) => visiting(config()?, async |gate| approvals::run(gate, arguments).await).await,
+        Command::Resolve(arguments) => {
+            visiting(config()?, async |gate| operations::resolve(gate, arguments).await).await
+        }
+        Command::Pause(switch) => visiting(config()?, async |gate| operations::switch(gate, switch, true).await).await,
+        Command::Resume(switch) => {
+            visiting(config()?, async |gate| operations::switch(gate, switch, false).await).await
+        }
         Command::Audit(action) => visiting(config()?, async |gate| audit::run(gate, action).await).await,
         Command::Login { person } => visiting(config()?, async |gate| login(gate, person).await).await,
     }

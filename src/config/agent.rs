@@ -1,10 +1,13 @@
 //! `[agents]`.
 
-use super::{Config, DEFAULT_REVIEW, NO_REVIEW, Tool};
-use crate::domain::Effect;
+use super::{Config, DEFAULT_REVIEW, NO_REVIEW, Rule, Tool, ToolKind, values};
+use crate::domain::{Effect, FINAL_ANSWER, Pausable, Pauses};
 use crate::template::Template;
-use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, MapAccess, Unexpected, Visitor};
+use serde::{Deserialize, Deserializer};
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,10 +21,16 @@ pub struct Agent {
     pub memory: Memory,
     #[serde(default = "ten_steps")]
     pub max_steps: NonZeroU32,
-    #[serde(default)]
-    pub limits: Limits,
+    /// `None` lifts them all.
+    #[serde(default = "usual_limits", deserialize_with = "limits")]
+    pub limits: Option<Limits>,
     /// Gates every tool of this agent.
     pub review: Option<String>,
+    /// Holds each answer until it is approved.
+    pub answer_review: Option<String>,
+    /// How long after a rejection or time-out nothing that the same user asks for writes unreviewed.
+    #[serde(default = "values::one_day", deserialize_with = "values::duration")]
+    pub cooldown: Duration,
 }
 
 fn ten_steps() -> NonZeroU32 {
@@ -41,37 +50,115 @@ impl Default for Memory {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Limits {
-    #[default]
-    Default,
-    None,
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub messages_a_minute: NonZeroU32,
+    pub pending_per_user: u32,
+    pub pending_per_conversation: u32,
 }
 
-impl Limits {
-    pub const MESSAGES_A_MINUTE: NonZeroU32 = NonZeroU32::new(30).unwrap();
-    pub const PENDING_APPROVALS: i64 = 10;
+impl Default for Limits {
+    fn default() -> Self {
+        let messages_a_minute = const { NonZeroU32::new(30).unwrap() };
+        Self { messages_a_minute, pending_per_user: 10, pending_per_conversation: 10 }
+    }
+}
+
+fn usual_limits() -> Option<Limits> {
+    Some(Limits::default())
+}
+
+fn limits<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Limits>, D::Error> {
+    struct WordOrTable;
+
+    impl<'de> Visitor<'de> for WordOrTable {
+        type Value = Option<Limits>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("\"none\", or a table such as { pending_per_user = 3 }")
+        }
+
+        fn visit_str<E: Error>(self, word: &str) -> Result<Self::Value, E> {
+            match word {
+                "none" => Ok(None),
+                "default" => Ok(usual_limits()),
+                _ => Err(E::invalid_value(Unexpected::Str(word), &self)),
+            }
+        }
+
+        fn visit_map<M: MapAccess<'de>>(self, table: M) -> Result<Self::Value, M::Error> {
+            Limits::deserialize(MapAccessDeserializer::new(table)).map(Some)
+        }
+    }
+
+    deserializer.deserialize_any(WordOrTable)
 }
 
 impl Agent {
     /// The review that this agent's calls of `tool` need, unless a rule says otherwise.
     pub fn review_of<'a>(&'a self, tool: &'a Tool) -> Option<&'a str> {
+        if let ToolKind::Answer = tool.kind {
+            return self.answer_review.as_deref();
+        }
         let named = |review: &'a Option<String>| review.as_deref().filter(|&name| name != NO_REVIEW);
         let by_default = (tool.review.is_none() && tool.effect() == Effect::Write).then_some(DEFAULT_REVIEW);
         named(&tool.review).or(named(&self.review)).or(by_default)
+    }
+
+    /// Whether that is what happens to a call that no condition catches.
+    pub fn writes_unreviewed(&self, tool: &Tool) -> bool {
+        let lists = [&tool.rules, &tool.shared_rules];
+        let catch_all: Vec<_> =
+            lists.iter().filter_map(|rules| rules.iter().find(|rule| rule.when.is_none())).collect();
+        let is_unreviewed = match catch_all.is_empty() {
+            true => self.review_of(tool).is_none(),
+            false => {
+                self.review.is_none()
+                    && catch_all.iter().all(|rule| rule.then == Rule::ALLOW && rule.allowances.is_empty())
+            }
+        };
+        tool.effect() == Effect::Write && is_unreviewed
+    }
+
+    /// Every review that the config names for this agent's calls of `tool`.
+    pub fn reviews_of<'a>(&'a self, tool: &'a Tool) -> impl Iterator<Item = &'a str> {
+        self.review_of(tool).into_iter().chain(tool.all_rules().filter_map(|rule| rule.review()))
     }
 }
 
 impl Config {
     /// A tool is only reachable through an agent that lists it.
     pub fn tool_of(&self, agent: &str, tool: &str) -> Option<&Tool> {
-        self.tools
-            .get(tool)
-            .filter(|_| self.agents.get(agent).is_some_and(|agent| agent.tools.iter().any(|t| t == tool)))
+        let agent = self.agents.get(agent)?;
+        match tool {
+            FINAL_ANSWER => agent.answer_review.as_ref().map(|_| Tool::final_answer()),
+            _ => self.tools.get(tool).filter(|_| agent.tools.iter().any(|listed| listed == tool)),
+        }
     }
 
+    /// Every name that has a pause switch. One that has left the config keeps it while it is paused.
+    pub fn pausable<'a>(&'a self, kind: Pausable, pauses: &'a Pauses) -> Vec<&'a String> {
+        let mut names: Vec<_> = match kind {
+            Pausable::Tool => self.tools.keys().collect(),
+            Pausable::Agent => self.agents.keys().collect(),
+        };
+        let gone: Vec<_> =
+            pauses.0.iter().filter(|pause| pause.kind == kind && !names.contains(&&pause.name)).collect();
+        names.extend(gone.into_iter().map(|pause| &pause.name));
+        names
+    }
+
+    /// Those that the model can call.
     pub fn tools_of<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = (&'a str, &'a Tool)> {
         agent.tools.iter().filter_map(|name| Some((name.as_str(), self.tools.get(name)?)))
+    }
+
+    /// Where a call goes that must be reviewed although its tool names no review: to `default`, or else to the
+    /// first review of the agent's other tools that has more than the requester behind it.
+    pub fn fallback_review<'a>(&'a self, agent: &'a Agent) -> Option<&'a str> {
+        let of_tools = self.tools_of(agent).flat_map(|(_, tool)| agent.reviews_of(tool));
+        let mut candidates = [DEFAULT_REVIEW].into_iter().chain(of_tools);
+        candidates.find(|&name| self.reviews.get(name).is_some_and(|review| !review.names_requester()))
     }
 }

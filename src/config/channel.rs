@@ -21,8 +21,9 @@ pub enum ChannelConfig {
 #[serde(deny_unknown_fields)]
 pub struct TelegramConfig {
     pub token: Secret,
-    pub agent: String,
-    pub allow: Allow,
+    /// Without one, the bot only carries cards.
+    pub agent: Option<String>,
+    pub allow: Option<Allow>,
     #[serde(default)]
     pub mode: TelegramMode,
     #[serde(default, deserialize_with = "values::optional_web_url")]

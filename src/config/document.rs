@@ -46,10 +46,16 @@ impl<'a> Document<'a> {
 
     /// Reports a mistake at the key that `path` leads to, or at the nearest table that exists.
     pub fn report(&mut self, path: &[&str], mistake: impl fmt::Display) {
+        self.report_in_list(path, None, mistake);
+    }
+
+    /// The same, but at the item with this index if the key holds a list.
+    pub fn report_in_list(&mut self, path: &[&str], index: Option<usize>, mistake: impl fmt::Display) {
         let (mut table, mut offset) = (Some(self.root.get_ref()), 0);
         for name in path {
             let Some((key, value)) = table.and_then(|table| table.get_key_value(*name)) else { break };
-            (table, offset) = (value.get_ref().as_table(), key.span().start);
+            let item = index.and_then(|index| value.get_ref().as_array()?.get(index));
+            (table, offset) = (value.get_ref().as_table(), item.map_or(key.span(), Spanned::span).start);
         }
         self.report_at(offset, format!("{}: {mistake}", path.join(".")));
     }
@@ -121,5 +127,6 @@ fn explained(message: &str, more_keys: &[&'static str]) -> String {
             .replace("a sequence", "a list in [ ]")
             .replace("u32", "a whole number")
             .replace("usize", "a whole number")
+            .replace("f64", "a number")
     }
 }

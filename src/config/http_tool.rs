@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use reqwest::header::HeaderName;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
+use url::Url;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -58,7 +59,7 @@ impl HttpTool {
 
     pub(super) fn complete(&mut self, environment: &Environment) -> Result<(), KeyError> {
         credentials::resolve_url(&mut self.url, environment);
-        self.check_url().map_err(|cause| ("url", cause))?;
+        self.fixed_start().map_err(|cause| ("url", cause))?;
         for (name, value) in &mut self.headers {
             if HeaderName::try_from(name).is_err() {
                 return Err((
@@ -80,8 +81,16 @@ impl HttpTool {
         Ok(())
     }
 
-    /// The scheme and the host must be complete before the first expression.
-    fn check_url(&self) -> Result<(), String> {
+    pub(super) fn field_names(&self) -> Vec<String> {
+        let body = match &self.body {
+            Some(Shape::Object(fields)) => fields.keys().cloned().collect(),
+            other => Vec::from_iter(other.as_ref().map(|_| "body".into())),
+        };
+        self.query.keys().chain(self.headers.keys()).cloned().chain(body).collect()
+    }
+
+    /// The address up to the first expression. The scheme and the host must be complete by then.
+    pub fn fixed_start(&self) -> Result<Url, String> {
         let none = Object::new();
         let values = Values { secrets: Secrets::Revealed, ..Values::masked(&none, &none) };
         let fixed_parts = self.url.parts.iter().take_while(|part| !matches!(part, Part::Expression(_)));
@@ -93,6 +102,6 @@ impl HttpTool {
                 "an expression cannot choose the host. Write the address up to a `/`, then the expression.".into()
             );
         }
-        values::web_url(&start).map(drop)
+        values::web_url(&start)
     }
 }

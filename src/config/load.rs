@@ -4,7 +4,6 @@ use super::document::{ConfigError, Document};
 use super::model::Script;
 use super::tool::COMMON_KEYS;
 use super::{Config, Database, secrets, validate, variables};
-use crate::domain::sha256;
 use crate::template::{Environment, Handling, Wording};
 use std::path::Path;
 use std::{fs, io};
@@ -57,6 +56,7 @@ impl Config {
             Err(cause) => document.report(&["database", "url"], cause),
         }
         for (name, tool) in &mut self.tools {
+            tool.shared_rules = self.rules.iter().filter(|rule| rule.is_shared_with(name)).cloned().collect();
             if let Err((key, cause)) = tool.complete(environment, folder) {
                 document.report(&["tools", name, key], cause);
             }
@@ -79,19 +79,6 @@ impl Config {
         self.scrubber = secrets::gather(self);
         self.generation = self.work_out_generation();
         Ok(())
-    }
-
-    fn work_out_generation(&self) -> String {
-        let people =
-            self.people.iter().map(|(name, p)| format!("{:?}", (name, &p.email, &p.slack, &p.telegram, &p.groups)));
-        let reviews =
-            self.reviews.iter().map(|(name, review)| format!("{:?}", (name, &review.reviewers, review.quorum)));
-        let agents = self.agents.iter().map(|(name, agent)| format!("{:?}", (name, &agent.tools, &agent.review)));
-        let tools = self.tools.iter().map(|(name, tool)| {
-            let rules: Vec<_> = tool.rules.iter().map(|rule| (rule.when.source(), &rule.then)).collect();
-            format!("{:?}", (name, &tool.definition, &tool.review, tool.idempotent, rules))
-        });
-        sha256(people.chain(reviews).chain(agents).chain(tools).collect::<String>())
     }
 }
 

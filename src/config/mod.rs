@@ -1,14 +1,18 @@
 //! `config.toml`, typed and checked. Once a [`Config`] exists, every name in it refers to something.
 
+mod advice;
 mod agent;
+mod bypass;
 mod channel;
 mod credentials;
 mod document;
+mod fingerprints;
 mod http_tool;
 mod load;
 mod model;
 mod people;
 mod review;
+mod rule;
 mod secrets;
 mod sql_tool;
 mod tool;
@@ -22,9 +26,10 @@ pub use document::ConfigError;
 pub use http_tool::HttpTool;
 pub use model::{ModelConfig, Provider, ScriptRule};
 pub use people::{Client, Person, Role};
-pub use review::{Notify, Review};
+pub use review::Review;
+pub use rule::{Allowance, Rule};
 pub use sql_tool::SqlTool;
-pub use tool::{Rule, Tool, ToolKind};
+pub use tool::{Tool, ToolKind};
 pub use values::Database;
 
 use crate::domain::{Scrubber, Secret};
@@ -49,6 +54,9 @@ pub struct Config {
     pub clients: IndexMap<String, Client>,
     pub channels: IndexMap<String, ChannelConfig>,
     pub reviews: IndexMap<String, Review>,
+    /// Those that tools share.
+    pub rules: Vec<Rule>,
+    pub allowances: IndexMap<String, Allowance>,
     pub tools: IndexMap<String, Tool>,
     pub agents: IndexMap<String, Agent>,
     #[serde(skip)]

@@ -1,8 +1,10 @@
 //! `[people]` and `[clients]`.
 
 use super::{Config, values};
-use crate::domain::{Requester, Secret};
-use serde::Deserialize;
+use crate::domain::{Period, Requester, Secret};
+use jiff::Timestamp;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -16,6 +18,33 @@ pub struct Person {
     #[serde(deserialize_with = "values::optional_secret")]
     pub token: Option<Secret>,
     pub role: Role,
+    pub away: Option<Away>,
+}
+
+/// A time in which someone is not asked to review.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Away {
+    #[serde(default, deserialize_with = "first_moment")]
+    from: Option<Timestamp>,
+    #[serde(default, deserialize_with = "last_moment")]
+    until: Option<Timestamp>,
+    /// Votes in their place meanwhile.
+    pub stand_in: Option<String>,
+}
+
+impl Away {
+    pub fn period(&self) -> Period {
+        Period::between(self.from, self.until)
+    }
+}
+
+fn first_moment<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    Period::start_of(&values::time_text(deserializer)?).map(Some).map_err(Error::custom)
+}
+
+fn last_moment<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    Period::end_of(&values::time_text(deserializer)?).map(Some).map_err(Error::custom)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -50,6 +79,14 @@ impl Config {
 
     pub fn find_person(&self, matches: impl Fn(&Person) -> bool) -> Option<&str> {
         self.people.iter().find(|(_, person)| matches(person)).map(|(name, _)| name.as_str())
+    }
+
+    pub fn away_at(&self, person: &str, moment: Timestamp) -> Option<&Away> {
+        self.people.get(person)?.away.as_ref().filter(|away| away.period().contains(moment))
+    }
+
+    pub fn stand_in_for(&self, person: &str, moment: Timestamp) -> Option<&str> {
+        self.away_at(person, moment)?.stand_in.as_deref()
     }
 
     pub fn is_admin(&self, person: &str) -> bool {

@@ -1,7 +1,7 @@
 //! `[reviews]`: who decides, where they are asked and for how long.
 
-use super::{ChannelConfig, Config, DEFAULT_REVIEW, values};
-use crate::domain::{Address, Requester};
+use super::{ChannelConfig, Config, values};
+use crate::domain::{Address, REQUESTER};
 use crate::template::Template;
 use serde::Deserialize;
 use std::num::NonZeroUsize;
@@ -10,24 +10,38 @@ use std::time::Duration;
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Review {
-    /// People and groups.
+    /// People, groups and `requester`.
     pub reviewers: Vec<String>,
     #[serde(default)]
     pub notify: Vec<Notify>,
-    #[serde(default = "one_day", deserialize_with = "values::duration")]
+    #[serde(default = "values::one_day", deserialize_with = "values::duration")]
     pub timeout: Duration,
     #[serde(default = "one_person")]
     pub quorum: NonZeroUsize,
     #[serde(default)]
     pub message: Template,
-}
-
-fn one_day() -> Duration {
-    Duration::from_secs(24 * 60 * 60)
+    #[serde(default, deserialize_with = "values::optional_duration")]
+    pub remind_every: Option<Duration>,
+    pub escalate: Option<Escalation>,
+    /// The link in an email is not enough to see or decide a request.
+    #[serde(default)]
+    pub require_login: bool,
+    /// The user is told a reviewer's reason for a rejection.
+    #[serde(default)]
+    pub share_reason: bool,
+    #[serde(default = "yes")]
+    pub allow_edits: bool,
+    /// The fields that a card hides anywhere but at a reviewer's own address.
+    #[serde(default)]
+    pub mask: Vec<String>,
 }
 
 fn one_person() -> NonZeroUsize {
     NonZeroUsize::MIN
+}
+
+fn yes() -> bool {
+    true
 }
 
 #[derive(Debug, Deserialize)]
@@ -35,50 +49,40 @@ fn one_person() -> NonZeroUsize {
 pub struct Notify {
     pub channel: String,
     /// Without it, each reviewer is written to directly.
+    #[serde(default, deserialize_with = "values::optional_word")]
     pub to: Option<String>,
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Escalation {
+    #[serde(deserialize_with = "values::duration")]
+    pub after: Duration,
+    /// People and groups, who join the reviewers.
+    pub to: Vec<String>,
+}
+
+impl Review {
+    pub fn names_requester(&self) -> bool {
+        self.reviewers.iter().any(|name| name == REQUESTER)
+    }
+
+    pub fn escalates_to(&self) -> &[String] {
+        self.escalate.as_ref().map_or(&[], |escalation| &escalation.to)
+    }
+}
+
 impl Config {
-    pub fn default_review(&self) -> Option<&str> {
-        self.reviews.contains_key(DEFAULT_REVIEW).then_some(DEFAULT_REVIEW)
+    /// The people whom a review names, from the start or by escalation.
+    pub fn people_of<'a>(&'a self, review: &'a Review) -> impl Iterator<Item = &'a str> {
+        let is_named = |person: &&str| {
+            self.names_include(&review.reviewers, person) || self.names_include(review.escalates_to(), person)
+        };
+        self.people.keys().map(String::as_str).filter(is_named)
     }
 
-    pub fn is_reviewer(&self, review: &str, person: &str) -> bool {
-        self.reviews.get(review).is_some_and(|review| self.names_include(&review.reviewers, person))
-    }
-
-    /// Whether a review has its quorum of people without the requester.
-    pub fn can_be_decided(&self, review: &str, requester: &Requester) -> bool {
-        self.reviews.get(review).is_some_and(|review| {
-            let others = self.people_named(&review.reviewers).filter(|person| !self.is_requester(person, requester));
-            others.count() >= review.quorum.get()
-        })
-    }
-
-    /// Where a review's cards go. Nobody is asked about their own request.
-    pub fn recipients_for(&self, review: &str, requester: &Requester) -> Vec<Address> {
-        let Some(review) = self.reviews.get(review) else { return Vec::new() };
-        let is_own =
-            |address: &Address| address.person.as_ref().is_some_and(|person| self.is_requester(person, requester));
-        review
-            .notify
-            .iter()
-            .flat_map(|notify| self.recipients(review, notify))
-            .filter(|address| !is_own(address))
-            .collect()
-    }
-
-    /// Where one `notify` entry sends its cards.
-    pub(super) fn recipients(&self, review: &Review, notify: &Notify) -> Vec<Address> {
-        let own_addresses = |person| self.address_of(person, &notify.channel);
-        let reviewers = self.people_named(&review.reviewers).filter_map(own_addresses);
-        let Some(to) = &notify.to else { return reviewers.collect() };
-        let reviewer_there = reviewers.into_iter().find(|address| address.to.eq_ignore_ascii_case(to));
-        vec![reviewer_there.unwrap_or(Address {
-            channel: notify.channel.clone(),
-            to: to.clone(),
-            ..Address::default()
-        })]
+    pub fn requires_login(&self, reviews: &[String]) -> bool {
+        reviews.iter().filter_map(|name| self.reviews.get(name)).any(|review| review.require_login)
     }
 
     /// How a channel that carries cards reaches a person, if it does.
@@ -87,7 +91,8 @@ impl Config {
         let to = match self.channels.get(channel)? {
             ChannelConfig::Slack(_) => found.slack.as_deref()?.rsplit('/').next()?,
             ChannelConfig::Email(_) => found.email.as_deref()?,
-            ChannelConfig::Telegram(_) | ChannelConfig::Web(_) => return None,
+            ChannelConfig::Telegram(_) => found.telegram.as_deref()?,
+            ChannelConfig::Web(_) => return None,
         };
         Some(Address { channel: channel.into(), to: to.into(), person: Some(person.into()), ..Address::default() })
     }

@@ -4,7 +4,7 @@ use crate::domain::Secret;
 use jiff::{Span, SpanRelativeTo};
 use serde::de::{Deserialize, Deserializer, Error};
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 use url::Url;
 
@@ -29,7 +29,7 @@ impl Database {
             Some(("sqlite", path)) if path.is_empty() || path.contains('?') || path.contains(":memory:") => {
                 Err("after `sqlite://` comes the path of a file and nothing else.".into())
             }
-            Some(("sqlite", path)) => Ok(Self::Sqlite(folder.join(path))),
+            Some(("sqlite", path)) => Ok(Self::Sqlite(real_path(&folder.join(path)))),
             _ => {
                 Err("a database is written as \"sqlite://data/name.db\" or \"postgres://user:password@host/name\"."
                     .into())
@@ -64,6 +64,33 @@ pub(super) fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Dur
         Error::custom(format!(
             "`{text}` is not a duration of up to a year. Write it like \"30s\", \"15m\", \"4h\" or \"2d\"."
         ))
+    })
+}
+
+pub(super) fn optional_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    duration(deserializer).map(Some)
+}
+
+pub(super) fn one_day() -> Duration {
+    Duration::from_secs(24 * 60 * 60)
+}
+
+/// A day or a moment, with or without quotes.
+pub(super) fn time_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Ok(match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    })
+}
+
+/// The file that `path` leads to, so that two ways of writing it are equal even before it exists.
+fn real_path(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut real, component| {
+        match component {
+            Component::ParentDir => drop(real.pop()),
+            other => real.push(other),
+        }
+        real.canonicalize().unwrap_or(real)
     })
 }
 

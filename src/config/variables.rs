@@ -62,7 +62,7 @@ impl Place {
     fn of(path: &[String]) -> Self {
         match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["tools", _, "url" | "headers" | "query" | "body" | "params", ..] => Self::Request,
-            ["tools", _, "rules", "when"] => Self::Code,
+            ["tools", _, "rules", "when"] | ["rules", "when"] | ["allowances", _, "per" | "amount"] => Self::Code,
             ["agents", _, "system"] | ["reviews", _, "message"] => Self::Wording,
             [_, _, "kind" | "provider" | "effect" | "role" | "mode" | "limits"] => Self::Keyword,
             ["database", "url"] => Self::Credential,

@@ -1,28 +1,38 @@
 //! The record of one review. The rules that change it are in `crate::approval`.
 
-use super::ApprovalId;
+use super::{ApprovalId, Object};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
-#[derive(Clone, Debug)]
+/// Among a review's `reviewers`, and as a voter who is none of the config's people: the one who asked.
+pub const REQUESTER: &str = "requester";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Approval {
     pub id: ApprovalId,
-    pub review: String,
+    /// Never empty. Each needs its own quorum, and none is ever taken away.
+    pub reviews: Vec<String>,
     pub state: ApprovalState,
     pub votes: Vec<Vote>,
+    pub edits: Vec<Edit>,
+    pub grounds: Vec<Ground>,
     /// The review's wording for this call.
     pub message: String,
+    /// Identifies the rules that the call was routed by.
+    pub policy: String,
     /// Cards were queued, and so must be kept up to date.
     pub has_cards: bool,
+    /// Reminders and escalation have been seen to up to here.
+    pub tended_at: Timestamp,
     pub expires_at: Timestamp,
     pub ended_at: Option<Timestamp>,
 }
 
 impl Approval {
-    pub fn pending(review: String, message: String, has_cards: bool, expires_at: Timestamp) -> Self {
-        let (id, state) = (ApprovalId::generate(), ApprovalState::Pending);
-        Self { id, review, state, votes: Vec::new(), message, has_cards, expires_at, ended_at: None }
+    /// The vote that ended it as rejected.
+    pub fn rejection(&self) -> Option<&Vote> {
+        self.votes.last().filter(|_| self.state == ApprovalState::Rejected)
     }
 
     pub fn is_pending(&self) -> bool {
@@ -43,7 +53,7 @@ pub enum ApprovalState {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Vote {
-    /// A name under `[people]`.
+    /// A name under `[people]`, or [`REQUESTER`].
     pub by: String,
     pub decision: Decision,
     pub via: String,
@@ -51,6 +61,53 @@ pub struct Vote {
     pub reason: Option<String>,
     /// The frozen call that the vote is for.
     pub digest: String,
+    /// The call was edited after it, or its voter was no longer a reviewer when the approval ended.
+    pub void: bool,
+    /// The user may be told the reason.
+    pub reason_is_shared: bool,
+}
+
+/// A reviewer's change of the model's arguments.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Edit {
+    pub by: String,
+    pub at: Timestamp,
+    /// The arguments that it replaced.
+    pub before: Object,
+}
+
+/// Why a call needs a review, beyond that its tool always does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Ground {
+    /// The rule's `because`, or else its condition.
+    Rule {
+        rule: String,
+    },
+    RuleFailed {
+        cause: String,
+    },
+    /// The model has read something that anyone may have written.
+    Untrusted {
+        tool: String,
+    },
+    Overdrawn {
+        allowance: String,
+        limit: String,
+    },
+    /// An earlier request of the same user.
+    Rejected {
+        tool: String,
+        approval: ApprovalId,
+        by: String,
+        at: Timestamp,
+        reason: Option<String>,
+    },
+    TimedOut {
+        tool: String,
+        approval: ApprovalId,
+        at: Timestamp,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr)]

@@ -42,6 +42,15 @@ impl Event {
         sha256(serde_json::to_vec(&fields).expect("an event is plain data"))
     }
 
+    /// For a timeline: the detail with each digest cut short, and what a person added in their own words.
+    pub fn summary(&self) -> String {
+        let is_digest = |word: &str| word.len() == 64 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let detail = self.detail.split(' ').map(|word| if is_digest(word) { &word[..8] } else { word });
+        let values: serde_json::Value = self.values.as_deref().and_then(|text| text.parse().ok()).unwrap_or_default();
+        let words = ["note", "id"].into_iter().filter_map(|key| Some(format!(" ({})", values[key].as_str()?)));
+        Vec::from_iter(detail).join(" ") + &words.collect::<String>()
+    }
+
     pub fn is(&self, kind: EventKind) -> bool {
         self.kind == <&str>::from(kind)
     }

@@ -1,10 +1,14 @@
 //! A tool call, from being frozen to its result.
 
 use super::text::{shortened, visible};
-use super::{Approval, CallId, Object, Origin, Run, RunId, sha256};
+use super::{Approval, CallId, Json, Object, Origin, Run, RunId, sha256};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use strum::{EnumString, IntoStaticStr};
+
+/// The tool of the call that holds an agent's answer for review. No model can call it.
+pub const FINAL_ANSWER: &str = "final_answer";
 
 #[derive(Clone, Debug)]
 pub struct Call {
@@ -14,10 +18,14 @@ pub struct Call {
     pub origin: Origin,
     pub frozen: FrozenCall,
     pub digest: String,
+    /// The digest of the call as the model made it, before any edit.
+    pub first_digest: String,
     pub state: CallState,
     pub attempts: i64,
     /// What the target answered, or why it did not.
     pub result: Option<String>,
+    /// Anyone may have written the result.
+    pub is_untrusted: bool,
     pub skipped: Option<SkipReason>,
     /// Absent if the call needs no review.
     pub approval: Option<Approval>,
@@ -27,20 +35,37 @@ pub struct Call {
 
 impl Call {
     pub fn new(run: &Run, frozen: FrozenCall, now: Timestamp) -> Self {
+        let digest = frozen.digest();
         Self {
             id: CallId::generate(),
             run_id: run.id,
             origin: run.origin.clone(),
-            digest: frozen.digest(),
+            first_digest: digest.clone(),
+            digest,
             frozen,
             state: CallState::Waiting,
             attempts: 0,
             result: None,
+            is_untrusted: false,
             skipped: None,
             approval: None,
             created_at: now,
             ended_at: None,
         }
+    }
+
+    /// Whether `new` asks for what this call asked for, before or after an edit.
+    pub fn is_same_as(&self, new: &Self) -> bool {
+        self.digest == new.digest || self.first_digest == new.digest
+    }
+
+    /// Where on the dashboard it is shown.
+    pub fn page(&self) -> String {
+        self.approval.as_ref().map_or("/".into(), |approval| format!("/approvals/{}", approval.id))
+    }
+
+    pub fn pending_approval(&self) -> Option<&Approval> {
+        self.approval.as_ref().filter(|approval| approval.is_pending())
     }
 }
 
@@ -64,6 +89,11 @@ pub struct FrozenCall {
 impl FrozenCall {
     pub fn digest(&self) -> String {
         sha256(serde_json::to_vec(self).expect("a frozen call is plain data"))
+    }
+
+    /// The draft, if this call holds an agent's answer.
+    pub fn answer(&self) -> Option<Cow<'_, str>> {
+        self.parameters.values().next().filter(|_| self.tool == FINAL_ANSWER).map(Json::text)
     }
 
     /// The model's arguments on one line, for lists.
@@ -107,13 +137,22 @@ impl CallState {
 #[strum(serialize_all = "snake_case")]
 pub enum SkipReason {
     Rejected,
+    /// The same call was rejected a short while ago.
+    RejectedBefore,
     TimedOut,
-    /// The user reset the conversation.
+    /// By the user.
     Withdrawn,
     ConfigChanged,
     /// A rule forbids it.
     Denied,
+    /// The user has too many approvals pending.
     TooManyPending,
+    /// The conversation has.
+    ConversationFull,
+    /// An admin has paused its tool or agent.
+    Paused,
+    /// It may not run unreviewed just now, and there is no review to send it to.
+    NoReview,
     /// Without the requester, its review has too few people.
     NoReviewer,
 }
@@ -122,8 +161,20 @@ pub enum SkipReason {
 #[derive(Clone, Debug)]
 pub enum Outcome {
     Succeeded(String),
+    /// It succeeded, with a result that anyone may have written.
+    Untrusted(String),
     /// It certainly had no effect.
     Failed(String),
     /// It may have had an effect.
     Unknown(String),
+}
+
+/// What a person says about a call whose outcome is unknown.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Resolution {
+    Happened,
+    DidNotHappen,
+    RunAgain,
 }

@@ -1,7 +1,7 @@
 //! What a reviewer is shown, before any channel has formatted it.
 
 use super::text::shortened;
-use super::{ApprovalId, ApprovalState};
+use super::{ApprovalId, ApprovalState, Decision};
 use serde::Serialize;
 
 /// Every string is plain text with its hidden characters spelled out. Channels only escape it.
@@ -14,19 +14,22 @@ pub struct Card {
     pub message: String,
     pub sections: Vec<Section>,
     pub status: String,
-    /// The page that shows the whole call.
+    /// The page that shows the whole call. A requester who has none gets an empty one.
     pub url: String,
-    /// A value was cut, so this card must not be approved from.
+    /// A value was cut.
     pub is_shortened: bool,
+    /// A value is hidden.
+    pub is_masked: bool,
     pub labels: CardLabels,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct CardLabels {
     pub approve: String,
     pub reject: String,
     pub open: String,
     pub shortened: String,
+    pub masked: String,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -42,6 +45,19 @@ pub struct Field {
 }
 
 impl Card {
+    /// Why this card must not be approved from, if it does not show the whole call.
+    pub fn caveat(&self) -> Option<&str> {
+        let Self { is_masked, is_shortened, labels, .. } = self;
+        is_masked.then_some(&*labels.masked).or(is_shortened.then_some(&*labels.shortened))
+    }
+
+    /// The buttons that vote, with their labels.
+    pub fn choices(&self) -> Vec<(Decision, &str)> {
+        let approve = self.caveat().is_none().then_some((Decision::Approve, &*self.labels.approve));
+        let choices = approve.into_iter().chain([(Decision::Reject, &*self.labels.reject)]);
+        choices.filter(|_| self.state == ApprovalState::Pending).collect()
+    }
+
     /// Cuts the message and each section to `limit` characters.
     pub fn within(mut self, limit: usize) -> Self {
         self.message = shortened(&self.message, limit);

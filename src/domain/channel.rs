@@ -1,7 +1,8 @@
 //! What the outbox asks of a channel.
 
-use super::Card;
+use super::{ApprovalId, CallId, Card};
 use async_trait::async_trait;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -33,9 +34,20 @@ pub struct Address {
     /// The one member of a shared channel who may see the message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub only_for: Option<String>,
-    /// The person whose own address this is.
+    /// The person whose own address this is, or `requester` for the chat in which they confirm.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub person: Option<String>,
+}
+
+impl Address {
+    /// For the audit log, where a user's chat must not be named.
+    pub fn label(&self) -> String {
+        format!("{} to {}", self.channel, self.person.as_ref().unwrap_or(&self.to))
+    }
+
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        (&self.channel, &self.thread) == (&other.channel, &other.thread) && self.to.eq_ignore_ascii_case(&other.to)
+    }
 }
 
 /// What waits in the outbox. A card is written when it is sent, so it always shows the approval as it is then.
@@ -43,6 +55,13 @@ pub struct Address {
 #[serde(rename_all = "snake_case")]
 pub enum Content {
     Card,
+    /// Dropped if the approval has ended, or the next reminder is due, before it can be sent.
+    Reminder {
+        call: CallId,
+        until: Timestamp,
+    },
+    /// The word to the user that a request waits.
+    Waiting(String, ApprovalId),
     Plain(String),
     Markdown(String),
 }
@@ -50,6 +69,8 @@ pub enum Content {
 #[derive(Debug)]
 pub enum Outgoing {
     Card(Box<Card>),
+    /// A text with a button that withdraws the request.
+    Waiting(String, ApprovalId),
     Plain(String),
     Markdown(String),
 }

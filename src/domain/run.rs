@@ -1,6 +1,6 @@
 //! A run: the agent's work on one message.
 
-use super::{Address, Call, ConversationKey, Object, Recalled, RunId, Step};
+use super::{Address, Call, CallId, ConversationKey, Object, Recalled, RunId, Step, ToolUse};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
@@ -44,6 +44,13 @@ impl Run {
             ended_at: None,
         }
     }
+
+    /// Every tool use that the model can see: those in its window, and its own.
+    pub fn tool_uses_in_view(&self) -> impl Iterator<Item = &ToolUse> {
+        let earlier =
+            self.recalled.iter().flat_map(|recalled| &recalled.exchanges).flat_map(|exchange| &exchange.steps);
+        earlier.chain(&self.steps).flat_map(|step| &step.tool_uses)
+    }
 }
 
 /// A run with its calls, oldest first.
@@ -78,6 +85,13 @@ impl RunStatus {
 pub enum Input {
     Text(String),
     Reset,
+    /// Withdraws what the user has pending.
+    Cancel,
+    /// A person wants a call sent again whose attempt of this number has no known outcome.
+    SendAgain {
+        call: CallId,
+        attempts: i64,
+    },
     Canned(Canned),
 }
 
@@ -89,15 +103,13 @@ impl Input {
         match trimmed.split(' ').next() {
             Some(first) if first.eq_ignore_ascii_case("/start") => Self::Canned(Canned::Welcome),
             _ if trimmed.eq_ignore_ascii_case("/reset") => Self::Reset,
+            _ if trimmed.eq_ignore_ascii_case("/cancel") => Self::Cancel,
             _ => Self::Text(text.to_owned()),
         }
     }
 
     pub fn text(&self) -> Option<&str> {
-        match self {
-            Self::Text(text) => Some(text),
-            Self::Reset | Self::Canned(_) => None,
-        }
+        if let Self::Text(text) = self { Some(text) } else { None }
     }
 }
 
@@ -164,6 +176,16 @@ impl Requester {
             person: Some(name),
             ..Self::default()
         }
+    }
+
+    /// Whether they are in a chat that can ask them to confirm. A client cannot decide, for them or anyone.
+    pub fn can_confirm(&self) -> bool {
+        self.channel != "api"
+    }
+
+    /// Whether they can get a new id at will, by clearing a cookie or opening a session.
+    pub fn is_disposable(&self) -> bool {
+        !self.verified && self.external_id.is_none()
     }
 
     pub fn anonymous(id: String, channel: &str) -> Self {

@@ -62,6 +62,14 @@ pub fn utc(time: Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M UTC").to_string()
 }
 
+/// As the config writes it, in the largest unit that fits.
+pub fn duration(duration: std::time::Duration) -> String {
+    let units = [(86_400, "d"), (3600, "h"), (60, "m")];
+    let (length, unit) =
+        units.into_iter().find(|(length, _)| duration.as_secs().is_multiple_of(*length)).unwrap_or((1, "s"));
+    format!("{}{unit}", duration.as_secs() / length)
+}
+
 /// Points to the name that was probably meant, or else lists the names that exist.
 pub fn suggestion<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.into_iter().collect();

@@ -3,6 +3,9 @@
 use super::CallId;
 use serde::{Deserialize, Serialize};
 
+/// The tool with which the model withdraws a request for the user. It is only offered while one is pending.
+pub const WITHDRAW_REQUEST: &str = "withdraw_request";
+
 /// A user's message and everything that the agent did about it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Exchange {
@@ -21,6 +24,9 @@ pub struct Step {
     pub tool_uses: Vec<ToolUse>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// The step was a final answer, which is held as the call of its one tool use.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_held: bool,
 }
 
 impl Step {
@@ -50,6 +56,15 @@ pub struct ToolUse {
     pub call: Option<CallId>,
     /// What the model is told, once that is known.
     pub result: Option<String>,
+    /// Anyone may have written the result.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub untrusted: bool,
+    /// The result says that the outcome is unknown, which a person may have resolved since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsettled: bool,
+    /// A reviewer's words in the result that are not for the user.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub private: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -63,6 +78,10 @@ pub struct Usage {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Recalled {
     pub exchanges: Vec<Exchange>,
+    /// An earlier run of the conversation was waiting for a review.
+    pub has_pending: bool,
+    /// What the agent has saved about the user, once that has been read.
+    pub notes: Option<Vec<String>>,
     /// Identifies the model, prompt and tools that the run's signatures are good for.
     pub signed_for: String,
 }

@@ -1,6 +1,7 @@
 //! How people prove who they are on the web: sign-in links, sessions, and the links in review emails.
 
 use super::Gate;
+use crate::approval;
 use crate::domain::{Approval, EventKind, Secret};
 use crate::store::{Grant, Purpose, Tx, Visibility};
 use anyhow::Result;
@@ -54,8 +55,6 @@ impl Gate {
         if self.config.is_admin(person) {
             return Visibility::All;
         }
-        Visibility::Reviews(
-            self.config.reviews.keys().filter(|review| self.config.is_reviewer(review, person)).cloned().collect(),
-        )
+        Visibility::Reviews(approval::reviews_open_to(person, &self.config, self.store.clock().now()))
     }
 }

@@ -3,7 +3,7 @@
 use super::{Gate, consequences};
 use crate::approval::{self, Permit};
 use crate::config::Config;
-use crate::domain::{Call, CallState, Outcome};
+use crate::domain::{Call, CallState, Input, Outcome};
 use crate::store::{Claim, Tx};
 use anyhow::Result;
 
@@ -38,10 +38,21 @@ pub(super) async fn recover(tx: &mut Tx, config: &Config, claim: &mut Claim) -> 
     Ok(())
 }
 
+/// Starts the attempt that a run was made for, unless that has been done or is no longer wanted.
+pub(super) async fn send_again(tx: &mut Tx, config: &Config, claim: &mut Claim) -> Result<()> {
+    let (&Input::SendAgain { attempts, .. }, [call]) = (&claim.run.input, &mut claim.calls[..]) else { return Ok(()) };
+    if let Some(permit) = approval::send_again(call, attempts, config, &tx.pauses().await?) {
+        tx.reopen_call(call.id).await?;
+        consequences::save_call(tx, config, call, attempts).await?;
+        claim.permits.push(permit);
+    }
+    Ok(())
+}
+
 async fn settle(tx: &mut Tx, config: &Config, call: &mut Call, outcome: Outcome) -> Result<Option<Permit>> {
     let attempts = call.attempts;
     let may_retry = matches!(outcome, Outcome::Unknown(_)) && tx.has_current_config().await?;
-    let permit = if may_retry { approval::retry(call, config) } else { None };
+    let permit = if may_retry { approval::retry(call, config, &tx.pauses().await?) } else { None };
     if permit.is_none() {
         approval::conclude(call, outcome, tx.now());
     }

@@ -1,11 +1,63 @@
 //! What follows from a change of state, in the same transaction: the audit event, the word to the user, the
 //! cards and the alerts.
 
-use crate::approval;
+use crate::approval::{self, Audience};
 use crate::config::Config;
-use crate::domain::{Address, ApprovalState, Call, CallState, Content, EventKind};
+use crate::domain::{Address, ApprovalState, Call, CallState, Content, EventKind, Ground, Object};
 use crate::store::Tx;
 use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+/// A call as the audit log keeps it.
+#[derive(Serialize)]
+pub(super) struct AuditedCall<'a> {
+    requester: &'a str,
+    parameters: &'a Object,
+    fixed: &'a Object,
+    target: &'a str,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    grounds: &'a [Ground],
+}
+
+impl<'a> AuditedCall<'a> {
+    pub fn of(call: &'a Call) -> Self {
+        let (frozen, grounds) = (&call.frozen, call.approval.as_ref().map_or(&[][..], |approval| &approval.grounds));
+        let requester = &call.origin.requester.id;
+        Self { requester, parameters: &frozen.parameters, fixed: &frozen.fixed, target: &frozen.target, grounds }
+    }
+}
+
+/// For a call that has just been stored. The values of a read that nothing gates are not audited.
+pub(super) async fn of_new_call(
+    tx: &mut Tx,
+    config: &Config,
+    call: &Call,
+    is_free: bool,
+    recipients: &[Address],
+) -> Result<()> {
+    let asked =
+        call.approval.as_ref().map(|approval| format!(", {} for {}", approval.id, approval.reviews.join(" and ")));
+    let detail =
+        format!("{} by {}{}, digest {}", call.frozen.tool, call.origin.agent, asked.unwrap_or_default(), call.digest);
+    let event = tx.audit(call.id, EventKind::Requested, None, detail);
+    if !is_free {
+        event.with_values(&call.origin.requester.id, AuditedCall::of(call));
+    }
+    let Some(approval) = &call.approval else { return of_call(tx, config, call).await };
+    for ground in &approval.grounds {
+        if let Ground::RuleFailed { cause } = ground {
+            tracing::warn!("A rule of the tool {} failed, so the call needs a review: {cause}", call.frozen.tool);
+        }
+    }
+    for recipient in recipients {
+        tx.send_card(recipient, call.id).await?;
+    }
+    // A requester who gets a card needs no other word.
+    if recipients.iter().all(|recipient| Audience::at(recipient) != Audience::Requester) {
+        tell_user(tx, config, call, |notice| Content::Waiting(notice, approval.id)).await?;
+    }
+    Ok(())
+}
 
 /// Stores a call that has moved on from attempt number `attempts`.
 pub(super) async fn save_call(tx: &mut Tx, config: &Config, call: &Call, attempts: i64) -> Result<()> {
@@ -13,10 +65,22 @@ pub(super) async fn save_call(tx: &mut Tx, config: &Config, call: &Call, attempt
     of_call(tx, config, call).await
 }
 
-/// Stores a vote or an ending. `by` is the reviewer who caused it, if one did.
-pub(super) async fn save_approval(tx: &mut Tx, config: &Config, call: &Call, by: Option<&str>) -> Result<()> {
+/// Stores any change of an approval. `by` is the person who caused it, if one did. While it is pending, whoever
+/// is now wanted and has no card gets one. Returns those who are wanted and had theirs before.
+pub(super) async fn save_approval(
+    tx: &mut Tx,
+    config: &Config,
+    call: &mut Call,
+    by: Option<&str>,
+) -> Result<Vec<Address>> {
+    let mut wanted = approval::recipients(call, config, tx.now());
+    let cards = if wanted.is_empty() { Vec::new() } else { tx.cards_of(call.id).await? };
+    let is_new = |address: &mut Address| cards.iter().all(|card| !card.address.is_same_place(address));
+    let newcomers: Vec<_> = wanted.extract_if(.., is_new).collect();
+    call.approval.iter_mut().for_each(|approval| approval.has_cards |= !newcomers.is_empty());
+
     let approval = call.approval.as_ref().context("the call has no approval")?;
-    tx.update_approval(approval).await?;
+    tx.update_approval(approval, approval::due_at(call, config), approval::bars_requester(call, config)).await?;
     let ending = match approval.state {
         ApprovalState::Pending => None,
         ApprovalState::Approved => Some(EventKind::Approved),
@@ -28,16 +92,37 @@ pub(super) async fn save_approval(tx: &mut Tx, config: &Config, call: &Call, by:
         tx.audit(call.id, kind, by, "");
     }
     match call.state {
-        CallState::Skipped => save_call(tx, config, call, call.attempts).await,
-        _ => refresh_cards(tx, call).await,
+        CallState::Skipped => save_call(tx, config, call, call.attempts).await?,
+        _ => refresh(tx, call).await?,
+    }
+    for newcomer in &newcomers {
+        tx.send_card(newcomer, call.id).await?;
+    }
+    Ok(wanted)
+}
+
+/// Audits the reviews that a call has gained since it had `before` of them.
+pub(super) fn of_added_reviews(tx: &mut Tx, call: &Call, before: usize) {
+    for review in call.approval.iter().flat_map(|approval| approval.reviews.iter().skip(before)) {
+        tx.audit(call.id, EventKind::ReviewAdded, None, review);
     }
 }
 
+pub(super) async fn remind(tx: &mut Tx, config: &Config, call: &Call, recipients: &[Address]) -> Result<()> {
+    let Some(approval) = call.pending_approval().filter(|_| !recipients.is_empty()) else { return Ok(()) };
+    let until = approval::next_reminder(call, config).unwrap_or(approval.expires_at);
+    for recipient in recipients {
+        tx.send(recipient, Content::Reminder { call: call.id, until }).await?;
+    }
+    tx.audit(call.id, EventKind::Reminded, None, Vec::from_iter(recipients.iter().map(Address::label)).join(", "));
+    Ok(())
+}
+
 /// For a call that has just been stored in its present state.
-pub(super) async fn of_call(tx: &mut Tx, config: &Config, call: &Call) -> Result<()> {
+async fn of_call(tx: &mut Tx, config: &Config, call: &Call) -> Result<()> {
     let (kind, detail) = match call.state {
-        CallState::Waiting => (EventKind::Requested, format!("{}, digest {}", call.frozen.tool, call.digest)),
-        CallState::Running => (EventKind::CallStarted, format!("{}, attempt {}", call.frozen.tool, call.attempts)),
+        CallState::Waiting => return Ok(()),
+        CallState::Running => (EventKind::CallStarted, format!("attempt {}, digest {}", call.attempts, call.digest)),
         CallState::Succeeded => (EventKind::CallSucceeded, String::new()),
         CallState::Failed => (EventKind::CallFailed, String::new()),
         CallState::Unknown => (EventKind::CallUnknown, String::new()),
@@ -47,35 +132,38 @@ pub(super) async fn of_call(tx: &mut Tx, config: &Config, call: &Call) -> Result
     if call.state == CallState::Running {
         return Ok(());
     }
-    if let Some((user, notice)) = call.origin.reply_to.as_ref().zip(approval::notice_for_user(call, &config.wording)) {
-        tx.send(user, Content::Plain(notice)).await?;
-    }
+    tell_user(tx, config, call, Content::Plain).await?;
     if call.state == CallState::Unknown {
         alert(tx, config, call).await?;
     }
-    if call.state != CallState::Waiting {
-        tx.announce_change(&call.origin.conversation);
-        refresh_cards(tx, call).await?;
-    }
-    Ok(())
+    refresh(tx, call).await
 }
 
-async fn refresh_cards(tx: &mut Tx, call: &Call) -> Result<()> {
+async fn tell_user(tx: &mut Tx, config: &Config, call: &Call, content: impl FnOnce(String) -> Content) -> Result<()> {
+    match call.origin.reply_to.as_ref().and_then(|user| Some((user, approval::notice_for_user(call, config)?))) {
+        Some((user, notice)) => tx.send(user, content(notice)).await,
+        None => Ok(()),
+    }
+}
+
+/// Has open chats and cards show the call as it now is.
+async fn refresh(tx: &mut Tx, call: &Call) -> Result<()> {
+    tx.announce_change(&call.origin.conversation);
     if call.approval.as_ref().is_some_and(|approval| approval.has_cards) {
         tx.refresh_cards(call.id).await?;
     }
     Ok(())
 }
 
-/// Goes wherever the cards went, or else to the admins. The dashboard shows the call either way.
+/// Goes wherever reviewers got their cards, or else to the admins. The dashboard shows the call either way.
 async fn alert(tx: &mut Tx, config: &Config, call: &Call) -> Result<()> {
-    let approval = call.approval.as_ref();
-    let mut recipients =
-        approval.map(|approval| config.recipients_for(&approval.review, &call.origin.requester)).unwrap_or_default();
+    let carded = tx.cards_of(call.id).await?.into_iter().map(|card| card.address);
+    let mut recipients: Vec<_> =
+        carded.filter(|address| approval::is_reviewers(address, call, config, tx.now())).collect();
     if recipients.is_empty() {
         recipients = admins(config).collect();
     }
-    let url = config.server.link(&approval.map_or("/".into(), |approval| format!("/approvals/{}", approval.id)));
+    let url = config.server.link(&call.page());
     let text = config.wording.phrase("alert_unknown", &[("tool", &call.frozen.tool), ("url", &url)]);
     tracing::error!("The outcome of {} ({}) is unknown. Check the target: {url}", call.frozen.tool, call.id);
     for recipient in &recipients {

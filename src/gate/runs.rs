@@ -1,9 +1,9 @@
 //! Moving a run between running, waiting and ended, and passing the turn on within its conversation.
 
 use super::{Gate, attempts, consequences, require_current_config};
-use crate::approval::{self, Start};
+use crate::approval::{self, Permit, Start};
 use crate::config::Config;
-use crate::domain::{Call, Content, Run, RunId, RunRecord, RunStatus};
+use crate::domain::{Call, Content, Pausable, Run, RunId, RunRecord, RunStatus};
 use crate::store::{Claim, Topic, Tx, Update};
 use anyhow::Result;
 use std::sync::Arc;
@@ -12,10 +12,15 @@ use std::sync::Arc;
 pub enum RunEnd {
     /// The model's answer, in Markdown.
     Answered(String),
+    /// The same, once a review has approved it.
+    Released(String),
+    Paused,
     /// One of the service's own phrases.
     Said(String),
     /// The cause is for admins. The user gets an apology.
     Failed(String),
+    /// The notice of its call has said all that there is to say.
+    Silent,
 }
 
 impl Gate {
@@ -25,7 +30,8 @@ impl Gate {
         let proceed = async move |tx: &mut Tx| {
             tx.lock(&run.origin.conversation).await?;
             require_current_config(tx).await?;
-            let mut claim = Claim { calls: tx.calls_of_run(run.id).await?, run, permits: Vec::new() };
+            let calls = tx.calls_to_work_on(&run).await?;
+            let mut claim = claim_of(tx, run, calls).await?;
             start_approved(tx, &config, &mut claim).await?;
             advance(tx, &config, claim).await
         };
@@ -64,6 +70,14 @@ impl Gate {
     }
 }
 
+pub async fn claim_of(tx: &mut Tx, run: Run, calls: Vec<Call>) -> Result<Claim> {
+    Ok(Claim { is_paused: is_paused(tx, &run).await?, run, calls, permits: Vec::new() })
+}
+
+async fn is_paused(tx: &mut Tx, run: &Run) -> Result<bool> {
+    Ok(tx.pauses().await?.find(Pausable::Agent, &run.origin.agent).is_some())
+}
+
 /// Gets a run going, or queues it if it is not its turn. `calls` are the run's, if the caller has them.
 pub(super) async fn wake(
     tx: &mut Tx,
@@ -76,10 +90,11 @@ pub(super) async fn wake(
         let Some(run) = claimed else { return tx.queue_run(id).await };
         let calls = match calls.take() {
             Some(calls) => calls,
-            None => tx.calls_of_run(id).await?,
+            None => tx.calls_to_work_on(&run).await?,
         };
-        let mut claim = Claim { run, calls, permits: Vec::new() };
+        let mut claim = claim_of(tx, run, calls).await?;
         attempts::recover(tx, config, &mut claim).await?;
+        attempts::send_again(tx, config, &mut claim).await?;
         start_approved(tx, config, &mut claim).await?;
         if !must_wait(&claim) {
             tx.hand_over(claim);
@@ -92,15 +107,20 @@ pub(super) async fn wake(
 
 async fn start_approved(tx: &mut Tx, config: &Config, claim: &mut Claim) -> Result<()> {
     for call in &mut claim.calls {
-        let attempts = call.attempts;
-        match approval::start(call, config, tx.now()) {
-            Start::Unchanged => continue,
-            Start::Started(permit) => claim.permits.push(*permit),
-            Start::Skipped => {}
-        }
-        consequences::save_call(tx, config, call, attempts).await?;
+        claim.permits.extend(start_call(tx, config, call).await?);
     }
     Ok(())
+}
+
+/// Does nothing to a call that is not ready.
+pub(super) async fn start_call(tx: &mut Tx, config: &Config, call: &mut Call) -> Result<Option<Permit>> {
+    let attempts = call.attempts;
+    let permit = match approval::start(call, config, &tx.pauses().await?, tx.now()) {
+        Start::Unchanged => return Ok(None),
+        Start::Started(permit) => Some(*permit),
+        Start::Skipped => None,
+    };
+    consequences::save_call(tx, config, call, attempts).await.map(|()| permit)
 }
 
 fn must_wait(claim: &Claim) -> bool {
@@ -118,18 +138,26 @@ pub(super) async fn advance(tx: &mut Tx, config: &Config, claim: Claim) -> Resul
 }
 
 pub(super) async fn finish(tx: &mut Tx, config: &Config, mut record: RunRecord, end: RunEnd) -> Result<()> {
+    let phrase = |name| Some(config.wording.phrase(name, &[]));
     let (status, output, content): (_, _, fn(String) -> Content) = match end {
-        RunEnd::Answered(text) => (RunStatus::Completed, text, Content::Markdown),
-        RunEnd::Said(text) => (RunStatus::Completed, text, Content::Plain),
+        RunEnd::Answered(_) if is_paused(tx, &record.run).await? => {
+            // It was paused while the model was writing. The history must not say that the user got this.
+            record.run.steps.pop();
+            (RunStatus::Cancelled, phrase("agent_paused"), Content::Plain)
+        }
+        RunEnd::Paused => (RunStatus::Cancelled, phrase("agent_paused"), Content::Plain),
+        RunEnd::Answered(text) | RunEnd::Released(text) => (RunStatus::Completed, Some(text), Content::Markdown),
+        RunEnd::Said(text) => (RunStatus::Completed, Some(text), Content::Plain),
+        RunEnd::Silent => (RunStatus::Completed, None, Content::Plain),
         RunEnd::Failed(cause) => {
             record.run.error = Some(cause);
-            (RunStatus::Failed, config.wording.phrase("apology", &[]), Content::Plain)
+            (RunStatus::Failed, phrase("apology"), Content::Plain)
         }
     };
-    if let Some(user) = &record.run.origin.reply_to {
-        tx.send(user, content(output.clone())).await?;
+    if let Some((user, output)) = record.run.origin.reply_to.as_ref().zip(output.clone()) {
+        tx.send(user, content(output)).await?;
     }
-    record.run.output = Some(output);
+    record.run.output = output;
     let next = rest(tx, record, status).await?;
     wake(tx, config, next, None).await
 }

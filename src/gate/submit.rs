@@ -1,10 +1,11 @@
 //! Recording the calls of one step: each is started, parked or turned back, in one transaction.
 
-use super::runs::advance;
-use super::{Gate, Proposal, consequences, require_current_config};
-use crate::approval::{self, Route, Start};
-use crate::config::{Config, Limits};
-use crate::domain::{Approval, Call, CallId, CallState, SkipReason};
+use super::proposal::Proposed;
+use super::runs::{advance, claim_of, start_call};
+use super::{Gate, Proposal, consequences, require_current_config, withdrawals};
+use crate::approval::{self, Circumstances};
+use crate::config::Config;
+use crate::domain::{Call, CallId, CallState, Origin, SkipReason};
 use crate::store::{Claim, Tx};
 use anyhow::{Context, Result};
 
@@ -17,11 +18,13 @@ impl Gate {
         let (config, run, calls) = (self.config.clone(), claim.run, claim.calls);
         let submit = async move |tx: &mut Tx| {
             tx.lock(&run.origin.conversation).await?;
+            tx.lock_counts(counts_used(&proposals, &run.origin, &config)).await?;
             require_current_config(tx).await?;
-            let mut claim = Claim { run, calls, permits: Vec::new() };
+            let mut claim = claim_of(tx, run, calls).await?;
             for (index, proposal) in proposals.into_iter().enumerate() {
                 let admitted = match proposal {
-                    Ok(proposal) => admit(tx, &config, &mut claim, proposal).await?,
+                    Ok(Proposal::Call(proposed)) => admit(tx, &config, &mut claim, *proposed).await?,
+                    Ok(Proposal::Withdrawal(call)) => Err(withdrawals::for_model(tx, &config, &claim.run, call).await?),
                     Err(fault) => Err(format!("INVALID, so nothing ran: {fault}")),
                 };
                 let step = claim.run.steps.last_mut().context("calls without a step")?;
@@ -37,51 +40,76 @@ impl Gate {
     }
 }
 
+/// The counts that other conversations add to as well: allowances, and the user's pending approvals.
+fn counts_used(proposals: &[Result<Proposal, String>], origin: &Origin, config: &Config) -> Vec<String> {
+    let is_limited = config.agents.get(&origin.agent).is_some_and(|agent| agent.limits.is_some());
+    let mut counts = Vec::new();
+    for proposal in proposals {
+        let Ok(Proposal::Call(proposed)) = proposal else { continue };
+        counts.extend(proposed.routing.draws.iter().flatten().map(|draw| draw.account.clone()));
+        if is_limited && !proposed.routing.is_free(proposed.frozen.effect) {
+            counts.push(format!("pending for {}", origin.requester.id));
+        }
+    }
+    counts
+}
+
 /// Records one call, or gives what the model is told instead.
-async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposal: Proposal) -> Result<Result<CallId, String>> {
-    let now = tx.now();
-    let mut call = Call::new(&claim.run, proposal.frozen, now);
+async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposed: Proposed) -> Result<Result<CallId, String>> {
+    let mut call = Call::new(&claim.run, proposed.frozen.clone(), tx.now());
     // The model was told not to repeat these. If it does, it hears the same again.
-    let is_closed = |earlier: &&Call| {
-        earlier.digest == call.digest && matches!(earlier.state, CallState::Skipped | CallState::Unknown)
-    };
+    let is_closed =
+        |earlier: &&Call| earlier.is_same_as(&call) && matches!(earlier.state, CallState::Skipped | CallState::Unknown);
     if let Some(result) = claim.calls.iter().find(is_closed).and_then(approval::result_for_model) {
         return Ok(Err(result));
     }
 
-    let mut recipients = Vec::new();
-    match proposal.route {
-        Route::Allow => {}
-        Route::Deny => approval::skip(&mut call, SkipReason::Denied, now),
-        Route::Review(name) if !config.can_be_decided(&name, &call.origin.requester) => {
-            approval::skip(&mut call, SkipReason::NoReviewer, now);
-        }
-        Route::Review(_) if has_too_many_pending(tx, config, &call).await? => {
-            approval::skip(&mut call, SkipReason::TooManyPending, now);
-        }
-        Route::Review(name) => {
-            recipients = config.recipients_for(&name, &call.origin.requester);
-            let expires_at = now + config.reviews[&name].timeout;
-            call.approval = Some(Approval::pending(name, proposal.message, !recipients.is_empty(), expires_at));
-        }
+    let is_free = proposed.routing.is_free(call.frozen.effect);
+    let circumstances = match is_free {
+        true => Circumstances { pauses: tx.pauses().await?, ..Circumstances::default() },
+        false => circumstances_of(tx, config, claim, &call, &proposed).await?,
+    };
+    approval::admit(&mut call, &proposed.routing, &circumstances, config);
+    let recipients = approval::recipients(&call, config, call.created_at);
+    if let Some(approval) = &mut call.approval {
+        (approval.message, approval.has_cards) = (proposed.message_of(&approval.reviews), !recipients.is_empty());
     }
-    let started = approval::start(&mut call, config, now);
-    if !tx.insert_call(&call).await? {
+    if !tx.insert_call(&call, approval::due_at(&call, config)).await? {
         return Ok(Err(ALREADY_PENDING.into()));
     }
-    consequences::of_call(tx, config, &call).await?;
-    for recipient in &recipients {
-        tx.send_card(recipient, call.id).await?;
+    consequences::of_new_call(tx, config, &call, is_free, &recipients).await?;
+    if let Some(permit) = start_call(tx, config, &mut call).await? {
+        for draw in proposed.routing.draws.iter().flatten() {
+            tx.insert_draw(draw, &call).await?;
+        }
+        claim.permits.push(permit);
     }
-    if let Start::Started(permit) = started {
-        claim.permits.push(*permit);
-    }
-    let id = call.id;
-    claim.calls.push(call);
-    Ok(Ok(id))
+    Ok(Ok(claim.calls.push_mut(call).id))
 }
 
-async fn has_too_many_pending(tx: &mut Tx, config: &Config, call: &Call) -> Result<bool> {
-    let is_limited = config.agents[&call.origin.agent].limits == Limits::Default;
-    Ok(is_limited && tx.others_pending(call).await? >= Limits::PENDING_APPROVALS)
+async fn circumstances_of(
+    tx: &mut Tx,
+    config: &Config,
+    claim: &Claim,
+    call: &Call,
+    proposed: &Proposed,
+) -> Result<Circumstances> {
+    let (agent, now) = (&config.agents[&call.origin.agent], call.created_at);
+    let untrusted = approval::untrusted_source(&claim.run, config);
+    let mut circumstances = Circumstances { pauses: tx.pauses().await?, untrusted, ..Circumstances::default() };
+    if call.frozen.answer().is_none() {
+        // Within its own run, a refusal holds whoever gave it and however short the cooldown is.
+        let was_refused =
+            |earlier: &&Call| matches!(earlier.skipped, Some(SkipReason::Rejected | SkipReason::TimedOut));
+        let in_this_run = || claim.calls.iter().rfind(was_refused).cloned();
+        circumstances.refused = tx.refused_since(call, now - agent.cooldown).await?.or_else(in_this_run);
+    }
+    for draw in proposed.routing.draws.iter().flatten() {
+        let allowance = &config.allowances[&draw.allowance];
+        circumstances.overdrawn.extend(draw.overdraws(allowance, tx.spent(draw, now - allowance.within).await?));
+    }
+    if agent.limits.is_some() {
+        (circumstances.pending_for_user, circumstances.pending_in_conversation) = tx.others_pending(call).await?;
+    }
+    Ok(circumstances)
 }

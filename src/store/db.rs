@@ -129,8 +129,26 @@ pub(super) enum Param {
     Integer(Option<i64>),
 }
 
+/// A statement whose parts depend on a filter.
+pub(super) struct Query {
+    pub sql: String,
+    pub params: Vec<Param>,
+}
+
+impl Query {
+    pub fn new(start: &'static str) -> Self {
+        Self { sql: start.into(), params: Vec::new() }
+    }
+
+    /// Each `?` stands for all of `values`.
+    pub fn add(&mut self, part: &'static str, values: Vec<Param>) {
+        self.sql += &format!(" {}", part.replace('?', &placeholders(self.params.len() + 1, values.len())));
+        self.params.extend(values);
+    }
+}
+
 /// `$first, $first+1, …`
-pub(super) fn placeholders(first: usize, count: usize) -> String {
+fn placeholders(first: usize, count: usize) -> String {
     (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
 }
 

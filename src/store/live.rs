@@ -15,6 +15,8 @@ pub struct Claim {
     pub run: Run,
     pub calls: Vec<Call>,
     pub permits: Vec<Permit>,
+    /// An admin has paused the run's agent.
+    pub is_paused: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -109,7 +109,7 @@ impl Tx {
                                      created_at, origin, input, context, steps)
                    VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8, $9, $10, $11, $12, '[]')
                    ON CONFLICT (dedupe_key) WHERE dedupe_key IS NOT NULL DO NOTHING";
-        let remembered = !matches!(run.input, Input::Canned(_));
+        let remembered = matches!(run.input, Input::Text(_) | Input::Reset);
         let params = params![
             run.id,
             &run.origin.conversation,
@@ -188,11 +188,11 @@ impl Tx {
     }
 
     /// Keeps the open runs that arrived before `reset` out of the history, and returns them.
-    pub async fn forget_runs_before(&mut self, reset: &Run) -> Result<Vec<Run>> {
+    pub async fn forget_runs_before(&mut self, reset: &Run) -> Result<Vec<RunId>> {
         let sql = "UPDATE runs SET remembered = 0
                    WHERE conversation = $1 AND ended_at IS NULL AND position < (SELECT position FROM runs WHERE id = $2)
-                   RETURNING *";
-        self.all(sql, params![&reset.origin.conversation, reset.id], read).await
+                   RETURNING id";
+        self.all(sql, params![&reset.origin.conversation, reset.id], |row| row.parsed("id")).await
     }
 
     /// Ends every lease, and every pause between deliveries. Only for a server that knows that it is alone.

@@ -1,29 +1,84 @@
-//! The config generation: which config the gate is to decide by. The server that started last sets it.
+//! What every process must agree on before it starts a call: which config is the current one, and what is paused.
 
-use super::Tx;
-use super::db::params;
-use crate::domain::EventKind;
+use super::db::{Row, json, params};
+use super::{Db, Tx};
+use crate::domain::{EventKind, Pausable, Pause, Pauses};
 use anyhow::Result;
 
-impl Tx {
-    /// Makes this process's config the current one. Returns whether that was a change.
-    pub async fn adopt_config(&mut self) -> Result<bool> {
-        let sql = "INSERT INTO settings (name, value) VALUES ('config_generation', $1)
-                   ON CONFLICT (name) DO UPDATE SET value = $1 WHERE settings.value <> $1";
-        let generation = self.shared.generation.clone();
-        let has_changed = self.execute(sql, params![generation.as_str()]).await? == 1;
-        if has_changed {
-            self.audit("service", EventKind::ConfigChanged, None, generation);
+const GENERATION: &str = "config_generation";
+
+#[derive(Default)]
+pub struct Settings {
+    /// Of the server that started last.
+    generation: Option<String>,
+    pub pauses: Pauses,
+}
+
+fn pause_name(kind: Pausable, name: &str) -> String {
+    format!("paused {} {name}", <&str>::from(kind))
+}
+
+impl Db {
+    pub async fn settings(&mut self) -> Result<Settings> {
+        let read = |row: &Row| Ok((row.parsed::<String>("name")?, row.parsed::<String>("value")?));
+        let mut settings = Settings::default();
+        for (name, value) in self.all("SELECT * FROM settings", params![], read).await? {
+            match name.as_str() {
+                GENERATION => settings.generation = Some(value),
+                _ => settings.pauses.0.push(serde_json::from_str(&value)?),
+            }
         }
-        Ok(has_changed)
+        Ok(settings)
+    }
+}
+
+impl Tx {
+    /// Read once a transaction.
+    async fn known_settings(&mut self) -> Result<&Settings> {
+        let settings = match self.settings.take() {
+            Some(settings) => settings,
+            None => self.db.settings().await?,
+        };
+        Ok(self.settings.insert(settings))
+    }
+
+    pub async fn pauses(&mut self) -> Result<Pauses> {
+        Ok(self.known_settings().await?.pauses.clone())
     }
 
     pub async fn has_current_config(&mut self) -> Result<bool> {
         if self.shared.lock.is_some() {
             return Ok(true);
         }
-        let sql = "SELECT value FROM settings WHERE name = 'config_generation'";
-        let current: Option<String> = self.one(sql, params![], |row| row.parsed("value")).await?;
-        Ok(current.is_none_or(|current| current == self.shared.generation))
+        let shared = self.shared.clone();
+        Ok(self.known_settings().await?.generation.as_ref().is_none_or(|current| *current == shared.generation))
+    }
+
+    /// Makes this process's config the current one. Returns whether that was a change.
+    pub async fn adopt_config(&mut self) -> Result<bool> {
+        let sql = "INSERT INTO settings (name, value) VALUES ($1, $2)
+                   ON CONFLICT (name) DO UPDATE SET value = $2 WHERE settings.value <> $2";
+        let generation = self.shared.generation.clone();
+        let has_changed = self.change_setting(sql, params![GENERATION, generation.as_str()]).await?;
+        if has_changed {
+            self.audit("service", EventKind::ConfigChanged, None, generation);
+        }
+        Ok(has_changed)
+    }
+
+    /// Returns false if it was paused already.
+    pub async fn pause(&mut self, pause: &Pause) -> Result<bool> {
+        let sql = "INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO NOTHING";
+        self.change_setting(sql, params![pause_name(pause.kind, &pause.name), json(pause)]).await
+    }
+
+    /// Returns false if it was not paused.
+    pub async fn resume(&mut self, kind: Pausable, name: &str) -> Result<bool> {
+        self.change_setting("DELETE FROM settings WHERE name = $1", params![pause_name(kind, name)]).await
+    }
+
+    async fn change_setting(&mut self, sql: &'static str, params: Vec<super::db::Param>) -> Result<bool> {
+        self.settings = None;
+        Ok(self.execute(sql, params).await? == 1)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::db::params;
 use super::events::Draft;
+use super::settings::Settings;
 use super::{Claim, Db, Duty, Shared, Topic, Update};
 use crate::domain::{ApprovalId, ConversationKey};
 use anyhow::Result;
@@ -14,13 +15,14 @@ pub struct Tx {
     pub(super) shared: Arc<Shared>,
     /// Written together, just before the commit.
     pub(super) events: Vec<Draft>,
+    pub(super) settings: Option<Settings>,
     updates: Vec<(Topic, Update)>,
     claims: Vec<Claim>,
 }
 
 impl Tx {
     pub(super) fn new(db: Db, shared: Arc<Shared>) -> Self {
-        Self { db, shared, events: Vec::new(), updates: Vec::new(), claims: Vec::new() }
+        Self { db, shared, events: Vec::new(), settings: None, updates: Vec::new(), claims: Vec::new() }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -60,6 +62,17 @@ impl Tx {
         self.lock_on_postgres(sql, &id.to_string()).await
     }
 
+    /// Locks counts that span conversations. Call it once, after [`Tx::lock`]: with everyone taking locks in the same
+    /// order, none can deadlock.
+    pub async fn lock_counts(&mut self, mut counts: Vec<String>) -> Result<()> {
+        counts.sort();
+        counts.dedup();
+        for count in counts {
+            self.lock_on_postgres("SELECT pg_advisory_xact_lock(hashtextextended($1, 1))", &count).await?;
+        }
+        Ok(())
+    }
+
     async fn lock_on_postgres(&mut self, sql: &'static str, key: &str) -> Result<()> {
         if let Db::Postgres(_) = self.db {
             self.execute(sql, params![key]).await?;
@@ -68,6 +81,7 @@ impl Tx {
     }
 
     pub(super) async fn begin(&mut self) -> Result<()> {
+        self.settings = None;
         // SQLite cannot turn a reading transaction into a writing one once another process has written.
         let sql = if let Db::Sqlite(_) = self.db { "BEGIN IMMEDIATE" } else { "BEGIN ISOLATION LEVEL READ COMMITTED" };
         self.execute(sql, params![]).await.map(drop)

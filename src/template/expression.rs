@@ -53,6 +53,14 @@ impl Expression {
         })
     }
 
+    /// `value` is what this gave. Nothing but `true` and `false` will do.
+    pub fn as_condition(&self, value: Json) -> Result<bool, String> {
+        match value {
+            Json::Bool(holds) => Ok(holds),
+            other => Err(format!("`{}`: it gives {}, not true or false", self.source, other.type_name())),
+        }
+    }
+
     /// The key, if this is nothing but one `$fromAI` call. Its value then never passes through JavaScript.
     pub fn bare_key(&self) -> Option<&str> {
         self.parameters.first().filter(|_| self.is_bare).map(|parameter| parameter.key.as_str())

@@ -35,6 +35,7 @@ impl Scope {
 }
 
 /// A fresh JavaScript context. Evaluating blocks, so keep it off the async threads.
+#[derive(Clone)]
 pub struct Engine(Context);
 
 impl Engine {
@@ -60,10 +61,7 @@ impl Engine {
     }
 
     pub fn is_true(&self, condition: &Expression) -> Result<bool, String> {
-        match self.evaluate(condition)? {
-            Json::Bool(holds) => Ok(holds),
-            other => Err(format!("`{}`: it gives {}, not true or false", condition.source(), other.type_name())),
-        }
+        condition.as_condition(self.evaluate(condition)?)
     }
 
     fn json_of(&self, source: &str) -> Result<Json, String> {

@@ -131,9 +131,23 @@ impl Template {
         self.parts.iter().map(|part| part.text(values)).collect()
     }
 
+    /// With each expression as its source.
+    pub fn source(&self) -> String {
+        let none = Object::new();
+        let source_of = |part: &Part| match part {
+            Part::Expression(expression) => format!("{{{{ {} }}}}", expression.source()),
+            other => other.text(Values::masked(&none, &none)).into(),
+        };
+        self.parts.iter().map(source_of).collect()
+    }
+
     /// Evaluates and fills in wording, such as a prompt. Blocks if there are expressions.
     pub fn render(&self, scope: impl FnOnce() -> Scope) -> Result<String, String> {
-        let computed = Values::compute(self.expressions(), || Engine::new(&scope()))?;
+        self.render_in(|| Engine::new(&scope()))
+    }
+
+    pub fn render_in(&self, engine: impl FnOnce() -> Result<Engine, String>) -> Result<String, String> {
+        let computed = Values::compute(self.expressions(), engine)?;
         Ok(self.text(Values::masked(&Object::new(), &computed)))
     }
 }

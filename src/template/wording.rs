@@ -96,7 +96,7 @@ impl Wording {
         let with_text =
             |section: &Section| context! { text => section.text(), ..minijinja::Value::from_serialize(section) };
         let sections: Vec<_> = card.sections.iter().map(with_text).collect();
-        self.emails.get_template(name)?.render(context! { card, sections })
+        self.emails.get_template(name)?.render(context! { card, sections, caveat => card.caveat() })
     }
 }
 
@@ -126,6 +126,7 @@ fn sample_card() -> Card {
         status: blank(),
         url: "SAMPLELINK".into(),
         is_shortened: false,
-        labels: CardLabels { approve: blank(), reject: blank(), open: blank(), shortened: blank() },
+        is_masked: false,
+        labels: CardLabels::default(),
     }
 }

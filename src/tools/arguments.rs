@@ -2,7 +2,7 @@
 
 use crate::config::Tool;
 use crate::domain::text::shortened;
-use crate::domain::{Json, Object};
+use crate::domain::{CallId, FrozenCall, Json, Object};
 use crate::template::{Parameter, ParameterType};
 use serde_json::{Map, Value, json};
 
@@ -50,4 +50,43 @@ pub fn read_arguments(tool: &Tool, written: &str) -> Result<Object, String> {
         given.keys().take(10).map(|key| format!("`{}` is not an argument that you can set", shortened(key, 64))),
     );
     if faults.is_empty() { Ok(arguments) } else { Err(faults.join("; ")) }
+}
+
+/// A frozen call's arguments with a reviewer's changes, which pass the same checks as the model's. `None` if they
+/// are as they were.
+pub fn changed_arguments(tool: &Tool, call: &FrozenCall, changes: Object) -> Result<Option<Object>, String> {
+    if let Some(name) =
+        changes.keys().find(|&name| call.fixed.contains_key(name) && !call.parameters.contains_key(name))
+    {
+        return Err(format!("`{name}` is a fixed value, which cannot be edited"));
+    }
+    let as_text = |arguments: Object| Json::Object(arguments).to_string();
+    let merged = call.parameters.clone().into_iter().chain(changes).collect();
+    let arguments = read_arguments(tool, &as_text(merged))?;
+    Ok((as_text(arguments.clone()) != as_text(call.parameters.clone())).then_some(arguments))
+}
+
+/// An argument as a person types it: a string without quotes, and anything else as JSON. What is not valid stays
+/// a string, which the check then names as the wrong type.
+pub fn typed_argument(tool: Option<&Tool>, name: &str, text: String) -> Json {
+    let parameter = tool.and_then(|tool| tool.parameters.iter().find(|parameter| parameter.key == name));
+    match parameter.map(|parameter| parameter.kind) {
+        None | Some(ParameterType::String) => Json::String(text),
+        Some(_) if text.trim().is_empty() => Json::Null,
+        Some(_) => text.parse().unwrap_or(Json::String(text)),
+    }
+}
+
+pub fn withdrawal_schema() -> Value {
+    let request = json!({ "type": "string", "description": "The id in the call's PENDING result" });
+    json!({ "type": "object", "properties": { "request": request }, "required": ["request"], "additionalProperties": false })
+}
+
+pub fn read_withdrawal(written: &str) -> Result<CallId, String> {
+    #[derive(serde::Deserialize)]
+    struct Withdrawal {
+        request: CallId,
+    }
+    let withdrawal = serde_json::from_str::<Withdrawal>(written);
+    withdrawal.map(|withdrawal| withdrawal.request).map_err(|_| "`request` must be the id in a PENDING result".into())
 }

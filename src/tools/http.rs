@@ -129,9 +129,12 @@ fn cause_of(error: reqwest::Error) -> String {
 
 async fn judge(response: Response) -> Outcome {
     let status = response.status();
+    let is_page = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).is_some_and(is_page_or_mail);
     let body = body_of(response).await;
     let described = || format!("HTTP {status}. {body}").trim_end().to_owned();
-    if status.is_success() {
+    if status.is_success() && is_page && !body.is_empty() {
+        Outcome::Untrusted(body)
+    } else if status.is_success() {
         Outcome::Succeeded(if body.is_empty() { described() } else { body })
     } else if status.is_server_error() || matches!(status, StatusCode::FOUND | StatusCode::SEE_OTHER) {
         // Those two redirects are how many servers say that they have done what was asked.
@@ -139,6 +142,11 @@ async fn judge(response: Response) -> Outcome {
     } else {
         Outcome::Failed(described())
     }
+}
+
+fn is_page_or_mail(content_type: &str) -> bool {
+    let kinds = ["text/html", "application/xhtml+xml", "message/rfc822"];
+    kinds.iter().any(|kind| content_type.to_ascii_lowercase().starts_with(kind))
 }
 
 /// Reads no more than a result can hold.

@@ -3,14 +3,16 @@
 
 mod arguments;
 mod http;
+mod note;
 mod sql;
 
-pub use arguments::{read_arguments, schema};
+pub use arguments::{changed_arguments, read_arguments, read_withdrawal, schema, typed_argument, withdrawal_schema};
 
 use crate::approval::Permit;
 use crate::config::{Config, Tool, ToolKind};
 use crate::domain::text::{is_longer, shortened};
-use crate::domain::{FrozenCall, Object, Outcome};
+use crate::domain::{Effect, FrozenCall, Object, Outcome};
+use crate::store::Store;
 use crate::template::{Secrets, Shape, Values};
 use anyhow::Result;
 use std::sync::Arc;
@@ -24,6 +26,8 @@ pub fn freeze(name: &str, tool: &Tool, parameters: Object, computed: Object) -> 
     let (target, fixed) = match &tool.kind {
         ToolKind::Http(http) => http::describe(http, values)?,
         ToolKind::Sql(sql) => sql::describe(sql, values),
+        ToolKind::Note(_) => note::describe(&parameters)?,
+        ToolKind::Answer => the_text(&parameters).map(|_| Default::default())?,
     };
     let definition = tool.definition.clone();
     Ok(FrozenCall { tool: name.into(), effect: tool.effect(), parameters, fixed, target, computed, definition })
@@ -36,30 +40,47 @@ fn add_fixed(fixed: &mut Object, label: String, name: &str, shape: &Shape, value
     }
 }
 
+/// The argument of a tool that takes one text.
+fn the_text(parameters: &Object) -> Result<String, String> {
+    let text = parameters.values().next().map(|value| value.text().into_owned());
+    text.filter(|text| !text.trim().is_empty()).ok_or("the text cannot be empty".into())
+}
+
 pub struct Tools {
+    store: Store,
     config: Arc<Config>,
     http: http::Client,
     databases: sql::Databases,
 }
 
 impl Tools {
-    pub async fn new(config: Arc<Config>) -> Result<Self> {
-        Ok(Self { http: http::Client::default(), databases: sql::Databases::open(&config).await?, config })
+    pub async fn new(config: Arc<Config>, store: Store) -> Result<Self> {
+        Ok(Self { http: http::Client::default(), databases: sql::Databases::open(&config).await?, config, store })
     }
 
     /// Makes one attempt.
     pub async fn run(&self, permit: Permit) -> Outcome {
         let call = permit.call();
-        let Some(tool) = self.config.tools.get(&call.frozen.tool) else {
+        let Some(tool) = self.config.tool_of(&call.origin.agent, &call.frozen.tool) else {
             return Outcome::Failed("the tool no longer exists".into());
         };
         let values =
             Values { parameters: &call.frozen.parameters, computed: &call.frozen.computed, secrets: Secrets::Revealed };
         let mut outcome = match &tool.kind {
-            ToolKind::Http(http) => self.http.send(http, values, call, tool.timeout).await,
+            ToolKind::Http(http) => match self.http.send(http, values, call, tool.timeout).await {
+                // A page in answer to a write is the target's own, unless the tool says otherwise.
+                Outcome::Untrusted(page) if tool.untrusted == Some(false) || tool.effect() == Effect::Write => {
+                    Outcome::Succeeded(page)
+                }
+                outcome => outcome,
+            },
             ToolKind::Sql(sql) => self.databases.execute(sql, values, call.frozen.effect, tool.timeout).await,
+            ToolKind::Note(_) => note::save(&self.store, call).await,
+            // The run sends it as it ends.
+            ToolKind::Answer => Outcome::Succeeded(String::new()),
         };
-        let (Outcome::Succeeded(text) | Outcome::Failed(text) | Outcome::Unknown(text)) = &mut outcome;
+        let (Outcome::Succeeded(text) | Outcome::Untrusted(text) | Outcome::Failed(text) | Outcome::Unknown(text)) =
+            &mut outcome;
         // Scrub before cutting, or the cut could leave half a secret.
         *text = self.config.scrubber.scrub(std::mem::take(text));
         if is_longer(text, LARGEST_RESULT) {

@@ -3,6 +3,7 @@
 use super::Web;
 use super::guards::text_of;
 use super::problem::Problem;
+use super::views::Viewer;
 use crate::config::Config;
 use crate::domain::{Secret, sha256};
 use crate::store::{Purpose, Visibility};
@@ -24,9 +25,21 @@ pub(super) enum Caller {
 }
 
 impl Caller {
+    /// No review or role can name a client's, so whatever is for people alone is refused to it.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Client(name) => format!("client:{name}"),
+            Self::Person(name) => name.clone(),
+        }
+    }
+
+    pub fn viewer<'w>(&self, web: &'w Web) -> Viewer<'w> {
+        Viewer { is_client: matches!(self, Self::Client(_)), ..Viewer::of(&web.gate) }
+    }
+
     pub fn visibility(&self, web: &Web) -> Visibility {
         match self {
-            Self::Client(name) => Visibility::Source(format!("client:{name}")),
+            Self::Client(_) => Visibility::Source(self.name()),
             Self::Person(name) => web.gate.visibility_for(name),
         }
     }

@@ -4,9 +4,10 @@ use super::Web;
 use super::auth::{SignedIn, cookie_value, set_cookie};
 use super::problem::Problem;
 use crate::agent::{Accepted, Incoming, LONGEST_MESSAGE, chat_log};
+use crate::approval::Ballot;
 use crate::config::{Allow, Provider, WebConfig};
 use crate::domain::text::is_longer;
-use crate::domain::{ConversationKey, Input, Object, Origin, Requester, Secret};
+use crate::domain::{ApprovalId, ConversationKey, Decision, Input, Object, Origin, Requester, Secret};
 use crate::store::{Subscription, Topic, Update};
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
@@ -29,6 +30,7 @@ pub(super) fn routes() -> Router<Web> {
     Router::new()
         .route("/chat/{agent}", get(page))
         .route("/chat/{agent}/messages", post(send))
+        .route("/chat/{agent}/approvals/{id}", post(press))
         .route("/chat/{agent}/events", get(events))
 }
 
@@ -77,8 +79,9 @@ async fn page(State(web): State<Web>, Path(agent): Path<String>, headers: Header
 
 async fn lines(web: &Web, conversation: &ConversationKey) -> Result<String, Problem> {
     let log = chat_log(&web.gate, conversation).await?;
+    let withdraw = web.gate.config.wording.phrase("withdraw", &[]);
     let working = log.is_busy.then(|| web.gate.config.wording.phrase("chat_working", &[]));
-    Ok(web.pages.render("chat_lines.html", context! { lines => log.lines, working })?.0)
+    Ok(web.pages.render("chat_lines.html", context! { lines => log.lines, working, withdraw })?.0)
 }
 
 #[derive(Deserialize)]
@@ -102,6 +105,34 @@ async fn send(
         Accepted::New(_) | Accepted::Repeat(_) => Ok(StatusCode::ACCEPTED),
         Accepted::TooFast(wait) => Err(Problem::too_fast(web.gate.config.wording.phrase("slow_down", &[]), wait)),
     }
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "button", rename_all = "snake_case")]
+enum Pressed {
+    Approve { digest: String },
+    Reject { digest: String },
+    Withdraw,
+}
+
+async fn press(
+    State(web): State<Web>,
+    Path((agent, id)): Path<(String, ApprovalId)>,
+    headers: HeaderMap,
+    Json(pressed): Json<Pressed>,
+) -> Result<StatusCode, Problem> {
+    let Origin { requester, .. } = origin_of(&web, &agent, &headers, cookie_value(&headers, VISITOR_COOKIE)).await?;
+    let (decision, digest) = match pressed {
+        Pressed::Approve { digest } => (Decision::Approve, digest),
+        Pressed::Reject { digest } => (Decision::Reject, digest),
+        Pressed::Withdraw => {
+            web.gate.withdraw(id, move |origin| origin.requester.id == requester.id).await??;
+            return Ok(StatusCode::NO_CONTENT);
+        }
+    };
+    // By the id that they chat under, which can only ever be the requester's.
+    web.gate.vote(id, Ballot { digest: Some(digest), ..Ballot::new(requester.id, "chat", decision) }).await??;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 pub(super) fn checked_text(text: String) -> Result<String, Problem> {

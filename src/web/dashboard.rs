@@ -3,9 +3,10 @@
 use super::Web;
 use super::auth::SignedIn;
 use super::problem::Problem;
-use crate::approval;
+use super::resolve;
+use crate::approval::{self, Audience};
 use crate::domain::text::shortened;
-use crate::domain::{ApprovalId, ApprovalState, Call};
+use crate::domain::{ApprovalId, ApprovalState, Call, Pause};
 use crate::store::{ApprovalFilter, Db, Visibility};
 use anyhow::Result;
 use axum::Router;
@@ -39,12 +40,15 @@ async fn list(
 ) -> Result<Html<String>, Problem> {
     let (config, visibility) = (&web.gate.config, web.gate.visibility_for(&person));
     let mut db = web.gate.store.read().await?;
-    let attention = needs_attention(&web, &mut db, &visibility).await?;
+    let attention = needs_attention(&web, &mut db, &person, &visibility).await?;
     let (calls, next) =
         db.approvals(&ApprovalFilter { visibility, state: listing.state, after: listing.after, limit: PAGE }).await?;
     let rows: Vec<_> = calls.iter().filter_map(|call| row(&web, call)).collect();
     let chats: Vec<_> = config.web_chats().map(|(_, chat)| &chat.agent).collect();
-    web.pages.render("dashboard.html", context! { person, attention, rows, next, chats, state => listing.state })
+    web.pages.render(
+        "dashboard.html",
+        context! { is_admin => config.is_admin(&person), person, attention, rows, next, chats, state => listing.state },
+    )
 }
 
 fn row(web: &Web, call: &Call) -> Option<Value> {
@@ -52,7 +56,7 @@ fn row(web: &Web, call: &Call) -> Option<Value> {
     Some(context! {
         id => approval.id,
         state => approval.state,
-        status => approval::status_of(call, approval, &web.gate.config.wording),
+        status => approval::status_of(call, Audience::Reviewer, &web.gate.config, web.gate.store.clock().now()),
         tool => call.frozen.tool,
         summary => call.frozen.summary(),
         requester => approval::requester_of(call, &web.gate.config.wording),
@@ -60,21 +64,24 @@ fn row(web: &Web, call: &Call) -> Option<Value> {
     })
 }
 
-/// Unknown outcomes, undelivered messages and broken channels.
-async fn needs_attention(web: &Web, db: &mut Db, visibility: &Visibility) -> Result<Vec<Value>> {
+/// Pauses, unknown outcomes, undelivered messages and broken channels.
+async fn needs_attention(web: &Web, db: &mut Db, person: &str, visibility: &Visibility) -> Result<Vec<Value>> {
     let is_admin = matches!(visibility, Visibility::All);
     let item = |text: String, call: Option<&Call>| {
         context! { text => shortened(&text, 600), approval => call.and_then(|call| Some(call.approval.as_ref()?.id)) }
     };
     let mut items = Vec::new();
+    for Pause { kind, name, by, .. } in db.settings().await?.pauses.0 {
+        items.push(item(format!("The {} {name} has been paused by {by}.", <&str>::from(kind)), None));
+    }
     for (channel, cause) in web.health.problems().into_iter().filter(|_| is_admin) {
         items.push(item(format!("The channel {channel} is not working. {cause}"), None));
     }
-    for call in db.unknown_calls(PAGE.into()).await?.iter().filter(|call| visibility.covers(call)) {
+    for call in &db.unknown_calls(visibility, PAGE).await? {
         let (frozen, cause) = (&call.frozen, call.result.as_deref().unwrap_or_default());
         let text =
             format!("The outcome of {} ({}) is unknown, so check the target. {cause}", frozen.tool, frozen.summary());
-        items.push(item(text, Some(call)));
+        items.push(context! { unknown => resolve::form(web, call, person), ..item(text, Some(call)) });
     }
     for delivery in db.failing_deliveries(web.gate.store.clock().now() - FAILURES_SHOWN_FOR, PAGE.into()).await? {
         let call = match delivery.call_id {

@@ -4,12 +4,15 @@ mod api;
 mod auth;
 mod chat;
 mod dashboard;
+mod edit_form;
 mod guards;
 mod markdown;
 mod pages;
 mod problem;
+mod resolve;
 mod review;
 mod sign_in;
+mod switches;
 pub mod views;
 
 use crate::agent::Inbox;
@@ -43,6 +46,8 @@ pub fn router(gate: Gate, inbox: Inbox, health: Health, channel_routes: Router, 
     let for_browsers = Router::new()
         .merge(dashboard::routes())
         .merge(review::routes())
+        .merge(resolve::routes())
+        .merge(switches::routes())
         .merge(sign_in::routes())
         .merge(chat::routes())
         .merge(pages::assets())

@@ -17,7 +17,8 @@ macro_rules! built_in {
 }
 
 const PAGES: &[(&str, &str)] = &built_in!("pages":
-    "layout.html", "problem.html", "sign_in.html", "dashboard.html", "approval.html", "chat.html", "chat_lines.html"
+    "layout.html", "problem.html", "sign_in.html", "dashboard.html", "approval.html", "resolve.html", "switches.html",
+    "chat.html", "chat_lines.html"
 );
 
 pub(super) struct Pages(Environment<'static>);

@@ -1,5 +1,6 @@
 //! Errors, as `application/problem+json`. For a browser, `guards` turns one into a page.
 
+use super::guards::text_of;
 use crate::approval::Refusal;
 use crate::gate::{Refused, Superseded};
 use axum::Json;
@@ -52,8 +53,17 @@ impl From<Refused> for Problem {
     fn from(refused: Refused) -> Self {
         let status = match refused.refusal {
             Refusal::NotFound => StatusCode::NOT_FOUND,
-            Refusal::NotReviewer | Refusal::OwnRequest => StatusCode::FORBIDDEN,
-            Refusal::Ended | Refusal::Stale | Refusal::Repeat => StatusCode::CONFLICT,
+            Refusal::NotReviewer | Refusal::OwnRequest | Refusal::NeedsLogin | Refusal::NoEdits => {
+                StatusCode::FORBIDDEN
+            }
+            Refusal::Ended
+            | Refusal::Stale
+            | Refusal::NeedsDigest
+            | Refusal::Repeat
+            | Refusal::Paused
+            | Refusal::Resolved
+            | Refusal::Outdated => StatusCode::CONFLICT,
+            Refusal::InvalidEdit(_) | Refusal::DeniedEdit(_) => StatusCode::UNPROCESSABLE_ENTITY,
         };
         Self::new(status, refused.message)
     }
@@ -77,7 +87,8 @@ impl IntoResponse for Problem {
 
 /// Gives the plain-text refusals of axum's extractors and router the same form as ours.
 pub(super) async fn as_problem(response: Response) -> Response {
-    if !response.status().is_client_error() || response.extensions().get::<Problem>().is_some() {
+    let is_page = text_of(response.headers(), CONTENT_TYPE.as_str()).is_some_and(|kind| kind.starts_with("text/html"));
+    if !response.status().is_client_error() || is_page || response.extensions().get::<Problem>().is_some() {
         return response;
     }
     let (head, body) = response.into_parts();

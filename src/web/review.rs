@@ -3,19 +3,19 @@
 
 use super::Web;
 use super::auth::SignedIn;
+use super::edit_form::{self, Fields};
 use super::problem::Problem;
-use crate::approval::{self, Ballot};
+use super::resolve;
+use crate::approval::{self, Audience, Ballot, Refusal};
 use crate::domain::{ApprovalId, Call, Decision, Secret};
 use crate::store::{Purpose, Visibility};
 use axum::extract::{Path, State};
-use axum::http::{StatusCode, Uri};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Form, Router};
 use minijinja::{Value, context};
 use serde::Deserialize;
-
-const LONGEST_REASON: usize = 2000;
 
 pub(super) fn routes() -> Router<Web> {
     Router::new()
@@ -28,6 +28,8 @@ struct Pressed {
     decision: Decision,
     digest: String,
     reason: Option<String>,
+    #[serde(flatten)]
+    edits: Fields,
 }
 
 /// Someone looking at an approval.
@@ -43,6 +45,22 @@ impl Visit {
         let visit =
             grant.and_then(|grant| Some(Self { approval: grant.approval?, person: grant.person, is_signed_in: false }));
         visit.ok_or_else(|| Problem::not_found("This link is incomplete or has expired."))
+    }
+
+    fn via(&self) -> &'static str {
+        if self.is_signed_in { "dashboard" } else { Ballot::BY_LINK }
+    }
+
+    /// A link may be older than its review's `require_login`.
+    async fn call(&self, web: &Web) -> Result<Call, Problem> {
+        let (config, call) =
+            (&web.gate.config, visible_approval(web, &web.gate.visibility_for(&self.person), self.approval).await?);
+        match !self.is_signed_in
+            && call.approval.as_ref().is_some_and(|approval| config.requires_login(&approval.reviews))
+        {
+            true => Err(Problem::new(StatusCode::UNAUTHORIZED, config.wording.phrase("refused_needs_login", &[]))),
+            false => Ok(call),
+        }
     }
 }
 
@@ -64,8 +82,20 @@ async fn decide_signed_in(
     decide(&web, Visit { person, approval, is_signed_in: true }, pressed, &page).await
 }
 
-async fn show_by_link(State(web): State<Web>, Path(token): Path<Secret>) -> Result<Response, Problem> {
-    show(&web, &Visit::by_link(&web, &token).await?, None).await
+async fn show_by_link(
+    State(web): State<Web>,
+    Path(token): Path<Secret>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    let visit = Visit::by_link(&web, &token).await?;
+    match show(&web, &visit, None).await {
+        Err(problem)
+            if problem.status == StatusCode::UNAUTHORIZED && SignedIn::from_cookie(&web, &headers).await.is_ok() =>
+        {
+            Ok(Redirect::to(&format!("/approvals/{}", visit.approval)).into_response())
+        }
+        shown => shown,
+    }
 }
 
 async fn decide_by_link(
@@ -78,37 +108,46 @@ async fn decide_by_link(
 }
 
 async fn decide(web: &Web, visit: Visit, pressed: Pressed, page: &Uri) -> Result<Response, Problem> {
-    let ballot = Ballot {
-        by: visit.person.clone(),
-        via: if visit.is_signed_in { "dashboard" } else { "email" },
-        decision: pressed.decision,
-        reason: checked_reason(pressed.reason)?,
-        digest: Some(pressed.digest),
-        answer_to: None,
+    let parameters = match pressed.edits.is_empty() {
+        true => None,
+        false => Some(pressed.edits.changes(&visit.call(web).await?, &web.gate.config)),
     };
+    let (reason, digest) = (checked_reason(pressed.reason.clone())?, Some(pressed.digest.clone()));
+    let ballot =
+        Ballot { reason, digest, parameters, ..Ballot::new(visit.person.clone(), visit.via(), pressed.decision) };
     match web.gate.vote(visit.approval, ballot).await? {
         Ok(_) => Ok(Redirect::to(page.path()).into_response()),
-        Err(refused) => show(web, &visit, Some(refused.into())).await,
+        Err(refused) => show(web, &visit, Some((refused.into(), pressed))).await,
     }
 }
 
-async fn show(web: &Web, visit: &Visit, refusal: Option<Problem>) -> Result<Response, Problem> {
-    let config = &web.gate.config;
-    let call = visible_approval(web, &web.gate.visibility_for(&visit.person), visit.approval).await?;
+/// After a refusal, the page keeps what was typed.
+async fn show(web: &Web, visit: &Visit, refused: Option<(Problem, Pressed)>) -> Result<Response, Problem> {
+    let (config, now, person) = (&web.gate.config, web.gate.store.clock().now(), &visit.person);
+    let (call, pauses) = (visit.call(web).await?, web.gate.pauses().await?);
     let approval = call.approval.as_ref().ok_or_else(not_found)?;
-    let obstacle = approval::may_vote(&call, &visit.person, config, web.gate.store.clock().now()).err();
-    let explanation = obstacle.map(|obstacle| obstacle.message(Some(&call), &config.wording));
-    let is_in_hand = !approval.is_pending() && call.state.is_open();
+    let may_vote = approval::may_vote(&call, person, visit.via(), config, now);
+    let obstacle = may_vote.clone().and_then(|()| approval::may_approve(&call, person, config, &pauses, now)).err();
+    let may_edit = matches!(obstacle, None | Some(Refusal::Repeat)) && approval::may_edit(&call, person, config);
+    let (refusal, pressed) = refused.unzip();
+    // Changes to a version that has since been replaced would undo the newer one unseen.
+    let typed = pressed.as_ref().filter(|pressed| pressed.digest == call.digest).map(|pressed| &pressed.edits);
     let context = context! {
-        card => approval::card(&call, approval, config),
-        person => visit.is_signed_in.then_some(&visit.person),
-        voter => visit.person,
-        may_vote => obstacle.is_none(),
-        obstacle => explanation.filter(|_| approval.is_pending()),
+        card => approval::card(&call, Audience::Reviewer, config, now),
+        person => visit.is_signed_in.then_some(person),
+        voter => person,
+        may_reject => may_vote.is_ok(),
+        may_approve => obstacle.is_none(),
+        editable => may_edit.then(|| edit_form::inputs(&call, typed)),
+        is_editing => typed.is_some_and(|typed| !typed.is_empty()),
+        obstacle => obstacle.filter(|_| approval.is_pending()).map(|obstacle| obstacle.message(&call, person, config, now)),
         refusal => refusal.as_ref().map(|refusal| &refusal.detail),
+        reason => pressed.as_ref().and_then(|pressed| pressed.reason.as_ref()),
+        reason_hint => approval::reason_hint(&call, config),
         votes => approval.votes,
-        is_in_hand,
-        longest_reason => LONGEST_REASON,
+        unknown => visit.is_signed_in.then(|| resolve::form(web, &call, person)).flatten(),
+        is_in_hand => !approval.is_pending() && call.state.is_open(),
+        longest_reason => Ballot::LONGEST_REASON,
         ..if visit.is_signed_in { history(web, &call).await? } else { context! {} }
     };
     let status = refusal.map_or(StatusCode::OK, |refusal| refusal.status);
@@ -127,11 +166,12 @@ async fn history(web: &Web, call: &Call) -> anyhow::Result<Value> {
     let undelivered = failing.map(|card| {
         context! { address => card.address, error => card.error, state => card.state, next => card.due_at }
     });
+    let events = db.events_of(&call.id.to_string()).await?;
     Ok(context! {
         run,
-        events => db.events_of(&call.id.to_string()).await?,
+        events => Vec::from_iter(events.iter().map(|event| context! { detail => event.summary(), ..Value::from_serialize(event) })),
         result => call.result,
-        notice => approval::notice_for_user(call, &web.gate.config.wording),
+        notice => approval::notice_for_user(call, &web.gate.config),
         undelivered => Vec::from_iter(undelivered),
     })
 }
@@ -145,8 +185,5 @@ pub(super) async fn visible_approval(web: &Web, visibility: &Visibility, id: App
 }
 
 pub(super) fn checked_reason(reason: Option<String>) -> Result<Option<String>, Problem> {
-    match reason.as_ref().is_some_and(|reason| reason.chars().filter(|&c| c != '\r').count() > LONGEST_REASON) {
-        true => Err(Problem::invalid(format!("A reason can have at most {LONGEST_REASON} characters."))),
-        false => Ok(reason),
-    }
+    Ballot::checked_reason(reason).map_err(Problem::invalid)
 }

@@ -1,26 +1,53 @@
 //! Records as the API and `--json` show them.
 
-use crate::approval;
+use crate::approval::{self, Awaited};
 use crate::config::Config;
 use crate::domain::{
-    ApprovalId, ApprovalState, Call, CallId, CallState, Object, Requester, RunId, RunRecord, RunStatus, SkipReason,
-    ToolUse, Usage, Vote,
+    ApprovalId, ApprovalState, Call, CallId, CallState, Edit, Object, Requester, RunId, RunRecord, RunStatus,
+    SkipReason, ToolUse, Usage, Vote,
 };
+use crate::gate::Gate;
 use jiff::Timestamp;
 use serde::Serialize;
+use std::sync::LazyLock;
+
+/// Who is looking, and when.
+#[derive(Clone, Copy)]
+pub struct Viewer<'a> {
+    pub config: &'a Config,
+    pub now: Timestamp,
+    /// A client stands on the user's side of the gate, so it is shown no draft of an answer.
+    pub is_client: bool,
+}
+
+impl<'a> Viewer<'a> {
+    pub fn of(gate: &'a Gate) -> Self {
+        Self { config: &gate.config, now: gate.store.clock().now(), is_client: false }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Listed<T> {
+    pub items: Vec<T>,
+}
 
 #[derive(Serialize)]
 pub struct ApprovalView<'a> {
     id: ApprovalId,
     state: ApprovalState,
     review: &'a str,
+    reviews: &'a [String],
     agent: &'a str,
     run_id: RunId,
     requester: &'a Requester,
     tool: ToolView<'a>,
     digest: &'a str,
     message: &'a str,
+    why: Vec<String>,
     votes: &'a [Vote],
+    votes_missing: usize,
+    waiting_for: Vec<Awaited<'a>>,
+    edits: &'a [Edit],
     created_at: Timestamp,
     expires_at: Timestamp,
     ended_at: Option<Timestamp>,
@@ -44,37 +71,79 @@ struct CallView<'a> {
     result: Option<&'a str>,
 }
 
+impl<'a> ToolView<'a> {
+    fn of(Call { frozen, .. }: &'a Call) -> Self {
+        Self { name: &frozen.tool, parameters: &frozen.parameters, fixed: &frozen.fixed, target: &frozen.target }
+    }
+}
+
+impl<'a> CallView<'a> {
+    fn of(call: &'a Call) -> Self {
+        Self {
+            id: call.id,
+            state: call.state,
+            attempts: call.attempts,
+            skipped: call.skipped,
+            result: call.result.as_deref(),
+        }
+    }
+}
+
 impl<'a> ApprovalView<'a> {
     /// `None` for a call that needed no review.
-    pub fn of(call: &'a Call) -> Option<Self> {
-        let (approval, frozen) = (call.approval.as_ref()?, &call.frozen);
-        Some(Self {
+    pub fn of(call: &'a Call, Viewer { config, now, is_client }: Viewer<'a>) -> Option<Self> {
+        static NOTHING: LazyLock<Object> = LazyLock::new(Object::new);
+        let approval = call.approval.as_ref()?;
+        let view = Self {
             id: approval.id,
             state: approval.state,
-            review: &approval.review,
+            review: approval.reviews.first()?,
+            reviews: &approval.reviews,
             agent: &call.origin.agent,
             run_id: call.run_id,
             requester: &call.origin.requester,
-            tool: ToolView {
-                name: &frozen.tool,
-                parameters: &frozen.parameters,
-                fixed: &frozen.fixed,
-                target: &frozen.target,
-            },
+            tool: ToolView::of(call),
             digest: &call.digest,
             message: &approval.message,
+            why: approval::grounds_of(approval, &config.wording),
             votes: &approval.votes,
+            votes_missing: approval::votes_missing(call, config),
+            waiting_for: approval::waiting_for(call, config, now),
+            edits: &approval.edits,
             created_at: call.created_at,
             expires_at: approval.expires_at,
             ended_at: approval.ended_at,
-            call: CallView {
-                id: call.id,
-                state: call.state,
-                attempts: call.attempts,
-                skipped: call.skipped,
-                result: call.result.as_deref(),
-            },
+            call: CallView::of(call),
+        };
+        Some(match is_client && call.frozen.answer().is_some() {
+            true => Self { tool: ToolView { parameters: &NOTHING, ..view.tool }, message: "", edits: &[], ..view },
+            false => view,
         })
+    }
+}
+
+/// A call whose outcome is, or was, unknown. It need not have had a review.
+#[derive(Serialize)]
+pub struct UnknownCallView<'a> {
+    #[serde(flatten)]
+    call: CallView<'a>,
+    approval: Option<ApprovalId>,
+    agent: &'a str,
+    requester: &'a Requester,
+    tool: ToolView<'a>,
+    created_at: Timestamp,
+}
+
+impl<'a> UnknownCallView<'a> {
+    pub fn of(call: &'a Call) -> Self {
+        Self {
+            call: CallView::of(call),
+            approval: call.approval.as_ref().map(|approval| approval.id),
+            agent: &call.origin.agent,
+            requester: &call.origin.requester,
+            tool: ToolView::of(call),
+            created_at: call.created_at,
+        }
     }
 }
 
@@ -86,8 +155,8 @@ pub struct ApprovalPage<'a> {
 }
 
 impl<'a> ApprovalPage<'a> {
-    pub fn of(calls: &'a [Call], next: Option<ApprovalId>) -> Self {
-        Self { items: calls.iter().filter_map(ApprovalView::of).collect(), next }
+    pub fn of(calls: &'a [Call], next: Option<ApprovalId>, viewer: Viewer<'a>) -> Self {
+        Self { items: calls.iter().filter_map(|call| ApprovalView::of(call, viewer)).collect(), next }
     }
 }
 
@@ -121,18 +190,18 @@ struct StepView<'a> {
 }
 
 impl<'a> RunView<'a> {
-    pub fn of(RunRecord { run, calls }: &'a RunRecord, config: &Config) -> Self {
+    pub fn of(RunRecord { run, calls }: &'a RunRecord, viewer: Viewer<'a>) -> Self {
         Self {
             run_id: run.id,
             status: run.status,
             output: run.output.as_deref(),
-            notices: calls.iter().filter_map(|call| approval::notice_for_user(call, &config.wording)).collect(),
-            approvals: calls.iter().filter_map(ApprovalView::of).collect(),
+            notices: calls.iter().filter_map(|call| approval::notice_for_user(call, viewer.config)).collect(),
+            approvals: calls.iter().filter_map(|call| ApprovalView::of(call, viewer)).collect(),
             details: None,
         }
     }
 
-    pub fn with_steps(record: &'a RunRecord, config: &Config) -> Self {
+    pub fn with_steps(record: &'a RunRecord, viewer: Viewer<'a>) -> Self {
         let run = &record.run;
         let steps =
             run.steps.iter().map(|step| StepView { text: &step.text, tool_calls: &step.tool_uses, usage: step.usage });
@@ -144,6 +213,6 @@ impl<'a> RunView<'a> {
             ended_at: run.ended_at,
             steps: steps.collect(),
         };
-        Self { details: Some(details), ..Self::of(record, config) }
+        Self { details: Some(details), ..Self::of(record, viewer) }
     }
 }

@@ -1,12 +1,13 @@
 //! Doing the work that is due: runs, deadlines and deliveries.
 
+mod compose;
 mod outbox;
 mod runs;
 mod sweep;
 
 pub use outbox::deliver;
 pub use runs::work_on_runs;
-pub use sweep::{cancel_outdated, sweep};
+pub use sweep::{apply_config, sweep};
 
 use crate::domain::Channel;
 use crate::store::LEASE;

@@ -1,12 +1,11 @@
 //! Sends what is in the outbox. Each channel has its own loop, so one that is down holds up no other.
 
+use super::compose::compose;
 use super::{POLL, under_lease};
-use crate::approval;
-use crate::config::ChannelConfig;
-use crate::domain::{ApprovalState, Channel, Content, EventKind, Outgoing, SendError};
+use crate::domain::{ApprovalState, Channel, EventKind, Outgoing, SendError};
 use crate::gate::Gate;
 use crate::store::{Delivery, DeliveryState, Topic, Tx};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::task::JoinSet;
@@ -53,10 +52,14 @@ async fn attempt(gate: Gate, channel: Arc<dyn Channel>, delivery: Delivery) {
 
 async fn send(gate: &Gate, channel: &dyn Channel, mut delivery: Delivery) -> Result<()> {
     let message = compose(gate, &delivery).await?;
-    let is_awaited = matches!(&message, Outgoing::Card(card) if card.state == ApprovalState::Pending);
-    let is_first_copy = delivery.receipt.is_none();
-    let sent =
-        tokio::time::timeout(SEND_TIMEOUT, channel.send(&delivery.address, message, &mut delivery.receipt)).await;
+    let is_awaited = matches!(&message, Some(Outgoing::Card(card)) if card.state == ApprovalState::Pending);
+    let is_first_copy = delivery.receipt.is_none() && message.is_some();
+    let sent = match message {
+        Some(message) => {
+            tokio::time::timeout(SEND_TIMEOUT, channel.send(&delivery.address, message, &mut delivery.receipt)).await
+        }
+        None => Ok(Ok(())),
+    };
     let now = gate.store.clock().now();
 
     let event = match sent.unwrap_or_else(|_| Err(SendError::temporary("The service did not answer in time."))) {
@@ -83,13 +86,7 @@ async fn send(gate: &Gate, channel: &dyn Channel, mut delivery: Delivery) -> Res
         if tx.release_delivery(&delivery).await?
             && let Some((call, kind)) = delivery.call_id.zip(event)
         {
-            let address = &delivery.address;
-            tx.audit(
-                call,
-                kind,
-                None,
-                format!("{} to {}", address.channel, address.person.as_ref().unwrap_or(&address.to)),
-            );
+            tx.audit(call, kind, None, delivery.address.label());
         }
         Ok(())
     };
@@ -99,22 +96,4 @@ async fn send(gate: &Gate, channel: &dyn Channel, mut delivery: Delivery) -> Res
 /// 1 s, 2 s, 4 s and so on.
 fn pause_after(failures: i64) -> Duration {
     Duration::from_secs(1 << failures.min(16)).min(LONGEST_PAUSE)
-}
-
-async fn compose(gate: &Gate, delivery: &Delivery) -> Result<Outgoing> {
-    match &delivery.content {
-        Content::Plain(text) => return Ok(Outgoing::Plain(text.clone())),
-        Content::Markdown(text) => return Ok(Outgoing::Markdown(text.clone())),
-        Content::Card => {}
-    }
-    let call = gate.store.read().await?.call(delivery.call_id.context("a card without a call")?).await?;
-    let (call, approval) =
-        call.as_ref().and_then(|call| Some((call, call.approval.as_ref()?))).context("a card without an approval")?;
-    let mut card = approval::card(call, approval, &gate.config);
-    // An email has no buttons that could say who pressed them, so its link does.
-    let is_email = matches!(gate.config.channels.get(&delivery.address.channel), Some(ChannelConfig::Email(_)));
-    if let Some(person) = delivery.address.person.as_ref().filter(|_| is_email) {
-        card.url = gate.review_link(person, approval).await?;
-    }
-    Ok(Outgoing::Card(Box::new(card)))
 }

@@ -1,9 +1,9 @@
-//! The timer: ends overdue approvals, and takes up runs that were left behind.
+//! The timer: sees to reminders and deadlines, and takes up runs that were left behind.
 
 use super::POLL;
 use crate::agent::Inbox;
 use crate::approval;
-use crate::domain::ApprovalState;
+use crate::domain::{ApprovalState, Call};
 use crate::gate::Gate;
 use crate::store::{ApprovalFilter, Visibility};
 use anyhow::Result;
@@ -30,38 +30,49 @@ pub async fn sweep(gate: Gate, inbox: Inbox, stopping: CancellationToken) {
 async fn sweep_once(gate: &Gate) -> Result<bool> {
     let now = gate.store.clock().now();
     let mut db = gate.store.read().await?;
-    let (approvals, runs) = (db.overdue_approvals(now, BATCH.into()).await?, db.due_runs(now, BATCH.into()).await?);
+    let (approvals, runs) = (db.due_approvals(now, BATCH.into()).await?, db.due_runs(now, BATCH.into()).await?);
     drop(db);
     let found = approvals.len().max(runs.len());
     if found == 0 {
         return Ok(false);
     }
     gate.check_config().await?;
-    let lapsed = join_all(approvals.iter().map(|id| gate.lapse(*id))).await;
+    let tended = join_all(approvals.iter().map(|id| gate.tend(*id))).await;
     let taken = join_all(runs.iter().map(|run| gate.take_up(run))).await;
-    lapsed.into_iter().chain(taken).collect::<Result<()>>()?;
+    tended.into_iter().chain(taken).collect::<Result<()>>()?;
     Ok(found == BATCH as usize)
 }
 
-/// Cancels the pending approvals that a new config has outdated. A vote on one would too, but nobody should
-/// be left waiting for that.
-pub async fn cancel_outdated(gate: Gate) {
-    if let Err(error) = cancel_each_outdated(&gate).await {
-        tracing::warn!("Could not look for approvals that the new config cancels: {error:#}");
+/// Holds the pending approvals to a new config. A vote on one would too, but nobody should be left waiting for that.
+pub async fn apply_config(gate: Gate) {
+    if let Err(error) = apply_config_to_all(&gate).await {
+        tracing::warn!("Could not apply the new config to the pending approvals: {error:#}");
     }
 }
 
-async fn cancel_each_outdated(gate: &Gate) -> Result<()> {
+async fn apply_config_to_all(gate: &Gate) -> Result<()> {
     let mut filter =
         ApprovalFilter { visibility: Visibility::All, state: Some(ApprovalState::Pending), after: None, limit: BATCH };
     loop {
         let (calls, next) = gate.store.read().await?.approvals(&filter).await?;
-        let outdated = calls.iter().filter(|call| approval::is_outdated(call, &gate.config));
-        let lapsed = join_all(outdated.filter_map(|call| Some(gate.lapse(call.approval.as_ref()?.id)))).await;
-        lapsed.into_iter().collect::<Result<()>>()?;
+        join_all(calls.iter().map(|call| apply_config_to(gate, call))).await.into_iter().collect::<Result<()>>()?;
         filter.after = next;
         if next.is_none() {
             return Ok(());
         }
     }
+}
+
+async fn apply_config_to(gate: &Gate, call: &Call) -> Result<()> {
+    let (Some(pending), config) = (call.pending_approval(), &gate.config) else { return Ok(()) };
+    let is_outdated = approval::is_outdated(call, config);
+    if !is_outdated && approval::has_old_policy(call, config) {
+        gate.reroute(pending.id).await?;
+    }
+    let has_timers = approval::due_at(call, config) != Some(pending.expires_at);
+    let has_recipients = || !approval::recipients(call, config, gate.store.clock().now()).is_empty();
+    if is_outdated || has_timers || pending.has_cards || has_recipients() {
+        gate.tend(pending.id).await?;
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-// The server draws the conversation. This sends what is typed, and puts in what the server sends back.
+// The server draws the conversation. This sends what is typed or pressed, and puts in what the server sends back.
 
 /**
  * @template {HTMLElement} T
@@ -23,24 +23,35 @@ const text = element("text", HTMLTextAreaElement);
 let unconfirmed = { text: "", nonce: 0 };
 
 /**
- * @param {string} message
- * @returns {Promise<boolean>} whether the server has it
+ * Shows why, if it fails.
+ * @param {string} path
+ * @param {object} body
+ * @returns {Promise<boolean>} whether the server took it
  */
-async function send(message) {
-  if (unconfirmed.text !== message) unconfirmed = { text: message, nonce: Math.floor(Math.random() * 2 ** 53) };
+async function post(path, body) {
   try {
-    const response = await fetch(`${location.pathname}/messages`, {
+    const response = await fetch(`${location.pathname}/${path}`, {
       method: "POST",
       headers: { "content-type": "application/json" },
-      body: JSON.stringify(unconfirmed),
+      body: JSON.stringify(body),
     });
     failure.textContent = response.ok ? "" : (await response.json()).detail;
-    if (response.ok) unconfirmed = { text: "", nonce: 0 };
     return response.ok;
   } catch {
     failure.textContent = composer.dataset.offline ?? "";
     return false;
   }
+}
+
+/**
+ * @param {string} message
+ * @returns {Promise<boolean>} whether the server has it
+ */
+async function send(message) {
+  if (unconfirmed.text !== message) unconfirmed = { text: message, nonce: Math.floor(Math.random() * 2 ** 53) };
+  const hasArrived = await post("messages", unconfirmed);
+  if (hasArrived) unconfirmed = { text: "", nonce: 0 };
+  return hasArrived;
 }
 
 /**
@@ -89,6 +100,15 @@ text.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
   composer.requestSubmit();
+});
+
+lines.addEventListener("click", async ({ target: button }) => {
+  if (!(button instanceof HTMLButtonElement)) return;
+  const request = button.closest("[data-approval]");
+  if (!(request instanceof HTMLElement)) return;
+  button.disabled = true;
+  await post(`approvals/${request.dataset.approval}`, { button: button.value, digest: request.dataset.digest });
+  button.disabled = false;
 });
 
 element("reset", HTMLButtonElement).addEventListener("click", () => send("/reset"));

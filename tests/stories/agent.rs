@@ -88,10 +88,11 @@ async fn the_user_can_go_on_chatting_while_an_approval_is_pending() {
     story.model.will([says("It is with a reviewer."), says("Refunded."), says("You are welcome.")]);
 
     assert_eq!(story.api("shop").send("robin", "any news?").await["output"], "It is with a reviewer.");
-    assert_snapshot!(story.model.last_request().transcript(), @r"
+    let call = text(&story.approval(&id).await["call"]["id"]);
+    assert_snapshot!(story.model.last_request().transcript().replace(&call, "…"), @r"
     user: please refund order 1042
     call call_1: refund
-    result call_1: PENDING: this call is waiting for a reviewer and has not run. Do not make it again.
+    result call_1: PENDING: this call is waiting for a reviewer and has not run. Do not make it again. Its id is ….
     assistant: I am waiting for a reviewer to decide.
     user: any news?
     ");

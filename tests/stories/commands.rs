@@ -16,7 +16,8 @@ async fn init_writes_a_valid_starter_and_overwrites_nothing() {
     Agent support, on the model main
       list_orders  read   runs unreviewed
       find_order   read   runs unreviewed
-      refund       write  needs the review refunds (owner)
+      refund       write  needs the review refunds
+    Review refunds: 1 of owner, within 4h
     The config is valid.
     ");
     std::fs::write(folder.path().join("my shop/config.toml"), "mine").unwrap();

@@ -47,13 +47,11 @@ async fn someone_in_the_channel_who_is_no_reviewer_is_told_no_alone() {
     assert_eq!(story.approval(&id).await["state"], "pending");
     assert_eq!(
         story.audit(&id).await,
-        [
-            "requested",
-            "vote_refused by sam",
-            "vote_refused by slack:T0HOME/U0NOBODY",
-            "vote_refused by slack:T0OTHER/U0DANA"
-        ]
+        ["requested", "vote_refused by sam", "vote_refused by stranger", "vote_refused by stranger"]
     );
+    let timeline = story.command(&["approvals", "show", &id]).await.stdout;
+    assert_has(&timeline, "approve via slack: not_reviewer (slack:T0HOME/U0NOBODY)");
+    assert_has(&timeline, "(slack:T0OTHER/U0DANA)");
     story.finish().await;
 }
 
@@ -125,19 +123,79 @@ async fn nobody_approves_their_own_request() {
 
 #[tokio::test]
 async fn a_quorum_counts_people_and_not_clicks() {
-    let story = Story::plan().slack().set("reviews.finance", "quorum = 2").start([]).await;
+    let story = Story::plan().telegram().slack().email().edit("notify = [", "notify = [{ channel = 'bot' },");
+    let story = story.set("reviews.finance", "quorum = 2").start([]).await;
     let id = story.park_refund().await;
-    let card = story.slack.posts.next().await;
+    let (card, link) = (story.slack.posts.next().await, story.smtp.next_for("dana").await.link());
+    let on_telegram = story.telegram.next_for(7).await;
+    assert_has(&card.text(), "Approvals missing for finance: 2 of 2.");
 
     story.click(&card, "U0DANA", "Approve").await;
-    story.slack.updated(&card, "Approved so far by dana (slack).").await;
-    assert_eq!(story.api("dana").decide(&id, "approve").await.problem(409), "You have already voted on this request.");
-    assert_eq!(story.approval(&id).await["state"], "pending");
+    let shown =
+        story.slack.updated(&card, "Approved so far by dana (slack). Approvals missing for finance: 1 of 2.").await;
+    assert_has(&shown.text(), "Waiting for lee until");
+
+    let (repeat, digest) = ("You have already voted on this request.", text(&story.approval(&id).await["digest"]));
+    let again = [("decision", "approve"), ("digest", &digest)];
+    assert_has(&story.visitor().submit(&link, &again).await.body, repeat);
+    assert_has(&story.signed_in("dana").await.submit(&format!("/approvals/{id}"), &again).await.body, repeat);
+    assert_eq!(story.telegram.presses(7, &on_telegram, "Approve").await, repeat);
+    assert_eq!(story.api("dana").decide(&id, "approve").await.problem(409), repeat);
+    let approval = story.approval(&id).await;
+    assert_eq!((items(&approval["votes"]).len(), &approval["votes_missing"]), (1, &json!(1)));
+    assert_eq!(approval["waiting_for"], json!([{ "person": "lee" }]));
 
     story.model.will([says("Done.")]);
     story.api("lee").decide(&id, "approve").await.ok();
     story.shop.requests.next().await;
     story.slack.updated(&card, "Approved by dana (slack), lee (api).").await;
+    story.smtp.next_for("dana").await;
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn the_vote_of_someone_who_was_removed_no_longer_counts() {
+    let plan = Story::plan().slack().set("reviews.finance", "quorum = 2").set("people.sam", "groups = ['finance']");
+    let mut story = plan.start([]).await;
+    let id = story.park_refund().await;
+    let card = story.slack.posts.next().await;
+    story.api("dana").approve(&id).await;
+    story.slack.updated(&card, "1 of 2").await;
+
+    story.reconfigure(r#"groups = ["finance"]"#, "").await;
+    assert_lacks(&story.slack.updated(&card, "2 of 2").await.text(), "dana");
+    assert_eq!(story.api("lee").approve(&id).await["approval"]["state"], "pending");
+    story.model.will([says("Done.")]);
+    story.api("sam").decide(&id, "approve").await.ok();
+    story.shop.requests.next().await;
+    story.slack.updated(&card, "Approved by lee (api), sam (api).").await;
+    assert_eq!(story.approval(&id).await["votes"][0]["void"], true);
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn where_a_login_is_required_the_link_in_an_email_neither_shows_nor_decides() {
+    let mut story = Story::plan().email().start([]).await;
+    let id = story.park_refund().await;
+    let (old_link, digest) = (story.smtp.next_for("dana").await.link(), text(&story.approval(&id).await["digest"]));
+    story.reconfigure("timeout =", "require_login = true\ntimeout =").await;
+
+    for answer in [
+        story.visitor().get(&old_link).await,
+        story.visitor().submit(&old_link, &[("decision", "approve"), ("digest", &digest)]).await,
+    ] {
+        assert_eq!(answer.status, 401);
+        assert_has(&answer.body, "The link in the email is not enough");
+        assert_lacks(&answer.body, "1042");
+    }
+    assert_eq!(story.audit(&id).await, ["requested", "vote_refused by dana"]);
+
+    let (mut dana, page) = (story.signed_in("dana").await, format!("/approvals/{id}"));
+    assert_eq!(dana.get(&old_link).await.header("location"), page);
+    story.model.will([says("Done.")]);
+    dana.press(&page, "approve", "").await;
+    story.shop.requests.next().await;
+    assert!(story.smtp.next_for("dana").await.link().ends_with(&page));
     story.finish().await;
 }
 

@@ -59,7 +59,7 @@ async fn rejected() {
     record: rejected and skipped
     requests: 0
     user: “refund” was rejected by a reviewer. It was not carried out.
-    model: REJECTED: a reviewer said no, with the reason "Too late". The call did not run. Do not try it again.
+    model: REJECTED: a reviewer said no, with the reason "Too late". The reason is for you alone: do not repeat it. The call did not run. Do not try it again.
     card: Rejected by dana (api). Nothing ran.
     audit: requested, voted by dana, rejected by dana, call_skipped
     "#);
@@ -156,13 +156,12 @@ async fn twenty_approvals_a_rejection_and_the_deadline_have_one_ending() {
     let story = Story::plan().set("agents.support", "limits = 'none'").start([]).await;
     // Each round gives another contender a head start.
     for (rejection_at, deadline_at) in [(20, 21), (0, 21), (10, 0), (1, 2), (3, 1), (5, 12)] {
-        let id = story.park_refund().await;
+        let id = story.park(refunds(&format!("{rejection_at}-{deadline_at}"))).await;
         story.model.will([says("Noted.")]);
         let (story, id) = (&story, &id);
         // Nearer than a lease, so that jumping there takes no run from its worker.
         let left = Duration::from_secs(3);
-        let deadline = (story.clock.now() + left).as_microsecond();
-        story.database.texts(&format!("UPDATE approvals SET expires_at = {deadline} WHERE id = '{id}'")).await;
+        story.move_deadline(id, story.clock.now() + left).await;
         let contend = async |position: usize| {
             if position == deadline_at {
                 // After one round trip, like the votes.
@@ -195,7 +194,7 @@ async fn a_deadline_that_passed_during_downtime_refuses_a_vote_before_any_timer(
     let mut story = Story::plan().edit("\"4h\"", "\"1h\"").start([]).await;
     let id = story.park_refund().await;
     story.stop().await;
-    story.database.texts("UPDATE approvals SET expires_at = expires_at - 3600000000").await;
+    story.move_deadline(&id, story.clock.now()).await;
 
     // A command runs no timers, so only the vote itself can notice.
     let refused = story.command(&["approvals", "approve", &id, "--as", "dana"]).await;

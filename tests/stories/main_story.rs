@@ -31,7 +31,7 @@ async fn asked_on_telegram_and_approved_on_slack_a_refund_runs_once() {
     Request
     target: POST …/shop/refunds
     asked by: Robin (telegram:1001), anonymous
-    Waiting for review until … UTC.
+    Waiting for dana, lee until … UTC.
     "#);
     assert_eq!(card.buttons(), ["Approve", "Reject", "Open the review page"]);
     for line in card.text().lines() {

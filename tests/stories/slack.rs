@@ -69,7 +69,7 @@ async fn without_a_channel_each_reviewer_gets_a_card_of_their_own() {
     let lee = story.slack.posts.next_where(|card| card.0["channel"] == "D0LEE").await;
 
     story.model.will([says("Sorry.")]);
-    story.click(&lee, "U0LEE", "Reject").await;
+    story.reject_on_slack(&lee, "U0LEE", "").await;
     for card in [dana, lee] {
         story.slack.updated(&card, "Rejected by lee (slack).").await;
     }
@@ -102,7 +102,7 @@ async fn a_reviewer_from_another_workspace_can_be_named() {
     let story = Story::plan().slack().edit("U0LEE", "T0OTHER/U0LEE").start([]).await;
     let id = story.park_refund().await;
     story.model.will([says("Sorry.")]);
-    story.click(&story.slack.posts.next().await, "T0OTHER/U0LEE", "Reject").await;
+    story.reject_on_slack(&story.slack.posts.next().await, "T0OTHER/U0LEE", "").await;
     assert_eq!(story.approval(&id).await["votes"][0]["by"], "lee");
     story.finish().await;
 }

@@ -81,7 +81,9 @@ impl Channel for Email {
         let (state, email) = match message {
             Outgoing::Card(card) if receipt.as_deref() == Some(card.state.into()) => return Ok(()),
             Outgoing::Card(card) => (Some(<&str>::from(card.state)), self.card(to, *card, receipt.is_some())),
-            Outgoing::Plain(text) | Outgoing::Markdown(text) => (None, self.text(to, text)),
+            Outgoing::Plain(text) | Outgoing::Markdown(text) | Outgoing::Waiting(text, _) => {
+                (None, self.text(to, text))
+            }
         };
         let email = email.map_err(|error| SendError::refused(format!("Cannot write the email: {error}")))?;
         self.transport.send(email).await.map_err(explained)?;

@@ -1,13 +1,18 @@
 //! Messages in Block Kit. Everything goes in as rich-text elements, which Slack never parses for mentions,
 //! links or markup.
 
+use crate::approval::Ballot;
 use crate::domain::text::shortened;
 use crate::domain::{ApprovalState, Card, Decision};
+use crate::template::Wording;
 use serde_json::{Value, json};
 
 /// In characters. Slack documents this limit for a section's text, and none for rich text.
 const LONGEST_SECTION: usize = 3000;
 const LONGEST_LABEL: usize = 75;
+const LONGEST_FORM_LABEL: usize = 24;
+const LONGEST_HINT: usize = 2000;
+const REASON: &str = "reason";
 
 pub(super) fn card(card: Card) -> Value {
     let card = card.within(LONGEST_SECTION);
@@ -18,10 +23,9 @@ pub(super) fn card(card: Card) -> Value {
     for section in &card.sections {
         blocks.push(rich_text([paragraph(&section.heading, true), element("rich_text_preformatted", &section.text())]));
     }
-    if card.is_shortened {
-        blocks.push(rich_text([paragraph(&card.labels.shortened, true)]));
-    }
-    blocks.push(rich_text([paragraph(&card.status, card.state != ApprovalState::Pending)]));
+    blocks.extend(card.caveat().map(|caveat| rich_text([paragraph(caveat, true)])));
+    blocks
+        .push(rich_text([paragraph(&shortened(&card.status, LONGEST_SECTION), card.state != ApprovalState::Pending)]));
     blocks.push(json!({ "type": "actions", "elements": buttons(&card) }));
     message(&format!("{}. {}", card.title, card.status), blocks)
 }
@@ -35,19 +39,36 @@ pub(super) fn text(text: &str) -> Value {
     message(text, vec![rich_text(text.lines().filter(|line| !line.is_empty()).map(line))])
 }
 
+/// The modal that asks why. `subject` comes back with the answer.
+pub(super) fn reason_form(subject: String, hint: &str, wording: &Wording) -> Value {
+    let phrase = |name| label(&wording.phrase(name, &[]), LONGEST_FORM_LABEL);
+    let input = json!({ "type": "plain_text_input", "action_id": REASON, "multiline": true, "max_length": Ballot::LONGEST_REASON });
+    let reason = json!({
+        "type": "input", "block_id": REASON, "optional": true, "element": input, "label": phrase("reject_reason"),
+        "hint": label(hint, LONGEST_HINT),
+    });
+    json!({
+        "type": "modal", "title": phrase("reject_title"), "submit": phrase("card_reject"), "private_metadata": subject,
+        "blocks": [reason],
+    })
+}
+
+pub(super) fn reason_in(submitted_form: &Value) -> Option<String> {
+    submitted_form["state"]["values"][REASON][REASON]["value"].as_str().map(Into::into)
+}
+
 fn buttons(card: &Card) -> Vec<Value> {
-    let label = |text: &str| json!({ "type": "plain_text", "text": shortened(text, LONGEST_LABEL) });
-    let vote = |decision: Decision, text, style| {
+    let vote = |(decision, text)| {
+        let style = if decision == Decision::Approve { "primary" } else { "danger" };
         let value = format!("{} {}", card.approval, card.digest);
-        json!({ "type": "button", "action_id": decision, "text": label(text), "style": style, "value": value })
+        json!({ "type": "button", "action_id": decision, "text": label(text, LONGEST_LABEL), "style": style, "value": value })
     };
-    let is_pending = card.state == ApprovalState::Pending;
-    let buttons = [
-        (is_pending && !card.is_shortened).then(|| vote(Decision::Approve, &card.labels.approve, "primary")),
-        is_pending.then(|| vote(Decision::Reject, &card.labels.reject, "danger")),
-        Some(json!({ "type": "button", "action_id": "open", "text": label(&card.labels.open), "url": card.url })),
-    ];
-    buttons.into_iter().flatten().collect()
+    let open = json!({ "type": "button", "action_id": "open", "text": label(&card.labels.open, LONGEST_LABEL), "url": card.url });
+    card.choices().into_iter().map(vote).chain([open]).collect()
+}
+
+fn label(text: &str, limit: usize) -> Value {
+    json!({ "type": "plain_text", "text": shortened(text, limit) })
 }
 
 /// `summary` is what a notification shows. Unlike the blocks, it is parsed.

@@ -97,7 +97,7 @@ impl Channel for Slack {
     async fn send(&self, to: &Address, message: Outgoing, receipt: &mut Option<String>) -> Result<(), SendError> {
         let mut request = match message {
             Outgoing::Card(card) => blocks::card(*card),
-            Outgoing::Plain(text) | Outgoing::Markdown(text) => blocks::text(&text),
+            Outgoing::Plain(text) | Outgoing::Markdown(text) | Outgoing::Waiting(text, _) => blocks::text(&text),
         };
         if let Some(posted) = receipt.as_deref().and_then(|receipt| serde_json::from_str::<Posted>(receipt).ok()) {
             (request["channel"], request["ts"]) = (posted.channel.into(), posted.ts.into());

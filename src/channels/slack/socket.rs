@@ -37,8 +37,8 @@ async fn on_interaction(
     state: SlackClientEventsUserState,
 ) -> UserCallbackResult<()> {
     let slack = state.read().await.get_user_state::<Arc<Slack>>().cloned();
-    if let (Some(slack), Ok(click)) = (slack, serde_json::from_value(serde_json::to_value(event)?)) {
-        slack.on_click(click).await;
+    if let (Some(slack), Ok(interaction)) = (slack, serde_json::from_value(serde_json::to_value(event)?)) {
+        slack.on_interaction(interaction).await;
     }
     Ok(())
 }

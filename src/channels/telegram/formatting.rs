@@ -24,6 +24,18 @@ impl Formatted {
         if writer.written.text.trim().is_empty() { Self::plain(markdown.into()) } else { writer.written }
     }
 
+    /// Adds nothing if `text` is empty.
+    pub fn add_line(&mut self, text: &str, style: Option<Kind>) {
+        if text.is_empty() {
+            return;
+        }
+        if !self.text.is_empty() {
+            self.text.push('\n');
+        }
+        self.entities.extend(style.map(|style| MessageEntity::new(style, units(&self.text), units(text))));
+        self.text += text;
+    }
+
     /// Cuts between paragraphs, lines or words where it can. Formatting carries on across a cut.
     pub fn split(self) -> Vec<Self> {
         let (mut parts, mut rest, mut offset) = (Vec::new(), self.text.as_str(), 0);
@@ -44,7 +56,7 @@ impl Formatted {
     }
 }
 
-fn units(text: &str) -> usize {
+pub(super) fn units(text: &str) -> usize {
     text.encode_utf16().count()
 }
 

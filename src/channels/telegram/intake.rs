@@ -16,7 +16,7 @@ use teloxide::requests::{JsonRequest, Payload, Requester};
 use teloxide::types::AllowedUpdate;
 
 const POLL_SECONDS: u32 = 25;
-const WANTED: [AllowedUpdate; 1] = [AllowedUpdate::Message];
+const WANTED: [AllowedUpdate; 2] = [AllowedUpdate::Message, AllowedUpdate::CallbackQuery];
 
 /// `getUpdates`, left as raw JSON: the library loses a whole update over one field that it does not know.
 #[derive(Serialize)]
@@ -24,7 +24,7 @@ struct GetRawUpdates {
     #[serde(skip_serializing_if = "Option::is_none")]
     offset: Option<i64>,
     timeout: u32,
-    allowed_updates: [AllowedUpdate; 1],
+    allowed_updates: [AllowedUpdate; 2],
 }
 
 impl Payload for GetRawUpdates {
@@ -64,7 +64,7 @@ impl Telegram {
             }
         }
         .map_err(explained)?;
-        tracing::info!("The agent {} is on Telegram at https://t.me/{username}", self.config.agent);
+        tracing::info!("The channel {} is on Telegram at https://t.me/{username}", self.link.name);
         Ok(())
     }
 
@@ -77,9 +77,10 @@ impl Telegram {
 
         // Chats are stored side by side, and the messages of each in order.
         let mut chats = indexmap::IndexMap::<_, Vec<_>>::new();
-        updates
-            .into_iter()
-            .for_each(|update| chats.entry(update["message"]["chat"]["id"].as_i64()).or_default().push(update));
+        for update in updates {
+            let chat = update["message"]["chat"]["id"].as_i64().or(update["callback_query"]["from"]["id"].as_i64());
+            chats.entry(chat).or_default().push(update);
+        }
         let store = async |updates: Vec<Value>| {
             for update in updates {
                 self.on_update(update).await?;

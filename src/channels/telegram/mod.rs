@@ -1,5 +1,7 @@
-//! Telegram: where users talk to an agent.
+//! Telegram: where users talk to an agent, and where they and reviewers press buttons.
 
+mod buttons;
+mod cards;
 mod formatting;
 mod intake;
 mod updates;
@@ -10,16 +12,29 @@ use crate::config::TelegramConfig;
 use crate::domain::{Address, Channel, Outgoing, SendError};
 use anyhow::Result;
 use async_trait::async_trait;
+use buttons::{Press, keyboard};
 use formatting::Formatted;
 use std::sync::OnceLock;
 use std::time::Duration;
 use teloxide::payloads::{SendChatAction, SendMessage};
 use teloxide::requests::JsonRequest;
-use teloxide::types::{ChatAction, ChatId, LinkPreviewOptions, Me, MessageId, ReplyParameters, ThreadId};
+use teloxide::types::{
+    ChatAction, ChatId, InlineKeyboardMarkup, LinkPreviewOptions, Me, MessageEntityKind, MessageId, ReplyParameters,
+    ThreadId,
+};
 use teloxide::{ApiError, Bot, RequestError};
 
 /// Longer than a poll, which the library's own default is not.
 const API_TIMEOUT: Duration = Duration::from_secs(40);
+
+/// Telegram would fetch a link that the model wrote, and with it any data in the address.
+const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
+    is_disabled: true,
+    url: None,
+    prefer_small_media: false,
+    prefer_large_media: false,
+    show_above_text: false,
+};
 
 pub(super) struct Telegram {
     link: Link,
@@ -40,31 +55,36 @@ impl Telegram {
         Ok(Self { link, config: config.clone(), inbox, bot, me: OnceLock::new() })
     }
 
-    async fn send_part(&self, to: &Address, part: Formatted) -> Result<(), SendError> {
+    fn person_with(&self, account: &str) -> Option<String> {
+        self.link.gate.config.find_person(|person| person.telegram.as_deref() == Some(account)).map(Into::into)
+    }
+
+    /// Returns the chat and the message.
+    async fn send_part(
+        &self,
+        to: &Address,
+        part: Formatted,
+        buttons: Option<InlineKeyboardMarkup>,
+    ) -> Result<(i64, i32), SendError> {
         let (chat, topic) = chat_of(to)?;
+        let has_link = part.entities.iter().any(|entity| matches!(entity.kind, MessageEntityKind::TextLink { .. }));
         let mut message = SendMessage::new(chat, part.text);
         message.message_thread_id = topic;
         message.entities = Some(part.entities).filter(|entities| !entities.is_empty());
         message.reply_parameters =
             message_id(&to.in_reply_to).map(|id| ReplyParameters::new(id).allow_sending_without_reply());
-        // Telegram would fetch a link that the model wrote, and with it any data in the address.
-        message.link_preview_options = Some(LinkPreviewOptions {
-            is_disabled: true,
-            url: None,
-            prefer_small_media: false,
-            prefer_large_media: false,
-            show_above_text: false,
-        });
+        message.link_preview_options = Some(NO_PREVIEW);
+        message.reply_markup = buttons.filter(|buttons| !buttons.inline_keyboard.is_empty()).map(Into::into);
         let send = |message: SendMessage| JsonRequest::new(self.bot.clone(), message);
         let sent = match send(message.clone()).await {
             Err(RequestError::MigrateToChatId(chat)) => send(SendMessage { chat_id: chat.into(), ..message }).await,
             // Telegram has its own idea of a valid link. The words matter more than their formatting.
-            Err(RequestError::Api(error)) if message.entities.is_some() && is_about_message(&error) => {
+            Err(RequestError::Api(error)) if has_link && is_about_message(&error) => {
                 send(SendMessage { entities: None, ..message }).await
             }
             sent => sent,
         };
-        sent.map(drop).map_err(explained)
+        sent.map(|sent| (sent.chat.id.0, sent.id.0)).map_err(explained)
     }
 }
 
@@ -72,14 +92,19 @@ impl Telegram {
 impl Channel for Telegram {
     /// The receipt counts the parts of a long text that have arrived.
     async fn send(&self, to: &Address, message: Outgoing, receipt: &mut Option<String>) -> Result<(), SendError> {
+        let (wording, mut buttons) = (&self.link.gate.config.wording, None);
         let formatted = match message {
             Outgoing::Plain(text) => Formatted::plain(text),
+            Outgoing::Waiting(text, approval) => {
+                buttons = Some(keyboard([(&*wording.phrase("withdraw", &[]), Press::Withdraw(approval))]));
+                Formatted::plain(text)
+            }
             Outgoing::Markdown(text) => Formatted::from_markdown(&text),
-            Outgoing::Card(_) => return Err(SendError::refused("A Telegram channel carries no cards.")),
+            Outgoing::Card(card) => return self.send_card(to, *card, receipt).await,
         };
         let arrived = receipt.as_deref().and_then(|count| count.parse().ok()).unwrap_or(0);
         for (index, part) in formatted.split().into_iter().enumerate().skip(arrived) {
-            self.send_part(to, part).await?;
+            self.send_part(to, part, buttons.take()).await?;
             *receipt = Some((index + 1).to_string());
         }
         Ok(())
@@ -91,6 +116,11 @@ impl Channel for Telegram {
             let _ = JsonRequest::new(self.bot.clone(), typing).await;
         }
     }
+}
+
+/// `$user.id`.
+fn user_id(account: &str) -> String {
+    format!("telegram:{account}")
 }
 
 fn chat_of(address: &Address) -> Result<(ChatId, Option<ThreadId>), SendError> {
@@ -120,6 +150,11 @@ fn explained(error: RequestError) -> SendError {
         }
         RequestError::Api(ApiError::TerminatedByOtherGetUpdates) => {
             SendError::temporary("Another program is polling this bot. Stop it, or give each program its own bot.")
+        }
+        RequestError::Api(error) if error == ApiError::ChatNotFound || error.to_string().contains("can't initiate") => {
+            SendError::refused(
+                "Telegram does not let the bot write to this chat. A person must send it /start first, and a group must add it.",
+            )
         }
         RequestError::Api(error) if is_about_message(&error) => {
             SendError::refused(format!("Telegram refused: {error}"))

@@ -1,6 +1,7 @@
 //! From a Telegram update to a message for the agent.
 
 use super::Telegram;
+use super::formatting::Formatted;
 use crate::agent::{Accepted, Incoming};
 use crate::domain::{Address, Canned, Input, Object, Origin, Requester};
 use anyhow::{Context, Result};
@@ -15,6 +16,9 @@ impl Telegram {
     /// An error means that the update was not stored. One that we cannot use is skipped.
     pub(super) async fn on_update(&self, mut update: Value) -> Result<()> {
         let me = self.me.get().context("the bot has not yet learnt its own name")?;
+        if let Some(query) = update.get("callback_query") {
+            return self.on_press(query).await;
+        }
         let Some(fields) = update.get_mut("message").and_then(Value::as_object_mut) else { return Ok(()) };
         let answers_me = fields.get("reply_to_message").is_some_and(|earlier| earlier["from"]["id"] == me.id.0);
         fields.retain(|name, _| !UNUSED_FIELDS.contains(&name.as_str()));
@@ -25,9 +29,12 @@ impl Telegram {
                 return Ok(());
             }
         };
-        let (Some(input), Some(origin)) = (input_of(&message, me, answers_me), self.origin_of(&message)) else {
+        let Some(input) = input_of(&message, me, answers_me) else { return Ok(()) };
+        let Some((agent, allow)) = self.config.agent.as_ref().zip(self.config.allow.as_ref()) else {
+            self.answer_without_agent(&message, &input).await;
             return Ok(());
         };
+        let Some(origin) = self.origin_of(&message, agent) else { return Ok(()) };
 
         let (chat, sender) = (message.chat.id.to_string(), origin.requester.external_id.clone().unwrap_or_default());
         let accept = |input, key: String| {
@@ -36,7 +43,7 @@ impl Telegram {
         };
         // Keyed by the minute, so that a flood gets one answer a minute.
         let once_a_minute = |what| format!("{sender}/{what}/{}", message.date.timestamp() / 60);
-        if !self.link.gate.config.allows(&self.config.allow, origin.requester.person.as_deref(), &[&chat, &sender]) {
+        if !self.link.gate.config.allows(allow, origin.requester.person.as_deref(), &[&chat, &sender]) {
             return accept(Input::Canned(Canned::NotAllowed), once_a_minute("refused")).await.map(drop);
         }
         // An album is many messages, and gets one answer.
@@ -47,7 +54,16 @@ impl Telegram {
         Ok(())
     }
 
-    fn origin_of(&self, message: &Message) -> Option<Origin> {
+    /// A reviewer must send `/start` before the bot may write to them, and then wants to know their id.
+    async fn answer_without_agent(&self, message: &Message, input: &Input) {
+        let chat = Address { to: message.chat.id.to_string(), ..Address::default() };
+        if *input == Input::Canned(Canned::Welcome) {
+            let text = self.link.gate.config.wording.phrase("cards_only", &[("chat", &chat.to)]);
+            let _ = self.send_part(&chat, Formatted::plain(text), None).await;
+        }
+    }
+
+    fn origin_of(&self, message: &Message, agent: &str) -> Option<Origin> {
         // An anonymous admin has a made-up `from`, the same one in every group.
         let (sender, name, language) = match (&message.sender_chat, &message.from) {
             (Some(chat), _) => (chat.id.to_string(), chat.title().map(Into::into), None),
@@ -56,8 +72,7 @@ impl Telegram {
             }
             _ => return None,
         };
-        let person =
-            self.link.gate.config.find_person(|person| person.telegram.as_ref() == Some(&sender)).map(Into::into);
+        let person = self.person_with(&sender);
         let is_group = !message.chat.is_private();
         let reply_to = Address {
             channel: self.link.name.clone(),
@@ -69,7 +84,7 @@ impl Telegram {
         // Each member of a group has their own history, because it holds what tools returned for them alone.
         let chat = format!("{}:{}:{sender}", reply_to.to, reply_to.thread.as_deref().unwrap_or_default());
         let requester = Requester {
-            id: format!("telegram:{sender}"),
+            id: super::user_id(&sender),
             channel: "telegram".into(),
             verified: person.is_some(),
             external_id: Some(sender),
@@ -77,7 +92,7 @@ impl Telegram {
             name,
             language,
         };
-        let origin = Origin::new(&self.config.agent, format!("channel:{}", self.link.name), &chat, requester);
+        let origin = Origin::new(agent, format!("channel:{}", self.link.name), &chat, requester);
         Some(Origin { reply_to: Some(reply_to), ..origin })
     }
 }

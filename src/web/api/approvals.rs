@@ -1,9 +1,9 @@
-//! Listing, reading and deciding approvals.
+//! Listing, reading, deciding and withdrawing approvals.
 
-use super::patience;
+use super::{LARGEST_PAGE, patience};
 use crate::agent::RunWatch;
 use crate::approval::Ballot;
-use crate::domain::{ApprovalId, ApprovalState, Decision, RunRecord};
+use crate::domain::{ApprovalId, ApprovalState, Decision, Object, RunRecord};
 use crate::store::{ApprovalFilter, Topic};
 use crate::web::Web;
 use crate::web::auth::Caller;
@@ -13,11 +13,9 @@ use crate::web::views::{ApprovalPage, ApprovalView, RunView};
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::response::{IntoResponse, Response};
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 const USUAL_PAGE: u32 = 50;
-const LARGEST_PAGE: u32 = 200;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -39,7 +37,7 @@ pub(super) async fn list(
     let filter =
         ApprovalFilter { visibility: caller.visibility(&web), state: listing.state, after: listing.after, limit };
     let (calls, next) = web.gate.store.read().await?.approvals(&filter).await?;
-    Ok(Json(ApprovalPage::of(&calls, next)).into_response())
+    Ok(Json(ApprovalPage::of(&calls, next, caller.viewer(&web))).into_response())
 }
 
 pub(super) async fn show(
@@ -48,7 +46,7 @@ pub(super) async fn show(
     Path(id): Path<ApprovalId>,
 ) -> Result<Response, Problem> {
     let call = visible_approval(&web, &caller.visibility(&web), id).await?;
-    Ok(Json(ApprovalView::of(&call)).into_response())
+    Ok(Json(ApprovalView::of(&call, caller.viewer(&web))).into_response())
 }
 
 #[derive(Deserialize)]
@@ -57,7 +55,7 @@ pub(super) struct Verdict {
     decision: Decision,
     reason: Option<String>,
     digest: Option<String>,
-    parameters: Option<IgnoredAny>,
+    parameters: Option<Object>,
 }
 
 #[derive(Deserialize)]
@@ -79,16 +77,12 @@ pub(super) async fn decide(
     Query(Waiting { wait }): Query<Waiting>,
     Json(verdict): Json<Verdict>,
 ) -> Result<Response, Problem> {
-    if verdict.parameters.is_some() {
-        return Err(Problem::invalid("`parameters` cannot be edited. Reject the call with a reason instead."));
+    let Verdict { decision, reason, digest, parameters } = verdict;
+    if parameters.is_some() && decision == Decision::Reject {
+        return Err(Problem::invalid("`parameters` only goes with the decision `approve`."));
     }
-    let by = match caller {
-        Caller::Person(name) => name,
-        // No review can name this, so the gate refuses it and audits the attempt.
-        Caller::Client(name) => format!("client:{name}"),
-    };
-    let reason = checked_reason(verdict.reason)?;
-    let ballot = Ballot { by, via: "api", decision: verdict.decision, reason, digest: verdict.digest, answer_to: None };
+    let ballot =
+        Ballot { reason: checked_reason(reason)?, digest, parameters, ..Ballot::new(caller.name(), "api", decision) };
 
     let watch = RunWatch::new(&web.gate.store, Topic::Approval(id));
     let voted = web.gate.vote(id, ballot).await??;
@@ -100,6 +94,21 @@ pub(super) async fn decide(
         }
     };
     let record = watch.until(voted.run_id, is_settled, give_up).await?;
-    let approval = record.calls.iter().find(|call| call.id == voted.id).and_then(ApprovalView::of);
-    Ok(Json(Decided { approval, run: RunView::of(&record, &web.gate.config) }).into_response())
+    let viewer = caller.viewer(&web);
+    let approval = record.calls.iter().find(|call| call.id == voted.id).and_then(|call| ApprovalView::of(call, viewer));
+    Ok(Json(Decided { approval, run: RunView::of(&record, viewer) }).into_response())
+}
+
+/// For the client whose user asked for it.
+pub(super) async fn withdraw(
+    State(web): State<Web>,
+    caller: Caller,
+    Path(id): Path<ApprovalId>,
+) -> Result<Response, Problem> {
+    let Caller::Client(_) = caller else {
+        return Err(Problem::forbidden("Only the client that sent the message can withdraw. A reviewer can reject."));
+    };
+    let source = caller.name();
+    let call = web.gate.withdraw(id, move |origin| origin.source == source).await??;
+    Ok(Json(ApprovalView::of(&call, caller.viewer(&web))).into_response())
 }

@@ -1,15 +1,18 @@
 //! `/v1`: the API for clients and reviewers.
 
 mod approvals;
+mod operations;
 mod runs;
 
 use super::Web;
 use axum::Router;
-use axum::routing::{get, post};
+use axum::routing::{get, post, put};
 use std::time::Duration;
 
 /// After this, a request that waits for a run gets the run as it stands.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+const LARGEST_PAGE: u32 = 200;
 
 pub(super) fn routes() -> Router<Web> {
     Router::new()
@@ -18,6 +21,11 @@ pub(super) fn routes() -> Router<Web> {
         .route("/v1/approvals", get(approvals::list))
         .route("/v1/approvals/{id}", get(approvals::show))
         .route("/v1/approvals/{id}/decision", post(approvals::decide))
+        .route("/v1/approvals/{id}/withdrawal", post(approvals::withdraw))
+        .route("/v1/calls/unknown", get(operations::unknown_calls))
+        .route("/v1/calls/{id}/resolution", post(operations::resolve))
+        .route("/v1/pauses", get(operations::pauses))
+        .route("/v1/pauses/{kind}/{name}", put(operations::switch).delete(operations::switch))
 }
 
 /// Resolves when a request has waited long enough, or the server is stopping.

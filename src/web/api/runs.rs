@@ -2,7 +2,6 @@
 
 use super::patience;
 use crate::agent::{Accepted, Incoming, RunWatch};
-use crate::config::Limits;
 use crate::domain::{Input, Json as ExactJson, Object, Origin, Requester, RunId};
 use crate::store::{Topic, Visibility};
 use crate::web::Web;
@@ -35,13 +34,13 @@ pub(super) async fn send_message(
     Json(message): Json<Message>,
 ) -> Result<Response, Problem> {
     let config = &web.gate.config;
-    let Caller::Client(client) = caller else {
+    let Caller::Client(client) = &caller else {
         return Err(Problem::forbidden("Only a client's token can send messages."));
     };
     if !config.agents.contains_key(&agent) {
         return Err(Problem::not_found(format!("There is no agent `{agent}`.")));
     }
-    if !config.clients[&client].agents.contains(&agent) {
+    if !config.clients[client].agents.contains(&agent) {
         return Err(Problem::forbidden(format!(
             "The client `{client}` does not list the agent `{agent}` under `agents`."
         )));
@@ -51,8 +50,8 @@ pub(super) async fn send_message(
     let ids = [("session", Some(&message.session)), ("user", message.user.as_ref()), ("Idempotency-Key", key.as_ref())];
     ids.into_iter().try_for_each(|(name, id)| id.map_or(Ok(()), |id| check_id(name, id)))?;
 
-    let requester = requester(&client, &message.session, message.user);
-    let origin = Origin::new(&agent, format!("client:{client}"), &message.session, requester);
+    let requester = requester(client, &message.session, message.user);
+    let origin = Origin::new(&agent, caller.name(), &message.session, requester);
     let input = Input::typed(&checked_text(message.text)?);
     // A null is a missing value, which refuses a call that needs it.
     let mut context = message.context.unwrap_or_default();
@@ -70,11 +69,12 @@ pub(super) async fn send_message(
         Accepted::Repeat(run) if run.status.is_at_rest() => watch.until(run.id, |_| true, async {}).await?,
         Accepted::Repeat(run) => watch.until(run.id, |_| true, patience(&web)).await?,
         Accepted::TooFast(wait) => {
-            let detail = format!("This user is sending more than {} messages a minute.", Limits::MESSAGES_A_MINUTE);
+            let rate = config.agents[&agent].limits.unwrap_or_default().messages_a_minute;
+            let detail = format!("This user is sending more than {rate} messages a minute.");
             return Err(Problem::too_fast(detail, wait));
         }
     };
-    Ok(Json(RunView::of(&record, config)).into_response())
+    Ok(Json(RunView::of(&record, caller.viewer(&web))).into_response())
 }
 
 fn check_id(name: &str, id: &str) -> Result<(), Problem> {
@@ -103,5 +103,5 @@ pub(super) async fn show(State(web): State<Web>, caller: Caller, Path(id): Path<
         reviews @ Visibility::Reviews(_) => record.calls.iter().any(|call| reviews.covers(call)),
     });
     let record = record.ok_or_else(|| Problem::not_found("There is no such run that you may see."))?;
-    Ok(Json(RunView::with_steps(&record, &web.gate.config)).into_response())
+    Ok(Json(RunView::with_steps(&record, caller.viewer(&web))).into_response())
 }

@@ -67,6 +67,18 @@ impl Visitor {
         assert_eq!(sent.status, 202, "{}", sent.body);
     }
 
+    /// Presses a button of the chat's first request.
+    pub async fn presses(&mut self, button: &str) -> Answer {
+        let lines = self.sees(&format!("value=\"{button}\"")).await;
+        let digest = lines.contains("data-digest").then(|| between(&lines, "data-digest=\"", "\""));
+        self.presses_for(between(&lines, "data-approval=\"", "\""), json!({ "button": button, "digest": digest })).await
+    }
+
+    pub async fn presses_for(&mut self, approval: &str, press: super::Value) -> Answer {
+        self.open("/chat/support").await;
+        self.send(self.request(Method::POST, &format!("/chat/support/approvals/{approval}")).json(&press)).await
+    }
+
     /// Reloads the chat until it shows `text`, and returns its lines.
     pub async fn sees(&mut self, text: &str) -> String {
         let look = async || {

@@ -79,6 +79,15 @@ impl Api {
 
     /// Waits for the run, too.
     pub async fn decide(&self, approval: &str, decision: &str) -> Answer {
-        self.post(&format!("/v1/approvals/{approval}/decision?wait=true"), json!({ "decision": decision })).await
+        self.vote(approval, json!({ "decision": decision })).await
+    }
+
+    pub async fn vote(&self, approval: &str, verdict: Value) -> Answer {
+        self.post(&format!("/v1/approvals/{approval}/decision?wait=true"), verdict).await
+    }
+
+    pub async fn edit(&self, approval: &str, parameters: Value) -> Answer {
+        let digest = self.get(&format!("/v1/approvals/{approval}")).await.ok()["digest"].clone();
+        self.vote(approval, json!({ "decision": "approve", "digest": digest, "parameters": parameters })).await
     }
 }

@@ -14,13 +14,14 @@ mod telegram;
 pub use browser::Visitor;
 pub use database::Database;
 pub use http::{Answer, Api, client};
-pub use model::{Turn, calls, calls_all, calls_raw, refunds, says};
+pub use model::{Turn, calls, calls_all, calls_raw, refunds, refunds_sum, says};
 pub use queue::{Hold, eventually};
 pub use server::{Output, Process, countersign};
 pub use shop::Reply;
 pub use slack::{Outage, Slack};
 pub use smtp::Mail;
 pub use story::*;
+pub use telegram::buttons;
 
 pub use serde_json::{Value, json};
 pub use std::time::Duration;
@@ -48,6 +49,13 @@ pub fn uncommented(lines: &str) -> String {
 
 pub fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
+}
+
+/// The id of a run's first approval.
+#[track_caller]
+pub fn approval_of(run: &Value) -> String {
+    assert_eq!(run["status"], "waiting", "{run}");
+    text(&run["approvals"][0]["id"])
 }
 
 pub fn items(value: &Value) -> &[Value] {

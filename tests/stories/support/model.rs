@@ -1,7 +1,7 @@
 //! A model that follows the story's script. It speaks three wire formats, and refuses what their services refuse.
 
 use super::model_formats::Format;
-use super::queue::{Hold, Queue};
+use super::queue::{Hold, Queue, eventually};
 use super::{Value, json};
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri};
@@ -42,6 +42,10 @@ pub fn calls_all(calls: &[(&str, Value)]) -> Turn {
 
 pub fn refunds(order: &str) -> Turn {
     calls("refund", json!({ "order_id": order, "amount": 49.5 }))
+}
+
+pub fn refunds_sum(amount: f64) -> Turn {
+    calls("refund", json!({ "order_id": "1042", "amount": amount }))
 }
 
 impl Turn {
@@ -134,6 +138,13 @@ impl Model {
 
     pub fn requests(&self) -> Vec<Request> {
         self.requests.lock().unwrap().clone()
+    }
+
+    /// Lets held turns go on together, once the model has had this many requests in all.
+    pub async fn release_once_asked(&self, hold: &Hold, requests: usize) {
+        eventually("every request has come", async || (self.requests.lock().unwrap().len() >= requests).then_some(()))
+            .await;
+        hold.release();
     }
 
     pub fn last_request(&self) -> Request {

@@ -25,6 +25,7 @@ impl Request {
 #[derive(Debug)]
 pub enum Reply {
     With(u16, String),
+    WebPage(&'static str),
     /// The usual answer, once released.
     Held(Hold),
 }
@@ -54,6 +55,7 @@ async fn handle(State(shop): State<Arc<Shop>>, method: Method, uri: Uri, headers
         Some(Reply::With(status, body)) => {
             return (StatusCode::from_u16(status).unwrap(), [("location", "/elsewhere")], body).into_response();
         }
+        Some(Reply::WebPage(html)) => return axum::response::Html(html).into_response(),
         Some(Reply::Held(hold)) => hold.pause_here().await,
         None => {}
     }

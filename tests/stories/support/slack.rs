@@ -57,6 +57,23 @@ impl Message {
     }
 }
 
+/// A modal, as it was opened.
+#[derive(Debug)]
+pub struct Form(pub Value);
+
+impl Form {
+    /// The payload that Slack sends when `member` fills in the form's one input.
+    pub fn submit(&self, member: &str, typed: &str) -> Value {
+        let (team, member) = member.split_once('/').unwrap_or(("T0HOME", member));
+        let (mut view, input) = (self.0.clone(), &self.0["blocks"][0]);
+        let value = json!({ "type": "plain_text_input", "value": Some(typed).filter(|typed| !typed.is_empty()) });
+        view["state"] =
+            json!({ "values": { text(&input["block_id"]): { text(&input["element"]["action_id"]): value } } });
+        (view["id"], view["team_id"], view["hash"]) = ("V1".into(), "T0HOME".into(), "1.a".into());
+        json!({ "type": "view_submission", "team": { "id": "T0HOME" }, "user": { "id": member, "team_id": team }, "view": view })
+    }
+}
+
 #[derive(Debug)]
 pub enum Outage {
     Down,
@@ -68,6 +85,7 @@ pub enum Outage {
 pub struct Slack {
     pub posts: Queue<Message>,
     pub ephemerals: Queue<Message>,
+    pub forms: Queue<Form>,
     /// Affects the methods that send.
     pub outage: Mutex<Option<Outage>>,
     /// The next post waits on this before it is answered.
@@ -129,6 +147,21 @@ impl Slack {
         let notice =
             json!({ "type": "disconnect", "reason": "refresh_requested", "debug_info": { "host": "stand-in" } });
         self.sockets.next().await.send(Frame::text(notice.to_string())).await.unwrap();
+    }
+
+    fn open_form(&self, request: &Value) -> Result<Value, &'static str> {
+        let (view, length) = (&request["view"], |value: &Value| text(value).chars().count());
+        let is_well_typed = serde_json::from_value::<slack_morphism::blocks::SlackView>(view.clone()).is_ok();
+        let has_labels =
+            [&view["title"], &view["submit"]].iter().all(|label| (1..=24).contains(&length(&label["text"])));
+        match () {
+            () if !request["trigger_id"].is_string() => return Err("invalid_trigger_id"),
+            () if !is_well_typed || !has_labels || length(&view["private_metadata"]) > 3000 => {
+                return Err("invalid_arguments");
+            }
+            () => self.forms.push(Form(view.clone())),
+        }
+        Ok(json!({ "ok": true, "view": { "id": "V1" } }))
     }
 
     async fn chat(&self, method: &str, mut request: Value) -> Result<Value, &'static str> {
@@ -203,7 +236,8 @@ async fn handle(
         }
         (_, None) => {}
     }
-    slack.chat(&method, request).await.map_or_else(refusal, Json).into_response()
+    let answer = if method == "views.open" { slack.open_form(&request) } else { slack.chat(&method, request).await };
+    answer.map_or_else(refusal, Json).into_response()
 }
 
 async fn socket(State(slack): State<Arc<Slack>>, upgrade: WebSocketUpgrade) -> Response {

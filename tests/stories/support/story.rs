@@ -6,7 +6,10 @@ use super::shop::Shop;
 use super::slack::{Message, Slack};
 use super::smtp::Smtp;
 use super::telegram::Telegram;
-use super::{Api, Output, Process, Turn, Value, Visitor, countersign, eventually, items, refunds, text};
+use super::{
+    Api, Output, Process, Turn, Value, Visitor, approval_of, between, countersign, eventually, items, json, refunds,
+    says, text,
+};
 use axum::Router;
 use countersign::app::App;
 use countersign::config::Config;
@@ -34,7 +37,7 @@ pub const WAITING: &str =
 pub const CARRIED_OUT: &str = "“refund” was approved and has been carried out.";
 
 const RUNNING: &str = "runs WHERE due_at IS NOT NULL";
-const OVERDUE: &str = "approvals WHERE state = 'pending' AND expires_at <= NOW";
+const OVERDUE: &str = "approvals WHERE due_at <= NOW";
 /// First in its lane, and either due or in a worker's hands, which makes its fence odd.
 const SENDING: &str = "deliveries d WHERE state = 'pending' AND (error IS NULL OR due_at <= NOW OR fence % 2 = 1)
     AND id = (SELECT MIN(id) FROM deliveries WHERE lane = d.lane AND state = 'pending')";
@@ -202,6 +205,12 @@ impl Story {
         self.start_again().await;
     }
 
+    #[track_caller]
+    pub fn reconfigure(&mut self, old: &str, new: &str) -> impl Future<Output = ()> {
+        self.edit_config(old, new);
+        self.restart()
+    }
+
     /// `kill -9`.
     pub async fn kill(&mut self) {
         let Some(Server::Process(process)) = self.server.take() else { panic!("only a process can be killed") };
@@ -246,6 +255,35 @@ impl Story {
         Slack::click_by_http(&self.url, &card.click(member, button)).await;
     }
 
+    /// Presses Reject, and submits the form that opens.
+    pub async fn reject_on_slack(&self, card: &Message, member: &str, reason: &str) {
+        self.click(card, member, "Reject").await;
+        Slack::click_by_http(&self.url, &self.slack.forms.next().await.submit(member, reason)).await;
+    }
+
+    /// Has the model make a call for a user of the API and then answer. Returns the run, which may be waiting.
+    pub async fn attempt(&self, user: &str, call: Turn) -> Value {
+        self.model.will([call, says("Noted.")]);
+        let run = self.api("shop").send(user, "please do it").await;
+        if run["status"] == "waiting" {
+            self.model.script.pop();
+        }
+        run
+    }
+
+    /// Rejects as Dana, and lets the model answer.
+    pub async fn reject(&self, approval: &str, reason: &str) {
+        self.model.will([says("Sorry.")]);
+        self.api("dana").vote(approval, json!({ "decision": "reject", "reason": reason })).await.ok();
+    }
+
+    pub async fn move_deadline(&self, approval: &str, to: jiff::Timestamp) {
+        let record = &self.database.texts(&format!("SELECT record FROM approvals WHERE id = '{approval}'")).await[0];
+        let (old, due) = (between(record, r#""expires_at":""#, "\""), to.as_microsecond());
+        let change = format!("due_at = {due}, record = replace(record, '{old}', '{to}')");
+        self.database.texts(&format!("UPDATE approvals SET {change} WHERE id = '{approval}'")).await;
+    }
+
     /// Has the model ask for a refund of order 1042 for Robin, through the API. Returns the approval's id.
     pub async fn park_refund(&self) -> String {
         self.park(refunds("1042")).await
@@ -253,9 +291,7 @@ impl Story {
 
     pub async fn park(&self, call: Turn) -> String {
         self.model.will([call]);
-        let run = self.api("shop").send("robin", "please refund order 1042").await;
-        assert_eq!(run["status"], "waiting", "{run}");
-        text(&run["approvals"][0]["id"])
+        approval_of(&self.api("shop").send("robin", "please refund order 1042").await)
     }
 
     pub async fn approval(&self, id: &str) -> Value {
@@ -311,6 +347,7 @@ impl Story {
         self.telegram.messages.assert_empty("Telegram got more messages");
         self.slack.posts.assert_empty("Slack got more messages");
         self.slack.ephemerals.assert_empty("Slack got more ephemeral messages");
+        self.slack.forms.assert_empty("Slack opened more forms");
         self.smtp.mails.assert_empty("more email was sent");
     }
 }

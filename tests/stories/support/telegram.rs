@@ -14,8 +14,14 @@ use tokio::sync::watch;
 
 #[derive(Default)]
 pub struct Telegram {
-    /// The bodies of `sendMessage`.
+    /// The bodies of `sendMessage`, each with its `message_id`.
     pub messages: Queue<Value>,
+    /// What each press was answered with.
+    alerts: Queue<String>,
+    /// Every message as it now is.
+    current: Mutex<Vec<Value>>,
+    /// The kinds of update that the bot has asked for.
+    wanted: Mutex<Value>,
     pub typing: Queue<Value>,
     /// What the next calls of `sendMessage` get: an error, or null to go through.
     pub outcomes: Queue<Value>,
@@ -57,6 +63,33 @@ impl Telegram {
         text(&self.messages.next().await["text"])
     }
 
+    pub async fn next_for(&self, chat: i64) -> Value {
+        self.messages.next_where(|message| sent_to(message) == chat).await
+    }
+
+    /// Returns the alert that the user gets, which is empty if all went well.
+    pub async fn presses(&self, user: i64, message: &Value, label: &str) -> String {
+        let button =
+            items(&message["reply_markup"]["inline_keyboard"][0]).iter().find(|button| button["text"] == label);
+        let pressed_in = json!({ "message_id": message["message_id"], "date": 1, "chat": { "id": sent_to(message) } });
+        let query = json!({
+            "id": self.next_id().to_string(), "from": { "id": user, "is_bot": false, "first_name": "Robin" },
+            "chat_instance": "1", "message": pressed_in, "data": button.expect("no such button")["callback_data"],
+        });
+        assert!(items(&self.wanted.lock().unwrap()).contains(&json!("callback_query")), "the bot gets no presses");
+        self.deliver(json!({ "callback_query": query })).await;
+        self.alerts.next().await
+    }
+
+    /// The message once it has been edited to say `words`.
+    pub async fn edited(&self, message: &Value, words: &str) -> Value {
+        let is_it = |now: &&Value| now["message_id"] == message["message_id"] && text(&now["text"]).contains(words);
+        eventually(&format!("the message says {words:?}"), async || {
+            self.current.lock().unwrap().iter().find(is_it).cloned()
+        })
+        .await
+    }
+
     /// Posts to the webhook once one is set, with its own secret unless another is given. Returns the status.
     pub async fn call_webhook(&self, update: &Value, secret: Option<&str>) -> u16 {
         let webhook = eventually("a webhook is set", async || self.webhook.lock().unwrap().clone()).await;
@@ -67,6 +100,7 @@ impl Telegram {
     }
 
     async fn get_updates(&self, request: &Value) -> Result<Value, Value> {
+        *self.wanted.lock().unwrap() = request["allowed_updates"].clone();
         if self.webhook.lock().unwrap().is_some() {
             return Err(refusal(409, "Conflict: can't use getUpdates method while webhook is active"));
         }
@@ -78,28 +112,65 @@ impl Telegram {
         Ok(json!(*self.updates.borrow()))
     }
 
-    fn send_message(&self, request: Value) -> Result<Value, Value> {
-        let length = text(&request["text"]).encode_utf16().count() as u64;
-        let overruns =
-            |entity: &Value| entity["offset"].as_u64().unwrap() + entity["length"].as_u64().unwrap() > length;
-        let fault = match () {
-            () if text(&request["text"]).trim().is_empty() => "Bad Request: message text is empty",
-            () if length > 4096 => "Bad Request: message is too long",
-            () if items(&request["entities"]).iter().any(overruns) => {
-                "Bad Request: can't parse entities: entity ends after the text"
-            }
-            () => "",
-        };
-        if !fault.is_empty() {
-            return Err(refusal(400, fault));
-        }
+    fn send_message(&self, mut request: Value) -> Result<Value, Value> {
+        check_message(&request)?;
         if let Some(error) = self.outcomes.pop().filter(|outcome| !outcome.is_null()) {
             return Err(error);
         }
-        let sent = json!({ "message_id": self.next_id(), "date": 1_800_000_000, "chat": { "id": 1, "type": "private" }, "text": request["text"] });
-        self.messages.push(request);
-        Ok(sent)
+        request["message_id"] = self.next_id().into();
+        self.current.lock().unwrap().push(request.clone());
+        self.messages.push(request.clone());
+        Ok(as_sent(&request))
     }
+
+    /// Buttons that an edit does not repeat are removed.
+    fn edit_message(&self, request: Value) -> Result<Value, Value> {
+        let mut current = self.current.lock().unwrap();
+        let is_it = |message: &&mut Value| {
+            message["message_id"] == request["message_id"] && sent_to(message) == sent_to(&request)
+        };
+        let message = current.iter_mut().find(is_it).ok_or(refusal(400, "Bad Request: message to edit not found"))?;
+        let new_text = request.get("text").unwrap_or(&message["text"]).clone();
+        if new_text == message["text"] && buttons(&request) == buttons(message) {
+            return Err(refusal(400, NOT_MODIFIED));
+        }
+        (message["text"], message["reply_markup"]) = (new_text, request["reply_markup"].clone());
+        Ok(as_sent(message))
+    }
+}
+
+const NOT_MODIFIED: &str = "Bad Request: message is not modified: specified new message content and reply markup are \
+                            exactly the same as a current content and reply markup of the message";
+
+pub fn sent_to(message: &Value) -> i64 {
+    message["chat_id"].as_i64().unwrap()
+}
+
+pub fn buttons(message: &Value) -> Vec<String> {
+    items(&message["reply_markup"]["inline_keyboard"][0]).iter().map(|button| text(&button["text"])).collect()
+}
+
+fn as_sent(message: &Value) -> Value {
+    let chat = json!({ "id": sent_to(message), "type": "private" });
+    json!({ "message_id": message["message_id"], "date": 1_800_000_000, "chat": chat, "text": message["text"] })
+}
+
+fn check_message(request: &Value) -> Result<(), Value> {
+    let length = text(&request["text"]).encode_utf16().count() as u64;
+    let overruns = |entity: &Value| entity["offset"].as_u64().unwrap() + entity["length"].as_u64().unwrap() > length;
+    let has_bad_data = |button: &Value| !(1..=64).contains(&text(&button["callback_data"]).len());
+    let fault = match () {
+        () if text(&request["text"]).trim().is_empty() => "Bad Request: message text is empty",
+        () if length > 4096 => "Bad Request: message is too long",
+        () if items(&request["entities"]).iter().any(overruns) => {
+            "Bad Request: can't parse entities: entity ends after the text"
+        }
+        () if items(&request["reply_markup"]["inline_keyboard"][0]).iter().any(has_bad_data) => {
+            "Bad Request: BUTTON_DATA_INVALID"
+        }
+        () => return Ok(()),
+    };
+    Err(refusal(400, fault))
 }
 
 fn refusal(code: u16, description: &str) -> Value {
@@ -126,6 +197,15 @@ async fn handle(
         "deletewebhook" => set_webhook(None),
         "setwebhook" => set_webhook(Some(request)),
         "sendmessage" => telegram.send_message(request),
+        "editmessagetext" => check_message(&request).and_then(|()| telegram.edit_message(request)),
+        "editmessagereplymarkup" => telegram.edit_message(request),
+        "answercallbackquery" if text(&request["text"]).chars().count() > 200 => {
+            Err(refusal(400, "Bad Request: MESSAGE_TOO_LONG"))
+        }
+        "answercallbackquery" => {
+            telegram.alerts.push(text(&request["text"]));
+            Ok(json!(true))
+        }
         "sendchataction" => {
             telegram.typing.push(request);
             Ok(json!(true))

@@ -1,0 +1,138 @@
+//! Whether a new call runs, waits for a review or is turned back, given its routing and what has happened before it.
+
+use super::ending::skip;
+use super::panel::{is_requester, panels};
+use super::policy::{Route, Routing, add_missing};
+use crate::config::{Config, Limits};
+use crate::domain::{Approval, ApprovalId, ApprovalState, Call, Effect, Ground, Pauses, Run, SkipReason};
+
+/// What the record says about a new call, apart from the call itself.
+#[derive(Clone, Debug, Default)]
+pub struct Circumstances {
+    pub pauses: Pauses,
+    /// The tool whose untrusted result the model can see.
+    pub untrusted: Option<String>,
+    /// A recent call of the same user that was rejected or timed out.
+    pub refused: Option<Call>,
+    /// The allowances that the call does not fit into.
+    pub overdrawn: Vec<Ground>,
+    pub pending_for_user: i64,
+    pub pending_in_conversation: i64,
+}
+
+/// Leaves the call waiting, with or without an approval, or skips it.
+pub fn admit(call: &mut Call, routing: &Routing, circumstances: &Circumstances, config: &Config) {
+    let now = call.created_at;
+    call.is_untrusted = config.tools.get(&call.frozen.tool).is_some_and(|tool| tool.untrusted == Some(true));
+    if circumstances.pauses.stop(call) {
+        return skip(call, SkipReason::Paused, now);
+    }
+    let rejected = circumstances.refused.as_ref().filter(|refused| refused.skipped == Some(SkipReason::Rejected));
+    if rejected.is_some_and(|rejected| rejected.is_same_as(call)) {
+        return skip(call, SkipReason::RejectedBefore, now);
+    }
+    let (reviews, grounds) = match final_route(call, routing, circumstances, config) {
+        Route::Allow => return,
+        Route::Deny(because) => {
+            call.result = because;
+            return skip(call, SkipReason::Denied, now);
+        }
+        Route::Review(reviews, grounds) => (reviews, grounds),
+    };
+    let Some(timeout) = reviews.iter().map(|review| config.reviews[review].timeout).min() else {
+        return skip(call, SkipReason::NoReview, now);
+    };
+    call.approval = Some(Approval {
+        id: ApprovalId::generate(),
+        reviews,
+        state: ApprovalState::Pending,
+        votes: Vec::new(),
+        edits: Vec::new(),
+        grounds,
+        message: String::new(),
+        policy: routing.policy.clone(),
+        has_cards: false,
+        tended_at: now,
+        expires_at: now + timeout,
+        ended_at: None,
+    });
+    let flood = config.agents[&call.origin.agent].limits.and_then(|limits| flood(circumstances, limits));
+    if let Some(reason) =
+        panels(call, config).iter().any(|panel| !panel.can_decide()).then_some(SkipReason::NoReviewer).or(flood)
+    {
+        call.approval = None;
+        skip(call, reason, now);
+    }
+}
+
+fn flood(circumstances: &Circumstances, limits: Limits) -> Option<SkipReason> {
+    if circumstances.pending_for_user >= limits.pending_per_user.into() {
+        return Some(SkipReason::TooManyPending);
+    }
+    (circumstances.pending_in_conversation >= limits.pending_per_conversation.into())
+        .then_some(SkipReason::ConversationFull)
+}
+
+impl Routing {
+    /// A read that nothing gates. It runs whatever came before it.
+    pub fn is_free(&self, effect: Effect) -> bool {
+        let draws_nothing = self.draws.as_ref().is_ok_and(Vec::is_empty);
+        effect == Effect::Read && self.usual == Route::Allow && self.strict == Route::Allow && draws_nothing
+    }
+}
+
+/// With any ground for caution, no `allow` rule applies and no write runs unreviewed.
+fn final_route(call: &Call, routing: &Routing, circumstances: &Circumstances, config: &Config) -> Route {
+    let Circumstances { untrusted, refused, overdrawn, .. } = circumstances;
+    let cautions: Vec<_> = (refused.as_ref().and_then(as_ground).into_iter())
+        .chain(untrusted.clone().map(|tool| Ground::Untrusted { tool }))
+        .chain(overdrawn.iter().cloned())
+        .chain(routing.draws.clone().err().map(|cause| Ground::RuleFailed { cause }))
+        .collect();
+    if cautions.is_empty() || routing.is_free(call.frozen.effect) {
+        return routing.usual.clone();
+    }
+    let (mut reviews, grounds) = match routing.strict.clone() {
+        Route::Review(reviews, grounds) => (reviews, grounds),
+        Route::Allow => (Vec::new(), Vec::new()),
+        denial @ Route::Deny(_) => return denial,
+    };
+    // The user's own confirmation must not be a way round what reviewers have refused.
+    if reviews.iter().all(|review| config.reviews[review].names_requester()) {
+        let refusing = refused.iter().flat_map(|call| &call.approval).flat_map(|approval| &approval.reviews);
+        add_missing(&mut reviews, refusing.filter(|&name| config.reviews.contains_key(name)).cloned());
+    }
+    if reviews.is_empty() {
+        reviews.extend(config.fallback_review(&config.agents[&call.origin.agent]).map(Into::into));
+    }
+    Route::Review(reviews, cautions.into_iter().chain(grounds).collect())
+}
+
+fn as_ground(refused: &Call) -> Option<Ground> {
+    let ended = refused.approval.as_ref()?;
+    let (tool, approval, at) = (refused.frozen.tool.clone(), ended.id, ended.ended_at?);
+    Some(match ended.rejection() {
+        Some(vote) => Ground::Rejected { tool, approval, by: vote.by.clone(), at, reason: vote.reason.clone() },
+        None => Ground::TimedOut { tool, approval, at },
+    })
+}
+
+/// Whether the way that a call ended starts a cooldown for its requester. Their own no does not, nor does a
+/// confirmation that they left unanswered, nor a draft that was not sent.
+pub fn bars_requester(call: &Call, config: &Config) -> bool {
+    let Some(approval) = call.approval.as_ref().filter(|_| call.frozen.answer().is_none()) else { return false };
+    match approval.rejection() {
+        Some(vote) => !is_requester(call, &vote.by),
+        None => {
+            approval.state == ApprovalState::TimedOut && panels(call, config).iter().any(|panel| panel.has_people())
+        }
+    }
+}
+
+/// A tool whose untrusted result the run's model can see.
+pub fn untrusted_source(run: &Run, config: &Config) -> Option<String> {
+    // The tool may have been marked after it ran.
+    let is_marked = |name: &str| config.tools.get(name).is_some_and(|tool| tool.untrusted == Some(true));
+    let mut answered = run.tool_uses_in_view().filter(|tool_use| tool_use.call.is_some() && tool_use.result.is_some());
+    answered.find(|tool_use| tool_use.untrusted || is_marked(&tool_use.name)).map(|tool_use| tool_use.name.clone())
+}

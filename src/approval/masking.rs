@@ -1,0 +1,54 @@
+//! Hiding personal fields from a card that a whole channel can read.
+
+use crate::config::Config;
+use crate::domain::{Call, Json, REQUESTER};
+
+pub(super) const MASK: &str = "•••";
+
+pub(super) struct Masks<'a> {
+    names: Vec<&'a str>,
+    /// What the masked fields hold or have held, in lower case.
+    values: Vec<String>,
+}
+
+impl<'a> Masks<'a> {
+    /// `None` if the call has no field that its reviews mask.
+    pub fn of(call: &'a Call, config: &'a Config) -> Option<Self> {
+        let approval = call.approval.as_ref()?;
+        let reviews = approval.reviews.iter().filter_map(|name| config.reviews.get(name));
+        let mut masks =
+            Self { names: reviews.flat_map(|review| &review.mask).map(String::as_str).collect(), values: Vec::new() };
+        let earlier = approval.edits.iter().flat_map(|edit| &edit.before);
+        let fields = call.frozen.parameters.iter().chain(&call.frozen.fixed).chain(earlier);
+        let masked: Vec<_> = fields.filter(|(label, _)| masks.names_field(label)).map(|(_, value)| value).collect();
+        masked.iter().for_each(|value| masks.add(value));
+        let hides_requester = masks.names_field(REQUESTER);
+        if hides_requester {
+            let requester = &call.origin.requester;
+            let known_as = [Some(&requester.id), requester.external_id.as_ref(), requester.name.as_ref()];
+            masks.values.extend(known_as.into_iter().flatten().map(|name| name.to_lowercase()));
+        }
+        (hides_requester || !masked.is_empty()).then_some(masks)
+    }
+
+    /// A label such as `query customer` ends with the field's name.
+    fn names_field(&self, label: &str) -> bool {
+        let name = label.strip_prefix("query ").or(label.strip_prefix("header ")).unwrap_or(label);
+        self.names.contains(&name)
+    }
+
+    fn add(&mut self, value: &Json) {
+        match value {
+            Json::Array(items) => items.iter().for_each(|item| self.add(item)),
+            Json::Object(fields) => fields.values().for_each(|field| self.add(field)),
+            Json::Null | Json::Bool(_) => {}
+            value => self.values.extend(Some(value.text().trim().to_lowercase()).filter(|text| !text.is_empty())),
+        }
+    }
+
+    /// A masked value is hidden under whatever other name it turns up, too.
+    pub fn hide(&self, label: &str, shown: &str) -> bool {
+        let shown = shown.to_lowercase();
+        self.names_field(label) || self.values.iter().any(|value| shown.contains(value))
+    }
+}

@@ -1,0 +1,151 @@
+//! What is allowed in a config, but probably not meant.
+
+use super::{Config, Rule, Tool};
+use crate::domain::Effect;
+use std::collections::BTreeSet;
+
+/// They say nothing about what a tool is for.
+const FILLER: &str = "a an the this that it its to of for and or in on with by from is be can you use used when call \
+    calls tool function api endpoint request http get post does do run runs perform performs handle handles execute \
+    some something thing things stuff data info information various useful helper general misc needed action todo";
+const FEWEST_TELLING_WORDS: usize = 2;
+/// Of the words in either description, the share that is in both.
+const NEARLY_IDENTICAL: f64 = 0.8;
+const KEY_PREFIXES: [&str; 13] = [
+    "sk-",
+    "sk_live_",
+    "sk_test_",
+    "rk_live_",
+    "xoxb-",
+    "xoxp-",
+    "xapp-",
+    "ghp_",
+    "github_pat_",
+    "glpat-",
+    "AKIA",
+    "AIza",
+    "eyJ",
+];
+
+impl Config {
+    pub fn advice(&self) -> Vec<String> {
+        let mut advice: Vec<_> = (self.vague_descriptions().chain(self.similar_descriptions()))
+            .chain(self.secrets_in_prompts())
+            .chain(self.rules_that_do_nothing())
+            .chain(self.writes_with_nowhere_to_go())
+            .collect();
+        let mut seen = BTreeSet::new();
+        advice.retain(|line| seen.insert(line.clone()));
+        advice
+    }
+
+    fn vague_descriptions(&self) -> impl Iterator<Item = String> {
+        let is_vague = |name: &str, tool: &Tool| {
+            let telling = telling_words(&tool.description);
+            // A script without spaces makes a whole sentence one word.
+            let is_sentence = telling.iter().any(|word| !word.is_ascii() && word.chars().count() > 5);
+            !is_sentence && (telling.len() < FEWEST_TELLING_WORDS || telling.is_subset(&telling_words(name)))
+        };
+        self.tools.iter().filter(move |(name, tool)| is_vague(name, tool)).map(|(name, _)| {
+            format!("tools.{name}.description: this is vague. Say what the tool does and when the model should use it.")
+        })
+    }
+
+    fn similar_descriptions(&self) -> Vec<String> {
+        let mut found = Vec::new();
+        for agent in self.agents.values() {
+            let tools: Vec<_> =
+                self.tools_of(agent).map(|(name, tool)| (name, telling_words(&tool.description))).collect();
+            for (index, (name, words)) in tools.iter().enumerate().filter(|(_, (_, words))| !words.is_empty()) {
+                let is_similar = |theirs: &BTreeSet<String>| {
+                    let shared = words.intersection(theirs).count();
+                    shared as f64 >= NEARLY_IDENTICAL * (words.len() + theirs.len() - shared) as f64
+                };
+                found.extend(tools[..index].iter().find(|(_, theirs)| is_similar(theirs)).map(|(other, _)| {
+                    format!("tools.{name}.description: this is nearly that of {other}, so the model may mix the two up. Say how they differ.")
+                }));
+            }
+        }
+        found
+    }
+
+    /// The config's own secrets are an error there. This finds others by their looks.
+    fn secrets_in_prompts(&self) -> impl Iterator<Item = String> {
+        let prompts = self.agents.iter().map(|(name, agent)| (format!("agents.{name}.system"), agent.system.source()));
+        let descriptions =
+            self.tools.iter().map(|(name, tool)| (format!("tools.{name}.description"), tool.descriptions().join("\n")));
+        prompts.chain(descriptions).filter(|(_, text)| seems_to_hold_secret(text)).map(|(path, _)| {
+            format!("{path}: this seems to hold a secret, and any user can get a model to repeat it. Move it into the tool that needs it.")
+        })
+    }
+
+    fn rules_that_do_nothing(&self) -> impl Iterator<Item = String> {
+        let has_unreachable =
+            |rules: &[Rule]| rules.iter().rev().skip(1).any(|rule| rule.when.is_none() && rule.then != Rule::ALLOW);
+        self.tools
+            .iter()
+            .filter(move |(_, tool)| has_unreachable(&tool.rules) || has_unreachable(&tool.shared_rules))
+            .map(|(name, _)| {
+                format!(
+                    "tools.{name}: one of its rules has no `when`, so those after it never apply. Move it to the end."
+                )
+            })
+    }
+
+    fn writes_with_nowhere_to_go(&self) -> impl Iterator<Item = String> {
+        self.agents.iter().filter(|(_, agent)| self.fallback_review(agent).is_none()).filter_map(|(name, agent)| {
+            let (source, _) = self.tools_of(agent).find(|(_, tool)| tool.untrusted == Some(true))?;
+            let (writer, _) = self.tools_of(agent).find(|(_, tool)| tool.effect() == Effect::Write && agent.review_of(tool).is_none())?;
+            Some(format!(
+                "agents.{name}: once it has read from {source}, {writer} needs a review, and with none it is refused. Add [reviews.default]."
+            ))
+        })
+    }
+}
+
+fn telling_words(text: &str) -> BTreeSet<String> {
+    let words = text.split(|c: char| !c.is_alphanumeric()).map(str::to_lowercase);
+    let telling = words.filter(|word| !word.is_empty() && FILLER.split_whitespace().all(|filler| filler != word));
+    telling.map(|word| word.trim_end_matches('s').to_owned()).collect()
+}
+
+fn seems_to_hold_secret(text: &str) -> bool {
+    let words: Vec<_> =
+        text.split(|c: char| c.is_whitespace() || "\"'`:=,;()".contains(c)).filter(|word| !word.is_empty()).collect();
+    let is_unguessable = |word: &str| word.contains(|c: char| c.is_ascii_digit()) && word.contains(char::is_alphabetic);
+    let is_key = |word: &&str| {
+        word.len() >= 20 && is_unguessable(word) && KEY_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
+    };
+    let is_label = |word: &str| {
+        ["password", "passcode", "secret", "token", "key", "bearer"]
+            .iter()
+            .any(|label| word.to_lowercase().ends_with(label))
+    };
+    let is_labelled = |(index, word): (usize, &&str)| {
+        let mut values = words[index + 1..].iter().skip_while(|&&word| word == "is");
+        is_label(word) && values.next().is_some_and(|value| value.len() >= 8 && is_unguessable(value))
+    };
+    text.contains("PRIVATE KEY-----")
+        || text.split_whitespace().any(|word| super::credentials::password_in(word).is_some())
+        || words.iter().any(is_key)
+        || words.iter().enumerate().any(is_labelled)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_known_by_its_shape_or_its_label() {
+        let secrets = [
+            "Use sk-proj-4f9a8b7c6d5e4f3a2b1c.",
+            "The admin password is hunter2024!",
+            "api_key=9f8e7d6c5b4a",
+            "See postgres://bot:swordfish@db/shop",
+        ];
+        let harmless =
+            ["Never ask for a password or token.", "The key is patience.", "Order numbers look like ORD-2027-000123."];
+        assert_eq!(secrets.map(seems_to_hold_secret), [true; 4]);
+        assert_eq!(harmless.map(seems_to_hold_secret), [false; 3]);
+    }
+}

@@ -1,0 +1,96 @@
+//! Ways round the gate: a tool that writes unreviewed, with the same reach as one that is reviewed.
+
+use super::{Config, Tool, ToolKind};
+use crate::domain::sha256;
+use crate::template::Template;
+use serde::Serialize;
+use std::collections::HashSet;
+use std::fmt;
+use url::Host;
+
+#[derive(Debug, Serialize)]
+pub struct Bypass<'c> {
+    pub tool: &'c str,
+    pub reviewed: &'c str,
+    /// Such as "the host shop.example.com".
+    pub shared: Vec<String>,
+}
+
+impl fmt::Display for Bypass<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self { tool, reviewed, .. }, shared) = (self, self.shared.join(" and "));
+        write!(
+            f,
+            "tools.{tool}: this tool writes unreviewed, and shares {shared} with the reviewed tool {reviewed}, so it \
+             could be a way round that review. Give it a review or, if this is intended, add \"{reviewed}\" to its `overlaps = […]`."
+        )
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Reach {
+    Host(String),
+    Database(String),
+    /// A hash of it.
+    Credential(String),
+}
+
+impl Config {
+    /// Across agents too, because one user may be able to talk to both.
+    pub fn bypasses(&self) -> Vec<Bypass<'_>> {
+        let (mut unreviewed, mut reviewed) = (HashSet::new(), HashSet::new());
+        for agent in self.agents.values() {
+            for (name, tool) in self.tools_of(agent) {
+                unreviewed.extend(agent.writes_unreviewed(tool).then_some(name));
+                reviewed.extend(agent.reviews_of(tool).next().map(|_| name));
+            }
+        }
+        let with_reach = |chosen: &HashSet<&str>| -> Vec<_> {
+            let tools = self.tools.iter().filter(|(name, _)| chosen.contains(name.as_str()));
+            tools.map(|(name, tool)| (name, tool, reach_of(tool))).collect()
+        };
+        let (reviewed, mut bypasses) = (with_reach(&reviewed), Vec::new());
+        for (name, tool, reach) in with_reach(&unreviewed) {
+            for (other, _, theirs) in
+                reviewed.iter().filter(|(other, ..)| *other != name && !tool.overlaps.contains(other))
+            {
+                let mut shared: Vec<_> =
+                    reach.iter().filter(|reach| theirs.contains(reach)).map(Reach::to_string).collect();
+                shared.dedup();
+                bypasses.extend((!shared.is_empty()).then(|| Bypass { tool: name, reviewed: other, shared }));
+            }
+        }
+        bypasses
+    }
+}
+
+fn reach_of(tool: &Tool) -> Vec<Reach> {
+    let place = match &tool.kind {
+        ToolKind::Http(http) => http.fixed_start().ok().and_then(|url| Some(Reach::Host(host_name(url.host()?)))),
+        ToolKind::Sql(sql) => Some(Reach::Database(sql.path.display().to_string())),
+        ToolKind::Note(_) | ToolKind::Answer => None,
+    };
+    // `Bearer abc` and `abc` are one credential.
+    let secrets = tool.templates().into_iter().flat_map(Template::secrets);
+    let credentials = secrets.filter_map(|secret| secret.expose().split_whitespace().last().map(sha256));
+    place.into_iter().chain(credentials.map(Reach::Credential)).collect()
+}
+
+/// One machine may answer on several ports, so the port makes no difference.
+fn host_name(host: Host<&str>) -> String {
+    match host {
+        Host::Ipv4(ip) if ip.is_loopback() => "localhost".into(),
+        Host::Ipv6(ip) if ip.is_loopback() => "localhost".into(),
+        host => host.to_string().trim_end_matches('.').into(),
+    }
+}
+
+impl fmt::Display for Reach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Host(host) => write!(f, "the host {host}"),
+            Self::Database(path) => write!(f, "the database {path}"),
+            Self::Credential(_) => f.write_str("a credential"),
+        }
+    }
+}

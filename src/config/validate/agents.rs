@@ -1,0 +1,68 @@
+//! `[agents]` and their `[tools]`.
+
+use super::Checks;
+use crate::config::{DEFAULT_REVIEW, Database, NO_REVIEW, ToolKind};
+
+impl Checks<'_, '_> {
+    pub(super) fn tools(&mut self) {
+        for (name, tool) in &self.config.tools {
+            if let Some(review) = &tool.review {
+                self.review_exists(&["tools", name, "review"], review, &[NO_REVIEW]);
+            }
+            for other in &tool.overlaps {
+                self.refers(&["tools", name, "overlaps"], "tool", other, self.config.tools.keys());
+            }
+            self.names_read(&["tools", name], tool.expressions(), &Vec::from_iter(&tool.parameters));
+            self.no_secret(&["tools", name, "description"], &tool.descriptions().join("\n"));
+            if let (ToolKind::Sql(sql), Database::Sqlite(own)) = (&tool.kind, &self.config.database) {
+                let advice = "this is Countersign's own database, where a tool could approve itself. Use another file.";
+                self.require(sql.path != *own, &["tools", name, "database"], advice);
+            }
+        }
+    }
+
+    /// For a secret that was pasted in, and not named as a variable.
+    fn no_secret(&mut self, path: &[&str], text: &str) {
+        let advice = "this holds one of the config's own secrets, and is sent to the model. Remove it.";
+        self.require(self.config.scrubber.scrub(text.to_owned()) == text, path, advice);
+    }
+
+    pub(super) fn agents(&mut self) {
+        let config = self.config;
+        self.require(
+            !config.agents.is_empty(),
+            &["agents"],
+            "there is no agent. Add a section such as [agents.support].",
+        );
+        for (name, agent) in &config.agents {
+            self.refers(&["agents", name, "model"], "model", &agent.model, config.models.keys());
+            self.no_arguments(&["agents", name, "system"], agent.system.expressions());
+            self.names_read(&["agents", name, "system"], agent.system.expressions(), &[]);
+            if let Some(review) = &agent.review {
+                self.review_exists(&["agents", name, "review"], review, &[]);
+            }
+            self.no_secret(&["agents", name, "system"], &agent.system.source());
+            if let Some(review) = &agent.answer_review {
+                let path = ["agents", name, "answer_review"];
+                self.review_exists(&path, review, &[]);
+                let is_held = config.reviews.get(review).is_none_or(|review| !review.names_requester());
+                self.require(is_held, &path, "the requester would read the draft. Name a review without `requester`.");
+            }
+            for (index, tool) in agent.tools.iter().enumerate() {
+                self.refers(&["agents", name, "tools"], "tool", tool, config.tools.keys());
+                let advice = format!("`{tool}` is listed twice. Remove one.");
+                self.require(!agent.tools[..index].contains(tool), &["agents", name, "tools"], &advice);
+            }
+            for (tool_name, tool) in config.tools_of(agent).filter(|(_, tool)| tool.review.is_none()) {
+                self.require(
+                    agent.review.is_some()
+                        || agent.review_of(tool).is_none()
+                        || config.reviews.contains_key(DEFAULT_REVIEW),
+                    &["tools", tool_name],
+                    "this tool writes, so it needs a review. Set `review = \"NAME\"`, or add [reviews.default]. \
+                     If it only reads, set `effect = \"read\"`; to let it write unreviewed, `review = \"none\"`.",
+                );
+            }
+        }
+    }
+}

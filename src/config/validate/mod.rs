@@ -1,0 +1,156 @@
+//! The checks that span sections: names that must exist, and gates that must have somebody behind them.
+
+mod agents;
+mod channels;
+mod people;
+mod reviews;
+mod rules;
+
+use super::document::Document;
+use super::{Config, NO_REVIEW, Provider, Rule};
+use crate::domain::text::{is_plain_name, suggestion};
+use crate::domain::{FINAL_ANSWER, REQUESTER, Requester, WITHDRAW_REQUEST};
+use crate::template::{Expression, Parameter};
+
+pub(super) fn validate(config: &Config, document: &mut Document) {
+    let mut checks = Checks { config, document, item: None };
+    checks.names();
+    checks.server();
+    checks.models();
+    checks.identities();
+    checks.absences();
+    checks.channels();
+    checks.reviews();
+    checks.rules();
+    checks.allowances();
+    checks.tools();
+    checks.agents();
+}
+
+struct Checks<'c, 'd> {
+    config: &'c Config,
+    document: &'c mut Document<'d>,
+    /// The index of the list item that is being checked.
+    item: Option<usize>,
+}
+
+impl<'c> Checks<'c, '_> {
+    fn require(&mut self, holds: bool, path: &[&str], mistake: &str) {
+        if !holds {
+            self.document.report_in_list(path, self.item, mistake);
+        }
+    }
+
+    fn refers<'k>(
+        &mut self,
+        path: &[&str],
+        what: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'k String> + Clone,
+    ) {
+        if !known.clone().into_iter().any(|known| known == name) {
+            let advice = suggestion(name, known.into_iter().map(String::as_str));
+            self.document.report_in_list(path, self.item, format!("there is no {what} `{name}`. {advice}"));
+        }
+    }
+
+    fn people_and_groups(&self) -> impl Iterator<Item = &'c String> + Clone + use<'c> {
+        self.config.people.keys().chain(self.config.people.values().flat_map(|person| &person.groups))
+    }
+
+    fn names(&mut self) {
+        let config = self.config;
+        // A client's name starts the ids of its users, and a review's name stands where these words do.
+        let sections: [(_, Vec<_>, &[&str]); 8] = [
+            ("models", config.models.keys().collect(), &[]),
+            ("people", config.people.keys().collect(), &[REQUESTER, "anyone", "stranger"]),
+            ("clients", config.clients.keys().collect(), &["telegram", "web", "terminal", "person", "slack", "client"]),
+            ("channels", config.channels.keys().collect(), &[]),
+            ("reviews", config.reviews.keys().collect(), &[NO_REVIEW, Rule::ALLOW, Rule::DENY]),
+            ("allowances", config.allowances.keys().collect(), &[]),
+            ("tools", config.tools.keys().collect(), &[FINAL_ANSWER, WITHDRAW_REQUEST]),
+            ("agents", config.agents.keys().collect(), &[]),
+        ];
+        for (section, names, reserved) in sections {
+            for name in names {
+                self.require(
+                    is_plain_name(name),
+                    &[section, name],
+                    "a name is 1 to 64 letters (a to z), digits, `_` or `-`. Rename it.",
+                );
+                self.require(
+                    !reserved.contains(&name.as_str()),
+                    &[section, name],
+                    "this name is reserved. Choose another.",
+                );
+            }
+        }
+    }
+
+    fn server(&mut self) {
+        let server = &self.config.server;
+        let has_address = server.public_url.is_some() || !server.listen.ip().is_unspecified();
+        self.require(has_address, &["server", "listen"], "links cannot point to this address. Add `public_url`.");
+        let is_root = server.public_url.as_ref().is_none_or(|url| url.path() == "/" && url.query().is_none());
+        self.require(
+            is_root,
+            &["server", "public_url"],
+            "Countersign is served from the root of a host. Remove the path.",
+        );
+    }
+
+    fn models(&mut self) {
+        for (name, model) in &self.config.models {
+            let needed: &[_] = match model.provider {
+                Provider::Scripted => &[("script", model.script.is_some())],
+                Provider::OpenaiCompatible => {
+                    &[("model", !model.model.is_empty()), ("base_url", model.base_url.is_some())]
+                }
+                Provider::Openai | Provider::Anthropic => {
+                    &[("model", !model.model.is_empty()), ("api_key", model.api_key.is_some())]
+                }
+            };
+            for (key, is_set) in needed {
+                self.require(
+                    *is_set,
+                    &["models", name],
+                    &format!("this provider needs `{key}`. Add a line `{key} = …`."),
+                );
+            }
+            let has_password = model.base_url.as_ref().is_some_and(|url| url.password().is_some());
+            self.require(
+                !has_password,
+                &["models", name, "base_url"],
+                "move the credential from the address to `api_key`.",
+            );
+        }
+    }
+
+    fn no_arguments<'e>(&mut self, path: &[&str], mut expressions: impl Iterator<Item = &'e Expression>) {
+        let advice = "$fromAI belongs in a tool's values. To read an argument, write $tool.parameters.NAME.";
+        self.require(expressions.all(|expression| expression.parameters().is_empty()), path, advice);
+    }
+
+    /// A misspelt name would only show when a call is made, as a rule that never applies or a tool that never runs.
+    fn names_read<'e>(
+        &mut self,
+        path: &[&str],
+        expressions: impl Iterator<Item = &'e Expression>,
+        arguments: &[&Parameter],
+    ) {
+        for expression in expressions {
+            for field in expression.fields_read("$tool.parameters") {
+                self.refers(path, "argument", field, arguments.iter().map(|argument| &argument.key));
+            }
+            for field in expression.fields_read("$user") {
+                self.refers(path, "field of $user named", field, &Requester::FIELDS.map(String::from));
+            }
+        }
+    }
+
+    fn review_exists(&mut self, path: &[&str], review: &str, or_else: &[&str]) {
+        let known: Vec<_> =
+            self.config.reviews.keys().cloned().chain(or_else.iter().map(|word| word.to_string())).collect();
+        self.refers(path, "review", review, &known);
+    }
+}

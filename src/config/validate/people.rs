@@ -1,0 +1,63 @@
+//! `[people]` and `[clients]`.
+
+use super::Checks;
+use crate::domain::REQUESTER;
+use std::collections::HashMap;
+
+const SHORTEST_TOKEN: usize = 16;
+
+impl Checks<'_, '_> {
+    /// Whoever presents an id or a token must be exactly one person or client.
+    pub(super) fn identities(&mut self) {
+        let mut claims = Vec::new();
+        for (name, person) in &self.config.people {
+            let is_email = person.email.as_ref().is_none_or(|email| email.parse::<lettre::Address>().is_ok());
+            self.require(
+                is_email,
+                &["people", name, "email"],
+                "this is not an address. Write it like \"dana@example.com\".",
+            );
+            let is_id = |id: &String| id.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '/');
+            let advice = "this is not a member id. In Slack, open the profile and choose Copy member ID.";
+            self.require(person.slack.as_ref().is_none_or(is_id), &["people", name, "slack"], advice);
+            let is_number = person.telegram.as_ref().is_none_or(|id| id.parse::<u64>().is_ok());
+            self.require(is_number, &["people", name, "telegram"], "write the user's numeric id, not their @name.");
+            let is_reserved = person.groups.iter().any(|group| group == REQUESTER);
+            self.require(
+                !is_reserved,
+                &["people", name, "groups"],
+                "the name `requester` is reserved. Choose another.",
+            );
+            claims.extend(person.email.as_ref().map(|email| (["people", name, "email"], email.to_lowercase())));
+            claims.extend(person.slack.clone().map(|id| (["people", name, "slack"], id)));
+            claims.extend(person.telegram.clone().map(|id| (["people", name, "telegram"], id)));
+            claims.extend(person.token.as_ref().map(|token| (["people", name, "token"], token.expose().into())));
+        }
+        for (name, client) in &self.config.clients {
+            claims.push((["clients", name, "token"], client.token.expose().into()));
+            for agent in &client.agents {
+                self.refers(&["clients", name, "agents"], "agent", agent, self.config.agents.keys());
+            }
+        }
+        let mut owners = HashMap::new();
+        for (path @ [section, name, key], value) in claims {
+            let advice =
+                format!("a token needs at least {SHORTEST_TOKEN} characters. `openssl rand -hex 32` makes one.");
+            self.require(key != "token" || value.len() >= SHORTEST_TOKEN, &path, &advice);
+            if let Some(other) = owners.insert((key, value), format!("{section}.{name}")) {
+                self.document.report(&path, format!("{other} has the same {key}. Give each their own."));
+            }
+        }
+    }
+
+    pub(super) fn absences(&mut self) {
+        for (name, away) in self.config.people.iter().filter_map(|(name, person)| Some((name, person.away.as_ref()?))) {
+            let (path, period) = (["people", name, "away"], away.period());
+            self.require(period.start < period.end, &path, "`until` is before `from`. Swap them.");
+            if let Some(stand_in) = &away.stand_in {
+                self.refers(&path, "person", stand_in, self.config.people.keys());
+                self.require(stand_in != name, &path, "nobody stands in for themselves. Name someone else.");
+            }
+        }
+    }
+}

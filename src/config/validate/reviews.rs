@@ -1,0 +1,83 @@
+//! `[reviews]`: each must have somebody behind it, and a way to reach them.
+
+use super::Checks;
+use crate::config::review::Notify;
+use crate::config::{ChannelConfig, Review, Tool};
+use crate::domain::REQUESTER;
+
+impl Checks<'_, '_> {
+    pub(super) fn reviews(&mut self) {
+        for (name, review) in &self.config.reviews {
+            self.reviewers(name, review);
+            self.timers(name, review);
+            self.masks(name, review);
+            self.no_arguments(&["reviews", name, "message"], review.message.expressions());
+            review.notify.iter().for_each(|notify| self.notify(name, review, notify));
+        }
+    }
+
+    fn reviewers(&mut self, name: &str, review: &Review) {
+        let (path, requester) = (["reviews", name, "reviewers"], REQUESTER.to_owned());
+        for reviewer in &review.reviewers {
+            let known = self.people_and_groups().map(|name| name as &String).chain([&requester]);
+            self.refers(&path, "person, or group with a member, named", reviewer, known);
+        }
+        let people = self.config.people_named(&review.reviewers).count() + usize::from(review.names_requester());
+        self.require(people > 0, &path, "nobody could decide this review. Name a person, or add one to the group.");
+        let quorum = review.quorum.get();
+        let advice =
+            format!("{quorum} approvals are needed, but there are only {people} reviewers. Add some, or lower it.");
+        self.require(people == 0 || people >= quorum, &["reviews", name, "quorum"], &advice);
+    }
+
+    fn timers(&mut self, name: &str, review: &Review) {
+        let too_late = "the request would have timed out by then. Shorten this, or lengthen `timeout`.";
+        if let Some(every) = review.remind_every {
+            let path = ["reviews", name, "remind_every"];
+            self.require(every < review.timeout, &path, too_late);
+            let has_recipients = !review.notify.is_empty() || review.names_requester();
+            self.require(has_recipients, &path, "a reminder would reach nobody. Add a channel to `notify`.");
+        }
+        if let Some(escalation) = &review.escalate {
+            let path = ["reviews", name, "escalate"];
+            self.require(escalation.after < review.timeout, &path, too_late);
+            self.require(!escalation.to.is_empty(), &path, "`to` is empty. Name a person or a group.");
+            for other in &escalation.to {
+                self.refers(&path, "person, or group with a member, named", other, self.people_and_groups());
+            }
+        }
+    }
+
+    /// A misspelt name would hide nothing.
+    fn masks(&mut self, name: &str, review: &Review) {
+        for field in &review.mask {
+            let tools = self.config.tools.values().chain([Tool::final_answer()]);
+            let mut known: Vec<_> = tools.flat_map(Tool::field_names).chain([REQUESTER.into()]).collect();
+            known.sort();
+            known.dedup();
+            self.refers(&["reviews", name, "mask"], "field", field, &known);
+        }
+    }
+
+    fn notify(&mut self, name: &str, review: &Review, Notify { channel, to }: &Notify) {
+        let (config, path) = (self.config, ["reviews", name, "notify"]);
+        let (holds, mistake) = match (config.channels.get(channel), to) {
+            (None, _) => return self.refers(&path, "channel", channel, config.channels.keys()),
+            (Some(ChannelConfig::Web(_)), _) => {
+                (false, format!("`{channel}` carries no cards. Name a Slack, Telegram or email channel."))
+            }
+            (Some(ChannelConfig::Email(_)), Some(to)) => {
+                (to.parse::<lettre::Address>().is_ok(), format!("`to` for `{channel}` must be one email address."))
+            }
+            (Some(ChannelConfig::Telegram(_)), Some(to)) => {
+                (to.parse::<i64>().is_ok(), format!("`to` for `{channel}` must be a chat's numeric id."))
+            }
+            (Some(ChannelConfig::Slack(_)), Some(_)) => return,
+            (Some(_), None) => (
+                config.people_of(review).any(|person| config.address_of(person, channel).is_some()),
+                format!("no reviewer has an address on `{channel}`. Add one under [people], or set `to`."),
+            ),
+        };
+        self.require(holds, &path, &mistake);
+    }
+}

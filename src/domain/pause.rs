@@ -1,0 +1,34 @@
+//! The switches with which an admin stops a tool or an agent.
+
+use super::Call;
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Pausable {
+    Tool,
+    Agent,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pause {
+    pub kind: Pausable,
+    pub name: String,
+    pub by: String,
+    pub at: jiff::Timestamp,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Pauses(pub Vec<Pause>);
+
+impl Pauses {
+    pub fn find(&self, kind: Pausable, name: &str) -> Option<&Pause> {
+        self.0.iter().find(|pause| pause.kind == kind && pause.name == name)
+    }
+
+    pub fn stop(&self, call: &Call) -> bool {
+        self.find(Pausable::Tool, &call.frozen.tool).or(self.find(Pausable::Agent, &call.origin.agent)).is_some()
+    }
+}

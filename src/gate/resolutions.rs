@@ -1,0 +1,61 @@
+//! Recording what a person says about a call whose outcome is unknown.
+
+use super::runs::wake;
+use super::{Gate, Refused, consequences, require_current_config};
+use crate::approval::{self, Refusal};
+use crate::config::Config;
+use crate::domain::{Call, CallId, EventKind, Input, Object, Resolution, Run};
+use crate::store::Tx;
+use anyhow::{Context, Result};
+use serde_json::json;
+
+#[derive(Clone)]
+pub struct Finding {
+    pub by: String,
+    pub via: &'static str,
+    pub resolution: Resolution,
+    /// How many attempts the person knows of, so that a second click cannot send the call a third time.
+    pub attempts: Option<i64>,
+    pub note: Option<String>,
+}
+
+impl Gate {
+    /// Returns the call as it is afterwards.
+    pub async fn resolve(&self, id: CallId, finding: Finding) -> Result<Result<Call, Refused>> {
+        let Some(call) = self.store.read().await?.call(id).await? else {
+            return Ok(Err(Refused::not_found(&self.config)));
+        };
+        let (config, conversation) = (self.config.clone(), call.origin.conversation);
+        let resolve = async move |tx: &mut Tx| {
+            tx.lock(&conversation).await?;
+            require_current_config(tx).await?;
+            let (mut call, now) = (tx.call(id).await?.context("the call has gone")?, tx.now());
+            let resolved =
+                approval::resolve(&mut call, &finding.by, finding.resolution, &config, &tx.pauses().await?, now);
+            let is_current = finding.attempts.is_none_or(|attempts| attempts == call.attempts);
+            if let Err(refusal) = resolved.and(if is_current { Ok(()) } else { Err(Refusal::Resolved) }) {
+                return Ok(Err(Refused::new(refusal, &call, &finding.by, &config, now)));
+            }
+            carry_out(tx, &config, &call, &finding).await?;
+            tx.call(id).await?.context("the call has gone").map(Ok)
+        };
+        self.store.write_first(resolve).await
+    }
+}
+
+async fn carry_out(tx: &mut Tx, config: &Config, call: &Call, finding: &Finding) -> Result<()> {
+    let detail = format!("{} via {}", <&str>::from(finding.resolution), finding.via);
+    let event = tx.audit(call.id, EventKind::Resolved, Some(&finding.by), detail);
+    if let Some(note) = finding.note.as_deref().map(str::trim).filter(|note| !note.is_empty()) {
+        event.with_values(&call.origin.requester.id, json!({ "note": note }));
+    }
+    if finding.resolution != Resolution::RunAgain {
+        return consequences::save_call(tx, config, call, call.attempts).await;
+    }
+    // The call's own run has moved on. A new one gives the attempt a lease, so that a crash is noticed.
+    let input = Input::SendAgain { call: call.id, attempts: call.attempts };
+    let (run, queue) =
+        (Run::new(call.origin.clone(), input, Object::new(), tx.now()), tx.queue_of(&call.origin.conversation).await?);
+    tx.insert_run(&run, &queue, None).await?;
+    wake(tx, config, Some(run.id), None).await
+}

@@ -1,0 +1,102 @@
+//! The ways in which a user takes back what is pending: a button, `/cancel`, `/reset`, or telling the agent.
+
+use super::runs::{finish, rest};
+use super::{Gate, Refused, RunEnd, consequences};
+use crate::approval::{self, Refusal};
+use crate::config::Config;
+use crate::domain::{ApprovalId, Call, CallId, Origin, REQUESTER, Run, RunId, RunRecord, RunStatus, SkipReason};
+use crate::store::Tx;
+use anyhow::{Context, Result};
+
+impl Gate {
+    /// `is_theirs` says whether whoever asks is behind a request. To anyone else, it does not exist.
+    pub async fn withdraw(
+        &self,
+        id: ApprovalId,
+        is_theirs: impl Fn(&Origin) -> bool + Clone + Send + 'static,
+    ) -> Result<Result<Call, Refused>> {
+        let config = self.config.clone();
+        let withdraw = async move |tx: &mut Tx| {
+            tx.lock_approval(id).await?;
+            let Some(call) = tx.approval(id).await?.filter(|call| is_theirs(&call.origin)) else {
+                return Ok(Err(Refused::not_found(&config)));
+            };
+            let withdrawn = withdraw_from(tx, &config, call.run_id, |other| other.id == call.id).await?.pop();
+            Ok(withdrawn.ok_or_else(|| Refused::new(Refusal::Ended, &call, REQUESTER, &config, tx.now())))
+        };
+        self.store.write_first(withdraw).await
+    }
+
+    /// Carries out a claimed `/cancel`.
+    pub async fn cancel(&self, cancel: Run) -> Result<()> {
+        let config = self.config.clone();
+        let cancel = async move |tx: &mut Tx| {
+            tx.lock(&cancel.origin.conversation).await?;
+            let mut phrase = "nothing_to_cancel";
+            for run in tx.runs_with_waiting_calls(&cancel.origin.conversation).await? {
+                if !withdraw_from(tx, &config, run, |call| is_of_same_user(call, &cancel)).await?.is_empty() {
+                    phrase = "cancelled";
+                }
+            }
+            let done = RunEnd::Said(config.wording.phrase(phrase, &[]));
+            finish(tx, &config, RunRecord { run: cancel, calls: Vec::new() }, done).await
+        };
+        self.store.write(cancel).await
+    }
+
+    /// Carries out a claimed `/reset`: withdraws what is pending and closes the history.
+    pub async fn reset(&self, reset: Run) -> Result<()> {
+        let config = self.config.clone();
+        let reset = async move |tx: &mut Tx| {
+            tx.lock(&reset.origin.conversation).await?;
+            let mut said = Vec::new();
+            for run in tx.forget_runs_before(&reset).await? {
+                let withdrawn = withdraw_from(tx, &config, run, |_| true).await?;
+                // A chat that is drawn from the record will no longer show these calls.
+                let unseen = withdrawn.iter().filter(|call| call.origin.reply_to.is_none());
+                said.extend(unseen.filter_map(|call| approval::notice_for_user(call, &config)));
+            }
+            said.push(config.wording.phrase("reset", &[]));
+            let done = RunEnd::Said(said.join("\n"));
+            finish(tx, &config, RunRecord { run: reset, calls: Vec::new() }, done).await
+        };
+        self.store.write(reset).await
+    }
+}
+
+/// For the model of `run`, which is told the result.
+pub(super) async fn for_model(tx: &mut Tx, config: &Config, run: &Run, id: CallId) -> Result<String> {
+    let Some(call) = tx.call(id).await?.filter(|call| is_of_same_user(call, run)) else {
+        return Ok("FAILED: this user has no such request in this conversation.".into());
+    };
+    Ok(match withdraw_from(tx, config, call.run_id, |other| other.id == id).await?.is_empty() {
+        false => "It has been withdrawn, and will not run.".into(),
+        true => "FAILED: it is too late, because the request is no longer pending.".into(),
+    })
+}
+
+fn is_of_same_user(call: &Call, run: &Run) -> bool {
+    call.origin.conversation == run.origin.conversation && call.origin.requester.id == run.origin.requester.id
+}
+
+/// Cancels the chosen calls of a run that are pending, and returns them. If that leaves a waiting run nothing to wait
+/// for, it ends without a word from the model. One that is in the queue has a decided call to act on, and goes on.
+async fn withdraw_from(
+    tx: &mut Tx,
+    config: &Config,
+    run: RunId,
+    is_chosen: impl Fn(&Call) -> bool,
+) -> Result<Vec<Call>> {
+    let mut record = tx.run_record(run).await?.context("the run has gone")?;
+    let mut withdrawn = Vec::new();
+    for call in record.calls.iter_mut().filter(|call| is_chosen(call)) {
+        if approval::cancel(call, SkipReason::Withdrawn, tx.now()) {
+            consequences::save_approval(tx, config, call, Some(REQUESTER)).await?;
+            withdrawn.push(call.clone());
+        }
+    }
+    if record.run.status == RunStatus::Waiting && !record.calls.iter().any(|call| call.state.is_open()) {
+        rest(tx, record, RunStatus::Cancelled).await?;
+    }
+    Ok(withdrawn)
+}

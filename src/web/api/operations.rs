@@ -1,0 +1,44 @@
+//! What people do besides deciding: resolving unknown outcomes, and pausing.
+
+use crate::domain::{CallId, Pausable};
+use crate::web::Web;
+use crate::web::auth::Caller;
+use crate::web::problem::Problem;
+use crate::web::resolve::Said;
+use crate::web::switches::{Switch, require_admin};
+use crate::web::views::{Listed, UnknownCallView};
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::Method;
+use axum::response::{IntoResponse, Response};
+
+pub(super) async fn unknown_calls(State(web): State<Web>, caller: Caller) -> Result<Response, Problem> {
+    let calls = web.gate.store.read().await?.unknown_calls(&caller.visibility(&web), super::LARGEST_PAGE).await?;
+    Ok(Json(Listed { items: Vec::from_iter(calls.iter().map(UnknownCallView::of)) }).into_response())
+}
+
+pub(super) async fn resolve(
+    State(web): State<Web>,
+    caller: Caller,
+    Path(id): Path<CallId>,
+    Json(said): Json<Said>,
+) -> Result<Response, Problem> {
+    let call = said.record(&web, id, caller.name(), "api").await?;
+    Ok(Json(UnknownCallView::of(&call)).into_response())
+}
+
+pub(super) async fn pauses(State(web): State<Web>, caller: Caller) -> Result<Response, Problem> {
+    require_admin(&web, &caller.name())?;
+    Ok(Json(Listed { items: web.gate.pauses().await?.0 }).into_response())
+}
+
+/// PUT pauses, and DELETE resumes.
+pub(super) async fn switch(
+    State(web): State<Web>,
+    caller: Caller,
+    method: Method,
+    Path((kind, name)): Path<(Pausable, String)>,
+) -> Result<Response, Problem> {
+    Switch { kind, name, paused: method == Method::PUT }.throw(&web, caller.name()).await?;
+    pauses(State(web), caller).await
+}

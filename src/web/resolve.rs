@@ -1,0 +1,53 @@
+//! The buttons with which a person says what became of a call whose outcome is unknown.
+
+use super::Web;
+use super::auth::SignedIn;
+use super::problem::Problem;
+use super::review::checked_reason;
+use crate::approval;
+use crate::domain::{Call, CallId, Resolution};
+use crate::gate::Finding;
+use axum::extract::{Path, State};
+use axum::response::Redirect;
+use axum::routing::post;
+use axum::{Form, Router};
+use minijinja::{Value, context};
+use serde::Deserialize;
+
+pub(super) fn routes() -> Router<Web> {
+    Router::new().route("/calls/{id}/resolution", post(press))
+}
+
+/// What `resolve.html` needs. `None` if the person may not resolve the call.
+pub(super) fn form(web: &Web, call: &Call, person: &str) -> Option<Value> {
+    let may =
+        |resolution| approval::may_resolve(call, person, resolution, &web.gate.config, web.gate.store.clock().now());
+    may(Resolution::Happened).ok()?;
+    Some(context! { call => call.id, attempts => call.attempts, may_run_again => may(Resolution::RunAgain).is_ok() })
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Said {
+    resolution: Resolution,
+    attempts: Option<i64>,
+    note: Option<String>,
+}
+
+impl Said {
+    pub async fn record(self, web: &Web, call: CallId, by: String, via: &'static str) -> Result<Call, Problem> {
+        let finding =
+            Finding { by, via, resolution: self.resolution, attempts: self.attempts, note: checked_reason(self.note)? };
+        Ok(web.gate.resolve(call, finding).await??)
+    }
+}
+
+async fn press(
+    State(web): State<Web>,
+    SignedIn(person): SignedIn,
+    Path(id): Path<CallId>,
+    Form(said): Form<Said>,
+) -> Result<Redirect, Problem> {
+    let call = said.record(&web, id, person, "dashboard").await?;
+    Ok(Redirect::to(&call.page()))
+}
