@@ -35,6 +35,7 @@ CREATE TABLE calls (
     digest       TEXT NOT NULL,
     -- Before any edit.
     first_digest TEXT NOT NULL,
+    policy       TEXT NOT NULL,
     state        TEXT NOT NULL,
     attempts     BIGINT NOT NULL,
     untrusted    BIGINT NOT NULL,

@@ -44,15 +44,15 @@ impl App {
         let runner = Runner::new(gate.clone()).await?;
         let channels = Channels::new(&gate, &inbox, &stopping)?;
         // Last, so that a server that cannot start does not supersede one that is running.
-        let config_has_changed = take_over(&gate.store).await?;
+        let config_is_new = take_over(&gate.store).await?;
 
         let mut app = Self { gate, inbox, stopping, tasks: JoinSet::new() };
-        app.spawn_workers(runner, &channels, config_has_changed);
+        app.spawn_workers(runner, &channels, config_is_new);
         app.spawn_intake(listener, channels);
         Ok(app)
     }
 
-    fn spawn_workers(&mut self, runner: Runner, channels: &Channels, config_has_changed: bool) {
+    fn spawn_workers(&mut self, runner: Runner, channels: &Channels, config_is_new: bool) {
         let Self { gate, inbox, stopping, tasks } = self;
         let claims = gate.store.live().claims();
         tasks.spawn(worker::work_on_runs(
@@ -66,8 +66,8 @@ impl App {
             tasks.spawn(worker::deliver(gate.clone(), name.clone(), channel.clone(), stopping.clone()));
         }
         tasks.spawn(worker::sweep(gate.clone(), inbox.clone(), stopping.clone()));
-        if config_has_changed {
-            tasks.spawn(worker::apply_config(gate.clone()));
+        if config_is_new {
+            tasks.spawn(worker::apply_config(gate.clone(), stopping.clone()));
         }
     }
 
@@ -102,7 +102,7 @@ impl App {
     }
 }
 
-/// Makes this server's config the current one, and returns whether that is a change.
+/// Makes this server's config the current one, and returns whether it has yet to be applied to what is pending.
 async fn take_over(store: &Store) -> Result<bool> {
     let is_alone = store.is_sole_server();
     let take_over = async move |tx: &mut Tx| {

@@ -1,6 +1,7 @@
 //! Whether a new call runs, waits for a review or is turned back, given its routing and what has happened before it.
 
 use super::ending::skip;
+use super::masking::keep_masks;
 use super::panel::{is_requester, panels};
 use super::policy::{Route, Routing, add_missing};
 use crate::config::{Config, Limits};
@@ -23,6 +24,7 @@ pub struct Circumstances {
 /// Leaves the call waiting, with or without an approval, or skips it.
 pub fn admit(call: &mut Call, routing: &Routing, circumstances: &Circumstances, config: &Config) {
     let now = call.created_at;
+    call.policy.clone_from(&routing.policy);
     call.is_untrusted = config.tools.get(&call.frozen.tool).is_some_and(|tool| tool.untrusted == Some(true));
     if circumstances.pauses.stop(call) {
         return skip(call, SkipReason::Paused, now);
@@ -50,12 +52,13 @@ pub fn admit(call: &mut Call, routing: &Routing, circumstances: &Circumstances, 
         edits: Vec::new(),
         grounds,
         message: String::new(),
-        policy: routing.policy.clone(),
+        masked: Vec::new(),
         has_cards: false,
         tended_at: now,
         expires_at: now + timeout,
         ended_at: None,
     });
+    keep_masks(call, config);
     let flood = config.agents[&call.origin.agent].limits.and_then(|limits| flood(circumstances, limits));
     if let Some(reason) =
         panels(call, config).iter().any(|panel| !panel.can_decide()).then_some(SkipReason::NoReviewer).or(flood)
@@ -66,10 +69,10 @@ pub fn admit(call: &mut Call, routing: &Routing, circumstances: &Circumstances, 
 }
 
 fn flood(circumstances: &Circumstances, limits: Limits) -> Option<SkipReason> {
-    if circumstances.pending_for_user >= limits.pending_per_user.into() {
+    if circumstances.pending_for_user >= limits.pending_per_user.get().into() {
         return Some(SkipReason::TooManyPending);
     }
-    (circumstances.pending_in_conversation >= limits.pending_per_conversation.into())
+    (circumstances.pending_in_conversation >= limits.pending_per_conversation.get().into())
         .then_some(SkipReason::ConversationFull)
 }
 

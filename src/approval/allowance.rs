@@ -33,7 +33,8 @@ impl Draw {
             None => requester.id.clone(),
         };
         // Those who can get a new id at will share one account, or it would limit nothing.
-        let holder = if requester.is_disposable() { holder.replace(&requester.id, "anonymous") } else { holder };
+        let holder = holder
+            .replace(&requester.id, &if requester.is_disposable() { "anonymous".into() } else { requester.account() });
         // The model may spell one customer in several ways.
         let account = sha256(format!("{name} {}", holder.trim().to_lowercase()));
         let amount = allowance.amount.as_ref().map_or(Ok(0), |amount| amount_in(amount, evaluate(amount)?))?;

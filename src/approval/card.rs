@@ -44,13 +44,18 @@ pub fn card(call: &Call, audience: Audience, config: &Config, now: Timestamp) ->
         false => writer.sections(),
     };
     let sections = sections.into_iter().filter(|(_, fields)| !fields.is_empty());
+    // The wording is the first review's, and can hold any value in any form.
+    let is_for_staff = config.reviews.get(approval.reviews.first()?).is_none_or(|review| !review.names_requester());
     Some(Card {
         approval: approval.id,
         digest: call.digest.clone(),
         state: approval.state,
         title: title(call, audience, wording),
-        // The wording can hold any value in any form.
-        message: if writer.masks.is_some() { String::new() } else { visible(&approval.message) },
+        message: if writer.masks.is_some() || (is_for_requester && is_for_staff) {
+            String::new()
+        } else {
+            visible(&approval.message)
+        },
         sections: sections.map(|(heading, fields)| Section { heading: phrase(heading), fields }).collect(),
         status: status_of(call, audience, config, now),
         url: if is_for_requester { String::new() } else { config.server.link(&call.page()) },
@@ -125,7 +130,9 @@ impl Writer<'_> {
             let differs = |before: &Json| before.to_string() != value.to_string();
             let first = edits.first()?.before.get(name).filter(|first| differs(first))?;
             let by = &edits.iter().rfind(|edit| edit.before.get(name).is_some_and(differs))?.by;
-            let before = shortened(&self.shown(name, &as_text(first)), LONGEST_ASIDE);
+            // What a masked field was computed from back then is not known any more.
+            let before =
+                if self.masks.is_some() { MASK.into() } else { shortened(&visible(&as_text(first)), LONGEST_ASIDE) };
             Some(Field {
                 name: visible(name),
                 value: self.wording.phrase("card_change", &[("before", &before), ("by", by)]),

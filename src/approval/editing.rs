@@ -2,11 +2,12 @@
 //! Either can add a review, and neither can take one away.
 
 use super::ending::cancel;
+use super::masking::keep_masks;
 use super::panel::{may_be_requester, panels};
 use super::policy::{Route, Routing, add_missing};
 use super::voting::Refusal;
 use crate::config::Config;
-use crate::domain::{Approval, Call, Edit, FrozenCall, Ground, SkipReason};
+use crate::domain::{Call, Edit, FrozenCall, Ground, SkipReason};
 use jiff::Timestamp;
 
 /// A pending call, frozen and routed anew.
@@ -40,45 +41,53 @@ pub(super) fn revised(
         Err(fault) => return Err(Refusal::InvalidEdit(fault.clone())),
     };
     let mut edited = Call { frozen: frozen.clone(), digest: frozen.digest(), ..call.clone() };
+    apply_routing(&mut edited, routing, config)?;
     let approval = edited.approval.as_mut().ok_or(Refusal::NotFound)?;
-    add_reviews(approval, routing).map_err(|because| Refusal::DeniedEdit(because.unwrap_or_default()))?;
+    // A value that no rule can judge must not be a way past the one that would deny it.
+    let known = call.approval.as_ref().map_or(0, |before| before.grounds.len());
+    if let Some(Ground::RuleFailed { cause }) =
+        approval.grounds[known..].iter().find(|ground| matches!(ground, Ground::RuleFailed { .. }))
+    {
+        return Err(Refusal::InvalidEdit(format!("a rule cannot be judged with these values ({cause})")));
+    }
     approval.votes.iter_mut().for_each(|vote| vote.void = true);
     approval.edits.push(Edit { by: by.into(), at: now, before: call.frozen.parameters.clone() });
     approval.message.clone_from(message);
-    match panels(&edited, config).iter().find(|panel| !panel.can_decide()) {
-        Some(panel) => Err(Refusal::InvalidEdit(format!("the review {} has too few people to decide it", panel.name))),
-        None => Ok(Some(edited)),
-    }
+    Ok(Some(edited))
 }
 
-/// Whether the rules have changed since an open call's approval was routed by them.
+/// Whether the rules have changed since the call was routed by them.
 pub fn has_old_policy(call: &Call, config: &Config) -> bool {
     let tool = config.tool_of(&call.origin.agent, &call.frozen.tool);
-    let policy = tool.map(|tool| config.agents[&call.origin.agent].policy_of(tool));
-    call.approval.as_ref().zip(policy).is_some_and(|(approval, policy)| approval.policy != policy)
+    tool.is_some_and(|tool| config.agents[&call.origin.agent].policy_of(tool) != call.policy)
 }
 
-/// Holds a pending call to the present rules. If they deny it, or it cannot be routed, it is cancelled.
-pub fn reroute(call: &mut Call, routing: Option<&Routing>, now: Timestamp) {
-    let Some(approval) = call.approval.as_mut().filter(|approval| approval.is_pending()) else { return };
-    if routing.is_none_or(|routing| add_reviews(approval, routing).is_err()) {
+/// Holds a pending call to the present rules. If they deny it, or nobody could approve it, it is cancelled.
+pub fn reroute(call: &mut Call, routing: Option<&Routing>, config: &Config, now: Timestamp) {
+    if call.pending_approval().is_some() && routing.is_none_or(|routing| apply_routing(call, routing, config).is_err())
+    {
         cancel(call, SkipReason::ConfigChanged, now);
     }
 }
 
-/// The error is the `because` of a rule that denies the call.
-fn add_reviews(approval: &mut Approval, routing: &Routing) -> Result<(), Option<String>> {
+fn apply_routing(call: &mut Call, routing: &Routing, config: &Config) -> Result<(), Refusal> {
+    let approval = call.approval.as_mut().ok_or(Refusal::NotFound)?;
     // What kept `allow` rules from applying still does, and a call that is under review draws on no allowance.
     let is_cautious = approval.grounds.iter().any(|ground| !matches!(ground, Ground::Rule { .. }))
         || !routing.draws.as_ref().is_ok_and(Vec::is_empty);
+    let reviews_before = approval.reviews.len();
     match if is_cautious { &routing.strict } else { &routing.usual } {
-        Route::Deny(because) => return Err(because.clone()),
+        Route::Deny(because) => return Err(Refusal::DeniedEdit(because.clone().unwrap_or_default())),
         Route::Allow => {}
         Route::Review(reviews, grounds) => {
             add_missing(&mut approval.reviews, reviews.iter().cloned());
             add_missing(&mut approval.grounds, grounds.iter().cloned());
         }
     }
-    approval.policy.clone_from(&routing.policy);
-    Ok(())
+    keep_masks(call, config);
+    call.policy.clone_from(&routing.policy);
+    match panels(call, config).iter().skip(reviews_before).find(|panel| !panel.can_decide()) {
+        Some(panel) => Err(Refusal::InvalidEdit(format!("the review {} has too few people to decide it", panel.name))),
+        None => Ok(()),
+    }
 }

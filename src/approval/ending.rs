@@ -22,8 +22,12 @@ pub fn lapse(call: &mut Call, config: &Config, now: Timestamp) -> bool {
     is_outdated(call, config) && cancel(call, SkipReason::ConfigChanged, now)
 }
 
-/// Cancels the approval if it is pending. Returns whether it did.
-pub fn cancel(call: &mut Call, reason: SkipReason, now: Timestamp) -> bool {
+/// Returns whether it did. Past its deadline a request has timed out, even if no timer has run yet.
+pub fn withdraw(call: &mut Call, now: Timestamp) -> bool {
+    call.approval.as_ref().is_some_and(|approval| now < approval.expires_at) && cancel(call, SkipReason::Withdrawn, now)
+}
+
+pub(super) fn cancel(call: &mut Call, reason: SkipReason, now: Timestamp) -> bool {
     end_unapproved(call, ApprovalState::Cancelled, reason, now)
 }
 

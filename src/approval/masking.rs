@@ -1,9 +1,16 @@
 //! Hiding personal fields from a card that a whole channel can read.
 
+use super::policy::add_missing;
 use crate::config::Config;
 use crate::domain::{Call, Json, REQUESTER};
 
 pub(super) const MASK: &str = "•••";
+
+pub(super) fn keep_masks(call: &mut Call, config: &Config) {
+    let Some(approval) = &mut call.approval else { return };
+    let reviews = approval.reviews.iter().filter_map(|name| config.reviews.get(name));
+    add_missing(&mut approval.masked, reviews.flat_map(|review| &review.mask).cloned());
+}
 
 pub(super) struct Masks<'a> {
     names: Vec<&'a str>,
@@ -16,8 +23,10 @@ impl<'a> Masks<'a> {
     pub fn of(call: &'a Call, config: &'a Config) -> Option<Self> {
         let approval = call.approval.as_ref()?;
         let reviews = approval.reviews.iter().filter_map(|name| config.reviews.get(name));
-        let mut masks =
-            Self { names: reviews.flat_map(|review| &review.mask).map(String::as_str).collect(), values: Vec::new() };
+        let mut masks = Self {
+            names: reviews.flat_map(|review| &review.mask).chain(&approval.masked).map(String::as_str).collect(),
+            values: Vec::new(),
+        };
         let earlier = approval.edits.iter().flat_map(|edit| &edit.before);
         let fields = call.frozen.parameters.iter().chain(&call.frozen.fixed).chain(earlier);
         let masked: Vec<_> = fields.filter(|(label, _)| masks.names_field(label)).map(|(_, value)| value).collect();

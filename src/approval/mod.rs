@@ -20,7 +20,7 @@ pub use admission::{Circumstances, admit, bars_requester, untrusted_source};
 pub use allowance::{Draw, Spent};
 pub use card::{Audience, card, grounds_of, requester_of};
 pub use editing::{Revision, has_old_policy, may_edit, reroute};
-pub use ending::{cancel, is_outdated, lapse};
+pub use ending::{is_outdated, lapse, withdraw};
 pub use panel::{Awaited, awaits_requester, reviews_open_to, votes_missing, waiting_for};
 pub use permit::{Permit, Start, conclude, retry, send_again, start};
 pub use policy::{Routing, route};

@@ -1,8 +1,10 @@
 //! Who may decide a review, and whose votes count. A quorum is counted in seats: one for each person whom the
 //! review names, which their stand-in can take for them. All of it is worked out from the config as it is now.
 
+use super::Ballot;
 use crate::config::{Config, Review};
 use crate::domain::{Approval, Call, Decision, REQUESTER, Vote};
+use indexmap::IndexSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -16,7 +18,7 @@ pub(super) struct Panel<'a> {
 }
 
 /// Someone whose vote is wanted.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Awaited<'a> {
     pub person: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,8 +86,10 @@ impl<'a> Panel<'a> {
 
     /// The approving votes that count, each with its seat. One person has one vote, and one seat one voter.
     pub fn counted(&self) -> Vec<(&'a str, &'a Vote)> {
-        let is_valid =
-            |vote: &&Vote| vote.decision == Decision::Approve && !vote.void && vote.digest == self.call.digest;
+        let is_valid = |vote: &&Vote| {
+            let is_proven = !self.review.require_login || vote.via != Ballot::BY_LINK;
+            vote.decision == Decision::Approve && !vote.void && vote.digest == self.call.digest && is_proven
+        };
         let mut votes: Vec<_> = self.approval.votes.iter().filter(is_valid).collect();
         // Stand-ins last, because they may have several seats to choose from.
         votes.sort_by_key(|vote| !self.names(&vote.by, vote.at));
@@ -141,9 +145,8 @@ pub(super) fn has_quorum(call: &Call, config: &Config) -> bool {
 }
 
 pub fn waiting_for<'a>(call: &'a Call, config: &'a Config, now: Timestamp) -> Vec<Awaited<'a>> {
-    let mut awaited = Vec::new();
-    super::policy::add_missing(&mut awaited, panels(call, config).iter().flat_map(|panel| panel.waiting_for(now)));
-    awaited
+    let each_once: IndexSet<_> = panels(call, config).iter().flat_map(|panel| panel.waiting_for(now)).collect();
+    each_once.into_iter().collect()
 }
 
 pub fn awaits_requester(call: &Call, config: &Config, now: Timestamp) -> bool {

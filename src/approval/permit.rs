@@ -38,17 +38,19 @@ pub fn start(call: &mut Call, config: &Config, pauses: &Pauses, now: Timestamp) 
         return Start::Unchanged;
     }
     match () {
-        () if is_outdated(call, config) || !is_as_approved(call, config) => skip(call, SkipReason::ConfigChanged, now),
+        () if !is_still_cleared(call, config) => skip(call, SkipReason::ConfigChanged, now),
         () if pauses.stop(call) => skip(call, SkipReason::Paused, now),
         () => return Start::Started(Box::new(next_attempt(call))),
     }
     Start::Skipped
 }
 
-/// The votes are counted again, because the config may have changed while the call was waiting for its turn.
-fn is_as_approved(call: &Call, config: &Config) -> bool {
+/// Holds for every attempt. The votes are counted again, because the config may have changed since they were cast.
+pub(super) fn is_still_cleared(call: &Call, config: &Config) -> bool {
     call.frozen.digest() == call.digest
-        && (call.approval.is_none() || (has_quorum(call, config) && !has_old_policy(call, config)))
+        && !is_outdated(call, config)
+        && !has_old_policy(call, config)
+        && (call.approval.is_none() || has_quorum(call, config))
 }
 
 /// Starts a running call again after its answer was lost, but only if a second send can do no harm.
@@ -56,17 +58,13 @@ pub fn retry(call: &mut Call, config: &Config, pauses: &Pauses) -> Option<Permit
     let is_idempotent = config.tool_of(&call.origin.agent, &call.frozen.tool).is_some_and(|tool| tool.idempotent);
     let is_harmless = call.frozen.effect == Effect::Read || is_idempotent;
     let is_due = is_harmless && call.state == CallState::Running && call.attempts < MAX_ATTEMPTS;
-    (is_due && may_be_sent(call, config, pauses)).then(|| next_attempt(call))
+    (is_due && is_still_cleared(call, config) && !pauses.stop(call)).then(|| next_attempt(call))
 }
 
 /// Starts the one further attempt that a person has asked for, after attempt number `attempts`.
 pub fn send_again(call: &mut Call, attempts: i64, config: &Config, pauses: &Pauses) -> Option<Permit> {
     let is_due = call.state == CallState::Unknown && call.attempts == attempts;
-    (is_due && may_be_sent(call, config, pauses)).then(|| next_attempt(call))
-}
-
-fn may_be_sent(call: &Call, config: &Config, pauses: &Pauses) -> bool {
-    !is_outdated(call, config) && !pauses.stop(call) && call.frozen.digest() == call.digest
+    (is_due && is_still_cleared(call, config) && !pauses.stop(call)).then(|| next_attempt(call))
 }
 
 fn next_attempt(call: &mut Call) -> Permit {

@@ -26,7 +26,7 @@ pub struct Routing {
 }
 
 impl Routing {
-    /// The review whose message the card would carry.
+    /// The reviews whose message the card could carry.
     pub fn first_reviews(&self) -> impl Iterator<Item = &String> {
         [&self.usual, &self.strict].into_iter().filter_map(|route| match route {
             Route::Review(reviews, _) => reviews.first(),
@@ -36,16 +36,15 @@ impl Routing {
 }
 
 /// What one ordered list of rules says.
-#[derive(Default)]
-struct Matches<'c> {
+struct Verdict<'c> {
     /// The first match, if it is an `allow`.
     allow: Option<&'c Rule>,
-    /// The first other rule that matches, or that fails with this cause.
-    other: Option<(&'c Rule, Option<String>)>,
+    /// What the other rules say, if any of them matches or fails.
+    otherwise: Option<Route>,
 }
 
 /// The shared rules and the tool's own are two lists. In each the first match decides, and of the two the
-/// stricter wins, so that neither can open what the other shuts.
+/// stricter wins, so that neither can open what the other shuts. An agent's own `review` holds whatever they say.
 pub fn route(
     config: &Config,
     agent: &Agent,
@@ -53,24 +52,25 @@ pub fn route(
     requester: &Requester,
     evaluate: impl Fn(&Expression) -> Result<Json, String>,
 ) -> Routing {
-    let lists = [&tool.rules, &tool.shared_rules].map(|rules| first_matches(rules, &evaluate));
-    let to_review = |name: &str| Route::Review(vec![name.to_owned()], Vec::new());
-    let by_tool = || agent.review_of(tool).map_or(Route::Allow, to_review);
-    let strictest = |matched: Vec<&(&Rule, Option<String>)>| {
-        matched.into_iter().map(|(rule, failure)| route_of(rule, failure, config, agent, tool)).reduce(stricter)
+    let by_tool = || to_review(agent.review_of(tool), None);
+    let by_agent = || to_review(agent.review_for_all(tool), None);
+    // If there is no one but the requester to judge what a rule could not, the gate stays shut.
+    let in_doubt = || {
+        let usual = agent.review_of(tool).filter(|&review| !config.reviews[review].names_requester());
+        usual
+            .or_else(|| config.fallback_review(agent))
+            .map_or(Route::Deny(None), |review| to_review(Some(review), None))
     };
+    let lists = [&tool.rules, &tool.shared_rules].map(|rules| verdict_of(rules, &evaluate, in_doubt));
     let allowing: Vec<_> = lists.iter().filter_map(|list| list.allow).collect();
-    let first_in_list = lists.iter().filter(|list| list.allow.is_none()).filter_map(|list| list.other.as_ref());
-    let usual = strictest(first_in_list.collect()).unwrap_or_else(|| match allowing.is_empty() {
-        true => by_tool(),
-        // An agent's own `review` gates every call, whatever the rules allow.
-        false => agent.review.as_deref().map_or(Route::Allow, to_review),
-    });
+
+    let first_matches = lists.iter().filter_map(|list| list.allow.map(|_| Route::Allow).or(list.otherwise.clone()));
+    let usual = stricter(first_matches.reduce(stricter).unwrap_or_else(by_tool), by_agent());
+    let without_allow = lists.iter().filter_map(|list| list.otherwise.clone()).reduce(stricter).unwrap_or_else(by_tool);
+
     let mut allowances: Vec<_> = allowing.iter().flat_map(|rule| &rule.allowances).collect();
     allowances.sort();
     allowances.dedup();
-    let without_allow =
-        strictest(lists.iter().filter_map(|list| list.other.as_ref()).collect()).unwrap_or_else(by_tool);
     Routing {
         strict: stricter(usual.clone(), without_allow),
         draws: (allowances.into_iter().filter(|_| usual == Route::Allow))
@@ -81,33 +81,41 @@ pub fn route(
     }
 }
 
-fn first_matches<'c>(rules: &'c [Rule], evaluate: impl Fn(&Expression) -> Result<Json, String>) -> Matches<'c> {
-    let mut matches = Matches::default();
+/// A rule that cannot be judged may or may not hold. So the call needs what that rule would ask for, and what
+/// the rules after it ask for, and a person.
+fn verdict_of<'c>(
+    rules: &'c [Rule],
+    evaluate: impl Fn(&Expression) -> Result<Json, String>,
+    in_doubt: impl Fn() -> Route,
+) -> Verdict<'c> {
+    let (mut allow, mut routes) = (None, Vec::new());
     for rule in rules {
         let is_allow = rule.then == Rule::ALLOW;
-        if is_allow && matches.allow.is_some() {
+        if is_allow && (allow.is_some() || !routes.is_empty()) {
             continue;
         }
         match rule.when.as_ref().map_or(Ok(true), |when| when.as_condition(evaluate(when)?)) {
             Ok(false) => {}
-            Ok(true) if is_allow => matches.allow = Some(rule),
-            holds => return Matches { other: Some((rule, holds.err())), ..matches },
+            Ok(true) if is_allow => allow = Some(rule),
+            Ok(true) => {
+                let ground = Ground::Rule { rule: rule.because.as_deref().unwrap_or(rule.condition()).into() };
+                routes.push(
+                    rule.review().map_or(Route::Deny(rule.because.clone()), |name| to_review(Some(name), Some(ground))),
+                );
+                break;
+            }
+            Err(cause) => {
+                let failed =
+                    Route::Review(Vec::from_iter(rule.review().map(Into::into)), vec![Ground::RuleFailed { cause }]);
+                routes.push(stricter(in_doubt(), failed));
+            }
         }
     }
-    matches
+    Verdict { allow, otherwise: routes.into_iter().reduce(stricter) }
 }
 
-fn route_of(rule: &Rule, failure: &Option<String>, config: &Config, agent: &Agent, tool: &Tool) -> Route {
-    let (review, ground) = match failure.clone() {
-        None if rule.then == Rule::DENY => return Route::Deny(rule.because.clone()),
-        None => (rule.review(), Ground::Rule { rule: rule.because.as_deref().unwrap_or(rule.condition()).into() }),
-        // The rule cannot be judged, so a person judges. If there is no one to ask, the gate stays shut.
-        Some(cause) => {
-            let review = rule.review().or(agent.review_of(tool)).or_else(|| config.fallback_review(agent));
-            (review, Ground::RuleFailed { cause })
-        }
-    };
-    review.map_or(Route::Deny(None), |review| Route::Review(vec![review.into()], vec![ground]))
+fn to_review(review: Option<&str>, ground: Option<Ground>) -> Route {
+    review.map_or(Route::Allow, |review| Route::Review(vec![review.into()], Vec::from_iter(ground)))
 }
 
 fn stricter(one: Route, other: Route) -> Route {

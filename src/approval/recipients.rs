@@ -10,7 +10,9 @@ use jiff::Timestamp;
 pub fn recipients(call: &Call, config: &Config, now: Timestamp) -> Vec<Address> {
     let mut recipients = Vec::<Address>::new();
     for address in panels(call, config).iter().flat_map(|panel| of_panel(panel, call, config, now)) {
-        if !recipients.iter().any(|other| other.is_same_place(&address)) {
+        let would_show_draft =
+            call.frozen.answer().is_some() && call.origin.reply_to.as_ref().is_some_and(|chat| chat.to == address.to);
+        if !would_show_draft && !recipients.iter().any(|other| other.is_same_place(&address)) {
             recipients.push(address);
         }
     }

@@ -1,14 +1,14 @@
 //! A person's word on a call whose outcome is unknown.
 
-use super::ending::is_outdated;
 use super::panel::{may_be_requester, panels};
+use super::permit::is_still_cleared;
 use super::voting::Refusal;
 use crate::config::Config;
 use crate::domain::{Call, CallState, Pauses, Resolution};
 use jiff::Timestamp;
 
 /// Its reviewers and the admins may say what happened. Sending it again is a decision, so where a review has
-/// people, only they may ask for that.
+/// people, only they may ask for that. Where none has, an admin may resolve even their own call.
 pub fn may_resolve(
     call: &Call,
     by: &str,
@@ -18,12 +18,13 @@ pub fn may_resolve(
 ) -> Result<(), Refusal> {
     let panels = panels(call, config);
     let is_reviewer = panels.iter().any(|panel| !panel.seats_open_to(by, now).is_empty());
-    let needs_reviewer = resolution == Resolution::RunAgain && panels.iter().any(|panel| panel.has_people());
+    let has_people = panels.iter().any(|panel| panel.has_people());
+    let needs_reviewer = resolution == Resolution::RunAgain && has_people;
     match () {
-        () if may_be_requester(call, by, config) => Err(Refusal::OwnRequest),
+        () if may_be_requester(call, by, config) && (has_people || !config.is_admin(by)) => Err(Refusal::OwnRequest),
         () if !is_reviewer && (needs_reviewer || !config.is_admin(by)) => Err(Refusal::NotReviewer),
         () if call.state != CallState::Unknown => Err(Refusal::Resolved),
-        () if resolution == Resolution::RunAgain && is_outdated(call, config) => Err(Refusal::Outdated),
+        () if resolution == Resolution::RunAgain && !is_still_cleared(call, config) => Err(Refusal::Outdated),
         () => Ok(()),
     }
 }

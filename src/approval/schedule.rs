@@ -1,5 +1,6 @@
 //! What the passing of time does to a pending approval, short of ending it.
 
+use super::masking::keep_masks;
 use super::panel::{Panel, panels};
 use crate::config::Config;
 use crate::domain::Call;
@@ -42,6 +43,7 @@ pub fn tend(call: &mut Call, config: &Config, now: Timestamp) -> Due {
         is_reminder: next_reminder(call, config).is_some_and(has_come),
         escalated: escalated.map(|panel| panel.name.to_owned()).collect(),
     };
+    keep_masks(call, config);
     call.approval.iter_mut().for_each(|approval| approval.tended_at = now.max(since));
     due
 }

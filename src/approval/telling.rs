@@ -91,7 +91,7 @@ fn why_skipped(call: &Call) -> Option<String> {
         SkipReason::Withdrawn => "CANCELLED: the user withdrew the request.".into(),
         SkipReason::ConfigChanged => "CANCELLED: the tool's settings changed while the call was waiting.".into(),
         SkipReason::Denied => match &call.result {
-            Some(because) => format!("DENIED: a rule forbids a call with these values, with the reason {because:?}."),
+            Some(because) => format!("DENIED: a rule forbids a call with these values, with the reason \"{because}\"."),
             None => "DENIED: a rule forbids a call with these values.".into(),
         },
         SkipReason::NoReviewer => "DENIED: it needs a review, and nobody is there who could give it.".into(),
@@ -106,9 +106,9 @@ fn why_rejected(call: &Call, vote: &Vote) -> String {
     match &vote.reason {
         _ if is_requester(call, &vote.by) => "REJECTED: the user was asked to confirm, and said no.".into(),
         None => "REJECTED: a reviewer said no.".into(),
-        Some(reason) if vote.reason_is_shared => format!("REJECTED: a reviewer said no, with the reason {reason:?}."),
+        Some(reason) if vote.reason_is_shared => format!("REJECTED: a reviewer said no, with the reason \"{reason}\"."),
         Some(reason) => format!(
-            "REJECTED: a reviewer said no, with the reason {reason:?}. The reason is for you alone: do not repeat it."
+            "REJECTED: a reviewer said no, with the reason \"{reason}\". The reason is for you alone: do not repeat it."
         ),
     }
 }

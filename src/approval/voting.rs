@@ -158,7 +158,12 @@ fn add_vote(call: &mut Call, ballot: &Ballot, config: &Config, now: Timestamp) {
         decision: ballot.decision,
         via: ballot.via.to_owned(),
         at: now,
-        reason: ballot.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty()).map(Into::into),
+        reason: ballot
+            .reason
+            .as_deref()
+            .map(str::trim)
+            .filter(|reason| !reason.is_empty())
+            .map(|reason| reason.replace("\r\n", "\n")),
         digest: call.digest.clone(),
         void: false,
         reason_is_shared: shares_reason(call, config),

@@ -31,7 +31,7 @@ fn agent_as_json(config: &Config, name: &str, agent: &Agent) -> Value {
         let (review, rules) = (agent.review_of(tool), Vec::from_iter(tool.all_rules().map(rule)));
         json!({ "name": name, "effect": tool.effect(), "untrusted": tool.untrusted == Some(true), "review": review, "rules": rules })
     });
-    json!({ "name": name, "model": agent.model, "answer_review": agent.answer_review, "tools": Vec::from_iter(tools) })
+    json!({ "name": name, "model": agent.model, "review": agent.review, "answer_review": agent.answer_review, "tools": Vec::from_iter(tools) })
 }
 
 fn print_agent(config: &Config, name: &str, agent: &Agent) -> std::io::Result<()> {
@@ -43,6 +43,10 @@ fn print_agent(config: &Config, name: &str, agent: &Agent) -> std::io::Result<()
             say!("  {:width$}           {}", "", effect_of(config, agent, rule))?;
         }
     }
+    agent
+        .review
+        .iter()
+        .try_for_each(|review| say!("  Every call needs the review {review}, whatever else it needs."))?;
     agent.answer_review.iter().try_for_each(|review| say!("  Each answer needs the review {review}."))
 }
 

@@ -1,6 +1,6 @@
 //! What is allowed in a config, but probably not meant.
 
-use super::{Config, Rule, Tool};
+use super::{Config, Review, Rule, Tool};
 use crate::domain::Effect;
 use std::collections::BTreeSet;
 
@@ -32,6 +32,8 @@ impl Config {
         let mut advice: Vec<_> = (self.vague_descriptions().chain(self.similar_descriptions()))
             .chain(self.secrets_in_prompts())
             .chain(self.rules_that_do_nothing())
+            .chain(self.shared_rules_that_fail())
+            .chain(self.reviews_that_the_requester_settles())
             .chain(self.writes_with_nowhere_to_go())
             .collect();
         let mut seen = BTreeSet::new();
@@ -81,15 +83,36 @@ impl Config {
 
     fn rules_that_do_nothing(&self) -> impl Iterator<Item = String> {
         let has_unreachable =
-            |rules: &[Rule]| rules.iter().rev().skip(1).any(|rule| rule.when.is_none() && rule.then != Rule::ALLOW);
+            |rules: &[Rule]| rules.iter().rev().skip(1).any(|rule| rule.when.is_none() && rule.allowances.is_empty());
         self.tools
             .iter()
             .filter(move |(_, tool)| has_unreachable(&tool.rules) || has_unreachable(&tool.shared_rules))
             .map(|(name, _)| {
                 format!(
-                    "tools.{name}: one of its rules has no `when`, so those after it never apply. Move it to the end."
+                    "tools.{name}: one of its rules has no `when`, so it comes before all that follow it. Move it to the end."
                 )
             })
+    }
+
+    fn shared_rules_that_fail(&self) -> impl Iterator<Item = String> {
+        self.tools.iter().filter_map(|(name, tool)| {
+            let is_guarded = |source: &str| ["$tool.name", "$tool.effect", " in $tool", "hasOwn"].iter().any(|guard| source.contains(guard));
+            let conditions = tool.shared_rules.iter().flat_map(|rule| &rule.when).filter(|when| !is_guarded(when.source()));
+            let mut read = conditions.flat_map(|when| when.fields_read("$tool.parameters"));
+            let missing = read.find(|&field| tool.parameters.iter().all(|parameter| parameter.key != field))?;
+            Some(format!(
+                "tools.{name}: a shared rule reads `{missing}`, which this tool does not have, so its calls go to review. \
+                 Start the rule with `'{missing}' in $tool.parameters &&`."
+            ))
+        })
+    }
+
+    fn reviews_that_the_requester_settles(&self) -> impl Iterator<Item = String> {
+        let is_doubtful =
+            |review: &Review| review.names_requester() && review.reviewers.len() > 1 && review.quorum.get() == 1;
+        self.reviews.iter().filter(move |(_, review)| is_doubtful(review)).map(|(name, _)| {
+            format!("reviews.{name}: the requester can approve this alone. To need someone else too, set `quorum = 2`.")
+        })
     }
 
     fn writes_with_nowhere_to_go(&self) -> impl Iterator<Item = String> {

@@ -33,8 +33,10 @@ pub struct Agent {
     pub cooldown: Duration,
 }
 
+const TEN: NonZeroU32 = NonZeroU32::new(10).unwrap();
+
 fn ten_steps() -> NonZeroU32 {
-    const { NonZeroU32::new(10).unwrap() }
+    TEN
 }
 
 #[derive(Debug, Deserialize)]
@@ -54,14 +56,14 @@ impl Default for Memory {
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub messages_a_minute: NonZeroU32,
-    pub pending_per_user: u32,
-    pub pending_per_conversation: u32,
+    pub pending_per_user: NonZeroU32,
+    pub pending_per_conversation: NonZeroU32,
 }
 
 impl Default for Limits {
     fn default() -> Self {
         let messages_a_minute = const { NonZeroU32::new(30).unwrap() };
-        Self { messages_a_minute, pending_per_user: 10, pending_per_conversation: 10 }
+        Self { messages_a_minute, pending_per_user: TEN, pending_per_conversation: TEN }
     }
 }
 
@@ -106,24 +108,28 @@ impl Agent {
         named(&tool.review).or(named(&self.review)).or(by_default)
     }
 
-    /// Whether that is what happens to a call that no condition catches.
+    /// The review that this agent's calls of `tool` need as well, whatever the tool and its rules say.
+    pub fn review_for_all(&self, tool: &Tool) -> Option<&str> {
+        self.review.as_deref().filter(|_| !matches!(tool.kind, ToolKind::Answer))
+    }
+
+    /// Whether `tool` can write without limit and without any review. A rule that allows some calls of a reviewed
+    /// tool is policy, and does not count.
     pub fn writes_unreviewed(&self, tool: &Tool) -> bool {
-        let lists = [&tool.rules, &tool.shared_rules];
-        let catch_all: Vec<_> =
-            lists.iter().filter_map(|rules| rules.iter().find(|rule| rule.when.is_none())).collect();
-        let is_unreviewed = match catch_all.is_empty() {
-            true => self.review_of(tool).is_none(),
-            false => {
-                self.review.is_none()
-                    && catch_all.iter().all(|rule| rule.then == Rule::ALLOW && rule.allowances.is_empty())
-            }
+        let has_no_review = self.review_of(tool).is_none();
+        let opens_it = |rule: &Rule| {
+            rule.then == Rule::ALLOW && rule.allowances.is_empty() && (has_no_review || rule.when.is_none())
         };
-        tool.effect() == Effect::Write && is_unreviewed
+        let falls_through = has_no_review && tool.all_rules().all(|rule| rule.when.is_some());
+        tool.effect() == Effect::Write && self.review.is_none() && (falls_through || tool.all_rules().any(opens_it))
     }
 
     /// Every review that the config names for this agent's calls of `tool`.
     pub fn reviews_of<'a>(&'a self, tool: &'a Tool) -> impl Iterator<Item = &'a str> {
-        self.review_of(tool).into_iter().chain(tool.all_rules().filter_map(|rule| rule.review()))
+        self.review_of(tool)
+            .into_iter()
+            .chain(self.review_for_all(tool))
+            .chain(tool.all_rules().filter_map(|rule| rule.review()))
     }
 }
 

@@ -38,10 +38,13 @@ enum Reach {
 impl Config {
     /// Across agents too, because one user may be able to talk to both.
     pub fn bypasses(&self) -> Vec<Bypass<'_>> {
-        let (mut unreviewed, mut reviewed) = (HashSet::new(), HashSet::new());
+        let (mut unreviewed, mut reviewed, mut gated) = (HashSet::new(), HashSet::new(), HashSet::new());
         for agent in self.agents.values() {
             for (name, tool) in self.tools_of(agent) {
-                unreviewed.extend(agent.writes_unreviewed(tool).then_some(name));
+                match agent.writes_unreviewed(tool) {
+                    true => unreviewed.insert(name),
+                    false => agent.reviews_of(tool).next().is_some() && gated.insert(name),
+                };
                 reviewed.extend(agent.reviews_of(tool).next().map(|_| name));
             }
         }
@@ -51,9 +54,10 @@ impl Config {
         };
         let (reviewed, mut bypasses) = (with_reach(&reviewed), Vec::new());
         for (name, tool, reach) in with_reach(&unreviewed) {
-            for (other, _, theirs) in
-                reviewed.iter().filter(|(other, ..)| *other != name && !tool.overlaps.contains(other))
-            {
+            // A tool is a way round itself if one agent gates it and another does not.
+            let counts =
+                |other: &String| (other != name || gated.contains(name.as_str())) && !tool.overlaps.contains(other);
+            for (other, _, theirs) in reviewed.iter().filter(|(other, ..)| counts(other)) {
                 let mut shared: Vec<_> =
                     reach.iter().filter(|reach| theirs.contains(reach)).map(Reach::to_string).collect();
                 shared.dedup();
@@ -71,9 +75,20 @@ fn reach_of(tool: &Tool) -> Vec<Reach> {
         ToolKind::Note(_) | ToolKind::Answer => None,
     };
     // `Bearer abc` and `abc` are one credential.
-    let secrets = tool.templates().into_iter().flat_map(Template::secrets);
+    let secrets =
+        tool.templates().into_iter().filter(|&template| !is_format_header(tool, template)).flat_map(Template::secrets);
     let credentials = secrets.filter_map(|secret| secret.expose().split_whitespace().last().map(sha256));
     place.into_iter().chain(credentials.map(Reach::Credential)).collect()
+}
+
+/// Any variable in a header is kept secret, but these open no door.
+fn is_format_header(tool: &Tool, template: &Template) -> bool {
+    let ToolKind::Http(http) = &tool.kind else { return false };
+    let name =
+        http.headers.iter().find(|(_, value)| std::ptr::eq(*value, template)).map(|(name, _)| name.to_lowercase());
+    name.is_some_and(|name| {
+        ["accept", "content-", "user-agent"].iter().any(|start| name.starts_with(start)) || name.ends_with("version")
+    })
 }
 
 /// One machine may answer on several ports, so the port makes no difference.

@@ -72,6 +72,42 @@ fn a_mistake_names_its_line_its_cause_and_the_fix() {
 }
 
 #[test]
+fn a_policy_that_would_not_do_what_it_says_is_refused() {
+    let rule =
+        |rule: &str| ("method =", format!("rules = [{{ when = 'true', then = 'deny' }},\n{{ {rule} }}]\nmethod ="));
+    let section = |section: &str| ("[people.sam]", format!("[people.sam]\n{section}"));
+    let review = |line: &str| ("timeout =", format!("{line}\ntimeout ="));
+    let each = [
+        rule("when = 'amount > 5', then = 'deny'"),
+        rule("when = '$tool.params.amount > 5', then = 'deny'"),
+        rule("then = 'deny', allowances = ['small']"),
+        section("[[rules]]\ntools = ['refnud*']\nthen = 'deny'"),
+        section("[allowances.small]\nwithin = '1d'\ntotal = 5"),
+        section("away = { from = 2027-02-02, until = 2027-02-01, stand_in = 'sam' }"),
+        section("away = { until = '1.2.2027' }"),
+        review("escalate = { after = '2h', to = ['boss'] }"),
+        review("mask = ['amuont']"),
+        review("on_timeout = 'approve'"),
+    ];
+    assert_snapshot!(each.map(|(old, new)| mistakes(&[(old, &new)])).join("\n"), @r#"
+    config.toml:28: tools.refund.rules: `amount` is not defined. For an argument, write $tool.parameters.amount, and put text in quotes.
+    config.toml:28: tools.refund.rules: there is no field of $tool named `params`. Use one of: name, effect, parameters, fixed.
+    config.toml:28: tools.refund.rules: an allowance limits what a rule allows. Remove `allowances`, or set `then = "allow"`.
+    config.toml:28: tools.refund.rules: there is no allowance `small`. None is defined yet.
+    config.toml:15: rules: `refnud*` matches no tool. Did you mean `refund`?
+    config.toml:15: allowances.small: `total` and `amount` go together, as in total = 100, amount = "$tool.parameters.amount".
+    config.toml:15: allowances.small: no rule uses this, so it limits nothing. Add `allowances = ["small"]` to one.
+    config.toml:15: people.sam.away: `until` is before `from`. Swap them.
+    config.toml:15: people.sam.away: nobody stands in for themselves. Name someone else.
+    config.toml:15: people.sam.away.until: `1.2.2027` is neither a day, such as 2027-01-31, nor a moment with its offset, such as 2027-01-31T17:00:00+01:00.
+    config.toml:18: reviews.default.escalate: the request would have timed out by then. Shorten this, or lengthen `timeout`.
+    config.toml:18: reviews.default.escalate: there is no person, or group with a member, named `boss`. Use one of: dana, lee, sam, finance.
+    config.toml:18: reviews.default.mask: there is no field `amuont`. Did you mean `amount`?
+    config.toml:18: reviews.default.on_timeout: unknown key. Did you mean `timeout`?
+    "#);
+}
+
+#[test]
 fn all_missing_variables_are_listed_at_once() {
     let edits =
         [("\"any\"", "'${MODEL}'\napi_key = '${MODEL_KEY}'"), ("\"EUR\"", "'${CURRENCY}', fine = '${FINE:-x}'")];

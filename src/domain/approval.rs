@@ -19,8 +19,8 @@ pub struct Approval {
     pub grounds: Vec<Ground>,
     /// The review's wording for this call.
     pub message: String,
-    /// Identifies the rules that the call was routed by.
-    pub policy: String,
+    /// The fields that a shared card has hidden. They stay hidden whatever becomes of the config.
+    pub masked: Vec<String>,
     /// Cards were queued, and so must be kept up to date.
     pub has_cards: bool,
     /// Reminders and escalation have been seen to up to here.

@@ -20,6 +20,8 @@ pub struct Call {
     pub digest: String,
     /// The digest of the call as the model made it, before any edit.
     pub first_digest: String,
+    /// Identifies the rules that it was routed by.
+    pub policy: String,
     pub state: CallState,
     pub attempts: i64,
     /// What the target answered, or why it did not.
@@ -43,6 +45,7 @@ impl Call {
             first_digest: digest.clone(),
             digest,
             frozen,
+            policy: String::new(),
             state: CallState::Waiting,
             attempts: 0,
             result: None,

@@ -1,6 +1,6 @@
 //! What the outbox asks of a channel.
 
-use super::{ApprovalId, CallId, Card};
+use super::{ApprovalId, CallId, Card, REQUESTER};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -45,8 +45,11 @@ impl Address {
         format!("{} to {}", self.channel, self.person.as_ref().unwrap_or(&self.to))
     }
 
+    /// Whether one card serves both. A requester gets their own, even in the reviewers' group.
     pub fn is_same_place(&self, other: &Self) -> bool {
-        (&self.channel, &self.thread) == (&other.channel, &other.thread) && self.to.eq_ignore_ascii_case(&other.to)
+        let [is_requesters, is_too] = [self, other].map(|address| address.person.as_deref() == Some(REQUESTER));
+        (&self.channel, &self.thread, is_requesters) == (&other.channel, &other.thread, is_too)
+            && self.to.eq_ignore_ascii_case(&other.to)
     }
 }
 

@@ -178,6 +178,11 @@ impl Requester {
         }
     }
 
+    /// What their limits and cooldown are kept under. A person has one on every channel.
+    pub fn account(&self) -> String {
+        self.person.as_ref().map_or_else(|| self.id.clone(), |name| format!("person:{name}"))
+    }
+
     /// Whether they are in a chat that can ask them to confirm. A client cannot decide, for them or anyone.
     pub fn can_confirm(&self) -> bool {
         self.channel != "api"

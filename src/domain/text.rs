@@ -72,7 +72,7 @@ pub fn duration(duration: std::time::Duration) -> String {
 
 /// Points to the name that was probably meant, or else lists the names that exist.
 pub fn suggestion<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let known: Vec<_> = known.into_iter().collect();
+    let known = Vec::from_iter(indexmap::IndexSet::<_>::from_iter(known));
     let distance = |name: &str| strsim::damerau_levenshtein(&wrong.to_lowercase(), &name.to_lowercase());
     match known.iter().min_by_key(|name| distance(name)) {
         Some(name) if distance(name) <= (wrong.len() / 3).max(2) => format!("Did you mean `{name}`?"),

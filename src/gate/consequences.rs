@@ -112,7 +112,7 @@ pub(super) async fn remind(tx: &mut Tx, config: &Config, call: &Call, recipients
     let Some(approval) = call.pending_approval().filter(|_| !recipients.is_empty()) else { return Ok(()) };
     let until = approval::next_reminder(call, config).unwrap_or(approval.expires_at);
     for recipient in recipients {
-        tx.send(recipient, Content::Reminder { call: call.id, until }).await?;
+        tx.send_unordered(recipient, Content::Reminder { call: call.id, until }).await?;
     }
     tx.audit(call.id, EventKind::Reminded, None, Vec::from_iter(recipients.iter().map(Address::label)).join(", "));
     Ok(())
@@ -167,7 +167,7 @@ async fn alert(tx: &mut Tx, config: &Config, call: &Call) -> Result<()> {
     let text = config.wording.phrase("alert_unknown", &[("tool", &call.frozen.tool), ("url", &url)]);
     tracing::error!("The outcome of {} ({}) is unknown. Check the target: {url}", call.frozen.tool, call.id);
     for recipient in &recipients {
-        tx.send(recipient, Content::Plain(text.clone())).await?;
+        tx.send_unordered(recipient, Content::Plain(text.clone())).await?;
     }
     Ok(())
 }

@@ -42,6 +42,12 @@ impl Gate {
         let (config, record) = (self.config.clone(), RunRecord { run: claim.run, calls: claim.calls });
         let end_run = async move |tx: &mut Tx| {
             tx.lock(&record.run.origin.conversation).await?;
+            // The newer config may want this answer reviewed, so the server that has it answers instead.
+            if matches!(end, RunEnd::Answered(_)) && !tx.has_current_config().await? {
+                let mut run = Run { status: RunStatus::Queued, ..record.run };
+                run.steps.pop();
+                return tx.save_run(&run).await.map(drop);
+            }
             finish(tx, &config, record, end).await
         };
         self.store.write(end_run).await

@@ -48,7 +48,7 @@ fn counts_used(proposals: &[Result<Proposal, String>], origin: &Origin, config: 
         let Ok(Proposal::Call(proposed)) = proposal else { continue };
         counts.extend(proposed.routing.draws.iter().flatten().map(|draw| draw.account.clone()));
         if is_limited && !proposed.routing.is_free(proposed.frozen.effect) {
-            counts.push(format!("pending for {}", origin.requester.id));
+            counts.push(format!("pending for {}", origin.requester.account()));
         }
     }
     counts

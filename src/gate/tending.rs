@@ -28,7 +28,8 @@ impl Gate {
                 return Ok(());
             }
             let reviews = call.approval.as_ref().map_or(0, |approval| approval.reviews.len());
-            approval::reroute(call, revision.as_ref().ok().map(|revision| &revision.routing), tx.now());
+            approval::reroute(call, revision.as_ref().ok().map(|revision| &revision.routing), config, tx.now());
+            tx.update_frozen(call).await?;
             consequences::of_added_reviews(tx, call, reviews);
             consequences::save_approval(tx, config, call, None).await.map(drop)
         })

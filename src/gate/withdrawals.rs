@@ -4,7 +4,7 @@ use super::runs::{finish, rest};
 use super::{Gate, Refused, RunEnd, consequences};
 use crate::approval::{self, Refusal};
 use crate::config::Config;
-use crate::domain::{ApprovalId, Call, CallId, Origin, REQUESTER, Run, RunId, RunRecord, RunStatus, SkipReason};
+use crate::domain::{ApprovalId, Call, CallId, Origin, REQUESTER, Run, RunId, RunRecord, RunStatus};
 use crate::store::Tx;
 use anyhow::{Context, Result};
 
@@ -90,7 +90,7 @@ async fn withdraw_from(
     let mut record = tx.run_record(run).await?.context("the run has gone")?;
     let mut withdrawn = Vec::new();
     for call in record.calls.iter_mut().filter(|call| is_chosen(call)) {
-        if approval::cancel(call, SkipReason::Withdrawn, tx.now()) {
+        if approval::withdraw(call, tx.now()) {
             consequences::save_approval(tx, config, call, Some(REQUESTER)).await?;
             withdrawn.push(call.clone());
         }

@@ -98,7 +98,7 @@ impl Db {
                            AND NOT (conversation = $2 AND first_digest = $3)) AS of_user,
                           (SELECT COUNT(*) FROM calls
                            WHERE state = 'waiting' AND conversation = $2 AND first_digest <> $3) AS of_conversation";
-        let params = params![call.origin.requester.id.as_str(), &call.origin.conversation, call.digest.as_str()];
+        let params = params![call.origin.requester.account(), &call.origin.conversation, call.digest.as_str()];
         let read = |row: &Row| Ok((row.integer("of_user")?, row.integer("of_conversation")?));
         Ok(self.one(sql, params, read).await?.unwrap_or_default())
     }
@@ -111,7 +111,7 @@ impl Db {
              JOIN calls ON calls.id = call_id
              ORDER BY recent.state = 'rejected' DESC, $3 IN (digest, first_digest) DESC, refused_at DESC LIMIT 1"
         );
-        self.one(sql, params![call.origin.requester.id.as_str(), since, call.digest.as_str()], read).await
+        self.one(sql, params![call.origin.requester.account(), since, call.digest.as_str()], read).await
     }
 }
 
@@ -129,7 +129,7 @@ impl Tx {
             call.id,
             approval.reviews.first().map(String::as_str),
             call.origin.source.as_str(),
-            call.origin.requester.id.as_str(),
+            call.origin.requester.account(),
             due_at,
             json(approval),
         ];

@@ -11,7 +11,7 @@ use sqlx::AssertSqlSafe;
 macro_rules! select_calls {
     ($rest:literal) => {
         concat!(
-            "SELECT calls.id, run_id, digest, first_digest, calls.state, attempts, untrusted, skipped, created_at, ended_at,
+            "SELECT calls.id, run_id, digest, first_digest, policy, calls.state, attempts, untrusted, skipped, created_at, ended_at,
                     origin, frozen, result, record ",
             $rest
         )
@@ -27,6 +27,7 @@ pub(super) fn read(row: &Row) -> Result<Call> {
         frozen: row.json("frozen")?,
         digest: row.parsed("digest")?,
         first_digest: row.parsed("first_digest")?,
+        policy: row.parsed("policy")?,
         state: row.parsed("state")?,
         attempts: row.integer("attempts")?,
         result: row.json("result")?,
@@ -81,8 +82,8 @@ impl Tx {
     pub async fn insert_call(&mut self, call: &Call, approval_due_at: Option<Timestamp>) -> Result<bool> {
         let sql =
             "INSERT INTO calls (id, run_id, conversation, approval_id, digest, state, attempts, skipped, created_at,
-                                      ended_at, origin, frozen, result, untrusted, first_digest)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $5)
+                                      ended_at, origin, frozen, result, untrusted, policy, first_digest)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $5)
                    ON CONFLICT (conversation, first_digest) WHERE state = 'waiting' DO NOTHING";
         let params = params![
             call.id,
@@ -99,6 +100,7 @@ impl Tx {
             json(&call.frozen),
             call.result.as_ref().map(json),
             call.is_untrusted,
+            call.policy.as_str(),
         ];
         let is_new = self.execute(sql, params).await? == 1;
         if let Some(approval) = call.approval.as_ref().filter(|_| is_new) {
@@ -125,10 +127,12 @@ impl Tx {
         Ok(self.execute(sql, params).await? == 1)
     }
 
-    /// Stores an edit.
+    /// Stores an edit or a new routing.
     pub async fn update_frozen(&mut self, call: &Call) -> Result<()> {
-        let sql = "UPDATE calls SET frozen = $2, digest = $3 WHERE id = $1 AND state = 'waiting'";
-        self.execute(sql, params![call.id, json(&call.frozen), call.digest.as_str()]).await.map(drop)
+        let sql = "UPDATE calls SET frozen = $2, digest = $3, policy = $4 WHERE id = $1 AND state = 'waiting'";
+        self.execute(sql, params![call.id, json(&call.frozen), call.digest.as_str(), call.policy.as_str()])
+            .await
+            .map(drop)
     }
 
     /// Lets [`Tx::update_call`] start another attempt at a call that is unknown.

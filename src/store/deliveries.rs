@@ -75,6 +75,11 @@ impl Tx {
         self.insert_delivery(to, content, Some(lane), None).await
     }
 
+    /// Queues something that keeps no place in line, so that thousands can be due at once.
+    pub async fn send_unordered(&mut self, to: &Address, content: Content) -> Result<()> {
+        self.insert_delivery(to, content, None, None).await
+    }
+
     pub async fn send_card(&mut self, to: &Address, call: CallId) -> Result<()> {
         self.insert_delivery(to, Content::Card, None, Some(call)).await
     }

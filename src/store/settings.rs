@@ -1,16 +1,19 @@
 //! What every process must agree on before it starts a call: which config is the current one, and what is paused.
 
-use super::db::{Row, json, params};
+use super::db::{Param, Row, json, params};
 use super::{Db, Tx};
 use crate::domain::{EventKind, Pausable, Pause, Pauses};
 use anyhow::Result;
 
 const GENERATION: &str = "config_generation";
+const APPLIED: &str = "config_applied";
 
 #[derive(Default)]
 pub struct Settings {
     /// Of the server that started last.
     generation: Option<String>,
+    /// The generation that all pending approvals have been held to.
+    applied: Option<String>,
     pub pauses: Pauses,
 }
 
@@ -25,6 +28,7 @@ impl Db {
         for (name, value) in self.all("SELECT * FROM settings", params![], read).await? {
             match name.as_str() {
                 GENERATION => settings.generation = Some(value),
+                APPLIED => settings.applied = Some(value),
                 _ => settings.pauses.0.push(serde_json::from_str(&value)?),
             }
         }
@@ -54,16 +58,25 @@ impl Tx {
         Ok(self.known_settings().await?.generation.as_ref().is_none_or(|current| *current == shared.generation))
     }
 
-    /// Makes this process's config the current one. Returns whether that was a change.
+    /// Makes this process's config the current one. Returns whether it has yet to be applied to what is pending.
     pub async fn adopt_config(&mut self) -> Result<bool> {
+        if self.set_to_own_generation(GENERATION).await? {
+            self.audit("service", EventKind::ConfigChanged, None, self.shared.generation.clone());
+            self.change_setting("DELETE FROM settings WHERE name = $1", params![APPLIED]).await?;
+        }
+        let settings = self.known_settings().await?;
+        Ok(settings.applied != settings.generation)
+    }
+
+    pub async fn mark_config_applied(&mut self) -> Result<()> {
+        self.set_to_own_generation(APPLIED).await.map(drop)
+    }
+
+    /// Returns whether that was a change.
+    async fn set_to_own_generation(&mut self, name: &str) -> Result<bool> {
         let sql = "INSERT INTO settings (name, value) VALUES ($1, $2)
                    ON CONFLICT (name) DO UPDATE SET value = $2 WHERE settings.value <> $2";
-        let generation = self.shared.generation.clone();
-        let has_changed = self.change_setting(sql, params![GENERATION, generation.as_str()]).await?;
-        if has_changed {
-            self.audit("service", EventKind::ConfigChanged, None, generation);
-        }
-        Ok(has_changed)
+        self.change_setting(sql, params![name, self.shared.generation.as_str()]).await
     }
 
     /// Returns false if it was paused already.
@@ -77,7 +90,7 @@ impl Tx {
         self.change_setting("DELETE FROM settings WHERE name = $1", params![pause_name(kind, name)]).await
     }
 
-    async fn change_setting(&mut self, sql: &'static str, params: Vec<super::db::Param>) -> Result<bool> {
+    async fn change_setting(&mut self, sql: &'static str, params: Vec<Param>) -> Result<bool> {
         self.settings = None;
         Ok(self.execute(sql, params).await? == 1)
     }

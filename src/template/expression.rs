@@ -53,6 +53,12 @@ impl Expression {
         })
     }
 
+    /// The name that this fails on, if it does so before it reads any of ours.
+    pub fn undefined_name(&self) -> Option<String> {
+        let cause = js::constant(&self.source).err()?;
+        cause.strip_suffix(" is not defined").filter(|name| !name.starts_with('$')).map(Into::into)
+    }
+
     /// `value` is what this gave. Nothing but `true` and `false` will do.
     pub fn as_condition(&self, value: Json) -> Result<bool, String> {
         match value {

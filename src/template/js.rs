@@ -41,12 +41,17 @@ pub struct Engine(Context);
 impl Engine {
     pub fn new(scope: &Scope) -> Result<Self, String> {
         let engine = Self::empty();
-        let deadline = Instant::now() + TIME_LIMIT;
-        engine.0.runtime().set_interrupt_handler(Some(Box::new(move || Instant::now() > deadline)));
+        engine.with_time_limit();
         let scope = serde_json::to_string(&scope.0).map_err(|error| error.to_string())?;
         engine
             .run(|ctx| ctx.eval::<Function, _>(include_str!("scope.js"))?.call::<_, ()>((ctx.json_parse(scope)?,)))?;
         Ok(engine)
+    }
+
+    fn with_time_limit(&self) -> &Self {
+        let deadline = Instant::now() + TIME_LIMIT;
+        self.0.runtime().set_interrupt_handler(Some(Box::new(move || Instant::now() > deadline)));
+        self
     }
 
     fn empty() -> Self {
@@ -94,10 +99,12 @@ thread_local! {
 }
 
 pub(super) fn check_syntax(source: &str) -> Result<(), String> {
-    PARSER.with(|parser| parser.run(|ctx| ctx.eval::<Value, _>(format!("() => ({source}\n)")).map(drop)))
+    PARSER.with(|parser| {
+        parser.with_time_limit().run(|ctx| ctx.eval::<Value, _>(format!("() => ({source}\n)")).map(drop))
+    })
 }
 
 /// Evaluates source that reads no names.
 pub(super) fn constant(source: &str) -> Result<Json, String> {
-    PARSER.with(|parser| parser.json_of(source))
+    PARSER.with(|parser| parser.with_time_limit().json_of(source))
 }

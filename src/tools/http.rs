@@ -1,7 +1,7 @@
 //! `kind = "http"`.
 
 use super::{LARGEST_RESULT, add_fixed};
-use crate::config::HttpTool;
+use crate::config::{HttpTool, Tool};
 use crate::domain::text::url_encoded;
 use crate::domain::{Call, Effect, Json, Object, Outcome};
 use crate::template::{Part, Shape, Template, Values};
@@ -92,13 +92,16 @@ fn build_client() -> reqwest::Result<reqwest::Client> {
 }
 
 impl Client {
-    pub async fn send(&self, tool: &HttpTool, values: Values<'_>, call: &Call, timeout: Duration) -> Outcome {
+    pub async fn send(&self, tool: &HttpTool, values: Values<'_>, call: &Call, settings: &Tool) -> Outcome {
+        // A page in answer to a write is the target's own.
+        let (timeout, distrusts_pages) =
+            (settings.timeout, settings.untrusted.is_none() && settings.effect() == Effect::Read);
         let request = match self.request(tool, values, call) {
             Ok(request) => request.timeout(timeout),
             Err(cause) => return Outcome::Failed(cause),
         };
         match request.send().await {
-            Ok(response) => judge(response).await,
+            Ok(response) => judge(response, distrusts_pages).await,
             Err(error) if error.is_connect() || error.is_builder() => {
                 Outcome::Failed(format!("could not connect: {}", cause_of(error)))
             }
@@ -127,12 +130,14 @@ fn cause_of(error: reqwest::Error) -> String {
     anyhow::Error::from(error.without_url()).root_cause().to_string()
 }
 
-async fn judge(response: Response) -> Outcome {
+async fn judge(response: Response, distrusts_pages: bool) -> Outcome {
     let status = response.status();
-    let is_page = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).is_some_and(is_page_or_mail);
-    let body = body_of(response).await;
+    let is_untrusted = distrusts_pages
+        && response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).is_some_and(is_page_or_mail);
+    // An error page says nothing that its status does not, and anyone may have written it too.
+    let body = if is_untrusted && !status.is_success() { String::new() } else { body_of(response).await };
     let described = || format!("HTTP {status}. {body}").trim_end().to_owned();
-    if status.is_success() && is_page && !body.is_empty() {
+    if is_untrusted && !body.is_empty() {
         Outcome::Untrusted(body)
     } else if status.is_success() {
         Outcome::Succeeded(if body.is_empty() { described() } else { body })

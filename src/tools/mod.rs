@@ -11,7 +11,7 @@ pub use arguments::{changed_arguments, read_arguments, read_withdrawal, schema, 
 use crate::approval::Permit;
 use crate::config::{Config, Tool, ToolKind};
 use crate::domain::text::{is_longer, shortened};
-use crate::domain::{Effect, FrozenCall, Object, Outcome};
+use crate::domain::{FrozenCall, Object, Outcome};
 use crate::store::Store;
 use crate::template::{Secrets, Shape, Values};
 use anyhow::Result;
@@ -67,13 +67,7 @@ impl Tools {
         let values =
             Values { parameters: &call.frozen.parameters, computed: &call.frozen.computed, secrets: Secrets::Revealed };
         let mut outcome = match &tool.kind {
-            ToolKind::Http(http) => match self.http.send(http, values, call, tool.timeout).await {
-                // A page in answer to a write is the target's own, unless the tool says otherwise.
-                Outcome::Untrusted(page) if tool.untrusted == Some(false) || tool.effect() == Effect::Write => {
-                    Outcome::Succeeded(page)
-                }
-                outcome => outcome,
-            },
+            ToolKind::Http(http) => self.http.send(http, values, call, tool).await,
             ToolKind::Sql(sql) => self.databases.execute(sql, values, call.frozen.effect, tool.timeout).await,
             ToolKind::Note(_) => note::save(&self.store, call).await,
             // The run sends it as it ends.

@@ -3,8 +3,8 @@
 use crate::approval::{self, Awaited};
 use crate::config::Config;
 use crate::domain::{
-    ApprovalId, ApprovalState, Call, CallId, CallState, Edit, Object, Requester, RunId, RunRecord, RunStatus,
-    SkipReason, ToolUse, Usage, Vote,
+    ApprovalId, ApprovalState, Call, CallId, CallState, Edit, FINAL_ANSWER, Object, Requester, RunId, RunRecord,
+    RunStatus, SkipReason, Step, ToolUse, Usage, Vote,
 };
 use crate::gate::Gate;
 use jiff::Timestamp;
@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 pub struct Viewer<'a> {
     pub config: &'a Config,
     pub now: Timestamp,
-    /// A client stands on the user's side of the gate, so it is shown no draft of an answer.
+    /// A client stands on the user's side of the gate, so it is shown no draft of an answer and nothing of the policy.
     pub is_client: bool,
 }
 
@@ -105,7 +105,7 @@ impl<'a> ApprovalView<'a> {
             tool: ToolView::of(call),
             digest: &call.digest,
             message: &approval.message,
-            why: approval::grounds_of(approval, &config.wording),
+            why: if is_client { Vec::new() } else { approval::grounds_of(approval, &config.wording) },
             votes: &approval.votes,
             votes_missing: approval::votes_missing(call, config),
             waiting_for: approval::waiting_for(call, config, now),
@@ -185,8 +185,23 @@ struct RunDetails<'a> {
 #[derive(Serialize)]
 struct StepView<'a> {
     text: &'a str,
-    tool_calls: &'a [ToolUse],
+    tool_calls: Vec<ToolUseView<'a>>,
     usage: Option<Usage>,
+}
+
+#[derive(Serialize)]
+struct ToolUseView<'a> {
+    id: &'a str,
+    name: &'a str,
+    arguments: &'a str,
+    call: Option<CallId>,
+    result: Option<&'a str>,
+}
+
+impl<'a> ToolUseView<'a> {
+    fn of(ToolUse { id, name, arguments, call, result, .. }: &'a ToolUse) -> Self {
+        Self { id, name, arguments, call: *call, result: result.as_deref() }
+    }
 }
 
 impl<'a> RunView<'a> {
@@ -203,8 +218,14 @@ impl<'a> RunView<'a> {
 
     pub fn with_steps(record: &'a RunRecord, viewer: Viewer<'a>) -> Self {
         let run = &record.run;
-        let steps =
-            run.steps.iter().map(|step| StepView { text: &step.text, tool_calls: &step.tool_uses, usage: step.usage });
+        // What the model wrote beside its calls has had no review either.
+        let is_withheld = viewer.is_client && viewer.config.tool_of(&run.origin.agent, FINAL_ANSWER).is_some();
+        let text_of = |step: &'a Step| if is_withheld && !step.tool_uses.is_empty() { "" } else { &step.text };
+        let steps = run.steps.iter().map(|step| StepView {
+            text: text_of(step),
+            tool_calls: step.tool_uses.iter().map(ToolUseView::of).collect(),
+            usage: step.usage,
+        });
         let details = RunDetails {
             agent: &run.origin.agent,
             input: run.input.text(),

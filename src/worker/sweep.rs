@@ -4,8 +4,8 @@ use super::POLL;
 use crate::agent::Inbox;
 use crate::approval;
 use crate::domain::{ApprovalState, Call};
-use crate::gate::Gate;
-use crate::store::{ApprovalFilter, Visibility};
+use crate::gate::{Gate, Superseded};
+use crate::store::{ApprovalFilter, LEASE, Tx, Visibility};
 use anyhow::Result;
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
@@ -44,10 +44,18 @@ async fn sweep_once(gate: &Gate) -> Result<bool> {
 }
 
 /// Holds the pending approvals to a new config. A vote on one would too, but nobody should be left waiting for that.
-pub async fn apply_config(gate: Gate) {
-    if let Err(error) = apply_config_to_all(&gate).await {
-        tracing::warn!("Could not apply the new config to the pending approvals: {error:#}");
-    }
+/// If this is cut short, the next start does it again.
+pub async fn apply_config(gate: Gate, stopping: CancellationToken) {
+    let keep_trying = async {
+        while let Err(error) = apply_config_to_all(&gate).await {
+            if error.is::<Superseded>() {
+                return;
+            }
+            tracing::warn!("Could not apply the new config to the pending approvals: {error:#}");
+            gate.store.clock().sleep(gate.store.clock().now(), LEASE).await;
+        }
+    };
+    stopping.run_until_cancelled(keep_trying).await;
 }
 
 async fn apply_config_to_all(gate: &Gate) -> Result<()> {
@@ -58,7 +66,7 @@ async fn apply_config_to_all(gate: &Gate) -> Result<()> {
         join_all(calls.iter().map(|call| apply_config_to(gate, call))).await.into_iter().collect::<Result<()>>()?;
         filter.after = next;
         if next.is_none() {
-            return Ok(());
+            return gate.store.write(async |tx: &mut Tx| tx.mark_config_applied().await).await;
         }
     }
 }

@@ -61,7 +61,9 @@ async fn a_rejection_follows_its_user_past_a_reset_until_the_cooldown_ends() {
     assert_has(&text(&repeat["notices"][0]), "A reviewer has already rejected this request");
     assert_eq!(story.approvals().await.len(), 1);
     for call in [gives_credit(), refunds_sum(1.0)] {
-        assert_has(&text(&story.attempt("robin", call).await["approvals"][0]["why"][0]), "was rejected by dana");
+        let run = story.attempt("robin", call).await;
+        assert_has(&text(&story.approval(&approval_of(&run)).await["why"][0]), "was rejected by dana");
+        assert_lacks(&run.to_string(), "rejected by");
     }
     for (user, call) in [("robin", looks_up()), ("alex", gives_credit())] {
         assert_eq!(story.attempt(user, call).await["status"], "completed");
@@ -69,7 +71,7 @@ async fn a_rejection_follows_its_user_past_a_reset_until_the_cooldown_ends() {
 
     story.pass(Duration::from_secs(3600)).await;
     assert_eq!(story.attempt("robin", refunds_sum(2.0)).await["status"], "completed");
-    assert_eq!(story.attempt("robin", refunds("1042")).await["approvals"][0]["why"], json!([]));
+    assert_eq!(story.approval(&story.park_refund().await).await["why"], json!([]));
     assert_eq!(story.shop.requests.take_all().len(), 3);
     story.finish().await;
 }
@@ -120,9 +122,19 @@ async fn a_record_that_gives_orders_gets_nothing_written_while_the_model_can_see
 async fn a_web_page_is_untrusted_unless_the_tool_says_otherwise() {
     for (setting, status, requests) in [("", "waiting", 1), ("untrusted = false", "completed", 2)] {
         let story = plan().set("tools.find_order", setting).start([looks_up()]).await;
-        story.shop.replies.push(Reply::WebPage(INJECTION));
+        story.shop.replies.push(Reply::WebPage(200, INJECTION));
         assert_eq!(story.attempt("robin", refunds_sum(1.0)).await["status"], status);
         assert_eq!(story.shop.requests.take_all().len(), requests);
         story.finish().await;
     }
+}
+
+#[tokio::test]
+async fn an_error_page_does_not_reach_the_model() {
+    let story = plan().start([]).await;
+    story.shop.replies.push(Reply::WebPage(404, INJECTION));
+    story.attempt("robin", looks_up()).await;
+    assert_eq!(story.model.last_result(), "FAILED: HTTP 404 Not Found.");
+    story.shop.requests.next().await;
+    story.finish().await;
 }

@@ -114,10 +114,23 @@ async fn an_unreviewed_write_with_the_reach_of_a_reviewed_one_fails_unless_it_is
         let as_json: Value = run(&config, &["check", "--json"]).await.stdout.parse().unwrap();
         assert_eq!(as_json["bypasses"][0]["reviewed"], reviewed);
         assert_eq!(run(&format!("{config}\noverlaps = ['{reviewed}']"), &["check"]).await.status, 0);
-
-        let always_allowed = config.replace("review = \"none\"", "review = 'finance'\nrules = [{ then = 'allow' }]");
-        assert_eq!(run(&always_allowed, &["check"]).await.status, 1);
     }
+    let same_host = format!("{CONFIG}{}", ELSEWHERE.replace("logs", "shop"));
+    let disguises = [
+        same_host.replace("review = \"none\"", "review = 'finance'\nrules = [{ then = 'allow' }]"),
+        format!("{same_host}\nrules = [{{ when = '1 > 0', then = 'allow' }}, {{ then = 'deny' }}]"),
+        format!("{CONFIG}{ELSEWHERE}\n[agents.careful]\nmodel = 'main'\nreview = 'finance'\ntools = ['other']"),
+    ];
+    for config in disguises {
+        assert_eq!(run(&config, &["check"]).await.status, 1, "{config}");
+    }
+    let language = "headers = { Accept-Language = '${LANGUAGE_OF_SHOP:-en-GB}', ";
+    assert_eq!(
+        run(&format!("{}{ELSEWHERE}\n{language} }}", CONFIG.replace("headers = { ", language)), &["check"])
+            .await
+            .status,
+        0
+    );
 }
 
 #[tokio::test]

@@ -18,18 +18,19 @@ fn assert_loads(config: &str, source: &str) {
     };
     let names = config.split("${").skip(1).map(|rest| between(rest, "", "}").trim_start_matches("secret:"));
     let environment = names.map(|name| (name.to_owned(), value_of(name))).collect();
-    if let Err(error) = Config::parse(config, &Path::new(ROOT).join("config.toml"), &environment) {
-        panic!("{source} does not load:\n{error}");
-    }
+    let config = Config::parse(config, &Path::new(ROOT).join("config.toml"), &environment);
+    let config = config.unwrap_or_else(|error| panic!("{source} does not load:\n{error}"));
+    assert_eq!((config.bypasses().len(), config.advice()), (0, Vec::new()), "{source}");
 }
 
 #[test]
 fn the_starters_commented_lines_work_when_they_are_switched_on() {
     let (before, channels) = STARTER.split_at(STARTER.find("# [channels.").unwrap());
-    let switched_on = ["public_url", "email", "slack", "{ channel"];
+    let switched_on = ["public_url", "email", "slack", "{ channel", "rules", "  { when"];
     let config = switched_on
         .iter()
         .fold(before.to_owned(), |config, line| config.replace(&format!("# {line} ="), &format!("{line} =")))
+        .replace("\n# ]", "\n]")
         + &uncommented(channels);
     let scripted = between(STARTER, "[models.main]\n", "\n\n");
     let models: Vec<_> = STARTER.split("\n\n").filter(|block| block.starts_with("# provider")).collect();

@@ -117,6 +117,7 @@ async fn an_invalid_or_denied_edit_leaves_the_approval_as_it_was() {
         (json!({ "amount": null }), "`amount` is missing"),
         (json!({ "currency": "USD" }), "`currency` is a fixed value"),
         (json!({ "customer": "shop:dana", "amount": 1 }), "`customer` is a fixed value"),
+        (json!({ "amount": 1e16 }), "a rule cannot be judged with these values"),
         (json!({ "bonus": 1 }), "`bonus` is not an argument"),
         (
             json!({ "amount": 5001 }),

@@ -13,7 +13,7 @@ body = { to = "{{ $fromAI('address').toUpperCase() }}", subject = "{{ $fromAI('s
 #[tokio::test]
 async fn a_masked_value_is_nowhere_on_a_shared_card_which_cannot_approve() {
     let plan = Story::plan().slack().email().tool("send_mail", SEND_MAIL);
-    let story = plan.set("reviews.finance", "quorum = 2\nmask = ['address', 'requester']").start([]).await;
+    let mut story = plan.set("reviews.finance", "quorum = 2\nmask = ['address', 'requester']").start([]).await;
     let id = story.park(calls("send_mail", json!({ "address": "pat@example.org", "subject": "Your invoice" }))).await;
     let (card, email) = (story.slack.posts.next().await, story.smtp.next_for("dana").await);
     assert_eq!(card.buttons(), ["Reject", "Open the review page"]);
@@ -25,7 +25,12 @@ async fn a_masked_value_is_nowhere_on_a_shared_card_which_cannot_approve() {
     story.api("dana").edit(&id, json!({ "address": "kit@example.org" })).await.ok();
     let (edited, reminder) =
         (story.slack.updated(&card, "was •••, changed by dana").await, story.slack.posts.next().await);
-    for message in [card, edited, reminder] {
+    story.model.will([says("Sorry.")]);
+    story.edit_config("[reviews.finance]", "[reviews.renamed]");
+    story.edit_config("review = \"finance\"", "review = 'renamed'");
+    story.reconfigure("review = \"finance\"", "review = 'renamed'").await;
+    let cancelled = story.slack.updated(&card, "Cancelled").await;
+    for message in [card, edited, reminder, cancelled] {
         for personal in ["pat", "kit@", "example.org", "robin", "please refund"] {
             assert_lacks(&message.0.to_string().to_lowercase(), personal);
         }

@@ -2,11 +2,12 @@
 
 use crate::support::*;
 
-const REASON: &str = "This account looks like fraud.";
+const REASON: &str = "This account looks like \"fraud\".\nBlock it.";
 
 #[tokio::test]
 async fn a_reason_from_slacks_form_reaches_the_model_and_cannot_be_parroted() {
-    let script = [refunds("1042"), says("Sorry: this account looks like fraud!"), says(REASON)];
+    let script =
+        [refunds("1042"), says(&format!("Sorry: {}!", REASON.trim_end_matches('.').to_lowercase())), says(REASON)];
     let story = Story::plan().telegram().slack().start(script).await;
     story.telegram.says(ROBIN, "please refund order 1042").await;
     let card = story.slack.posts.next().await;

@@ -108,5 +108,13 @@ async fn a_reviewer_who_is_added_gets_a_card_for_what_is_pending() {
     story.smtp.next_for("dana").await;
     story.reconfigure("[people.sam]", "[people.sam]\ngroups = ['finance']").await;
     assert_has(&story.smtp.next_for("sam").await.text, "Waiting for dana, lee, sam until");
+
+    // As a crash between adopting the config and applying it would leave things.
+    story.settle().await;
+    story.stop().await;
+    story.database.texts("DELETE FROM deliveries WHERE address LIKE '%sam%'").await;
+    story.database.texts("DELETE FROM settings WHERE name = 'config_applied'").await;
+    story.start_again().await;
+    story.smtp.next_for("sam").await;
     story.finish().await;
 }

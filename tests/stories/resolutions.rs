@@ -88,14 +88,17 @@ async fn a_crash_during_the_second_attempt_makes_no_third() {
 }
 
 #[tokio::test]
-async fn it_is_not_run_again_while_paused_or_against_a_new_target() {
+async fn it_is_not_run_again_while_paused_or_against_a_new_rule_or_target() {
     let mut story = Story::plan().start([]).await;
     let (_, call, _) = lose_an_answer(&story).await;
     let again = json!({ "resolution": "run_again" });
     story.command(&["pause", "tool", "refund"]).await;
     assert_has(&resolve(&story, "lee", &call, again.clone()).await.problem(409), "paused");
     story.command(&["resume", "tool", "refund"]).await;
-    story.reconfigure("/shop/refunds", "/shop/elsewhere").await;
-    assert_has(&resolve(&story, "lee", &call, again).await.problem(409), "The tool has changed");
+    for (old, new) in [("method =", "rules = [{ then = 'deny' }]\nmethod ="), ("/shop/refunds", "/shop/elsewhere")] {
+        story.reconfigure(old, new).await;
+        assert_has(&resolve(&story, "lee", &call, again.clone()).await.problem(409), "have changed");
+        story.edit_config(new, old);
+    }
     story.finish().await;
 }

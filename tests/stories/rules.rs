@@ -17,7 +17,7 @@ async fn the_first_rule_that_matches_allows_denies_or_names_the_review() {
     story.shop.requests.next().await;
 
     assert_eq!(story.attempt("b", refunds_sum(50.0)).await["approvals"][0]["review"], "finance");
-    let large = story.attempt("c", refunds_sum(501.0)).await["approvals"][0].clone();
+    let large = story.approval(&approval_of(&story.attempt("c", refunds_sum(501.0)).await)).await;
     assert_eq!((&large["review"], &large["why"]), (&json!("large"), &json!(["It is more than 500 EUR."])));
     story.api("dana").decide(&text(&large["id"]), "approve").await.problem(403);
 

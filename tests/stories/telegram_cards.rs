@@ -53,5 +53,32 @@ async fn a_card_waits_for_a_reviewer_who_has_not_started_the_bot_and_is_cut_to_f
     for part in ["amount: 49.5", "Shortened", &id] {
         assert_has(&text(&card["text"]), part);
     }
+    // The review's message repeats it, and gives way.
+    story.park(refunds(&"x".repeat(2400))).await;
+    assert_eq!(buttons(&story.telegram.next_for(7).await), ["Approve", "Reject"]);
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_user_in_the_reviewers_group_gets_their_own_card_and_no_draft() {
+    let plan = Story::plan().telegram().edit("notify = [", &format!("notify = [{{ channel = 'bot', to = {GROUP} }},"));
+    let plan = plan
+        .set("agents.support", "answer_review = 'finance'\nreview = 'confirm'")
+        .section("[reviews.confirm]\nreviewers = ['requester']");
+    let story = plan.start([refunds("1042"), says("A draft.")]).await;
+    let in_group =
+        json!({ "text": "@ShopBot refund 1042", "chat": { "id": GROUP, "type": "supergroup", "title": "All" } });
+    story.telegram.deliver(story.telegram.message(ROBIN, in_group)).await;
+    let own = story.telegram.messages.next_where(|card| buttons(card) == ["Confirm", "Decline"]).await;
+    assert_eq!(buttons(&story.telegram.messages.next().await), ["Approve", "Reject"]);
+    assert_lacks(&text(&own["text"]), "The AI wants");
+
+    story.telegram.presses(ROBIN, &own, "Decline").await;
+    story.settle().await;
+    assert_eq!(
+        story.telegram.messages.take_all().iter().filter(|said| text(&said["text"]).contains("A draft.")).count(),
+        0
+    );
+    assert_eq!(story.approvals().await[0]["tool"]["parameters"]["answer"], "A draft.");
     story.finish().await;
 }

@@ -136,7 +136,7 @@ impl<'w> Trial<'w> {
             && self.call.pending_approval().is_some()
             && has_old_policy(&self.call, config)
         {
-            reroute(&mut self.call, Some(&self.world.revision(self.ledger.amount, "").routing), self.now);
+            reroute(&mut self.call, Some(&self.world.revision(self.ledger.amount, "").routing), config, self.now);
             self.ledger.reviews.insert(self.world.policy.review_for(self.ledger.amount));
         }
     }
@@ -190,7 +190,7 @@ impl<'w> Trial<'w> {
             26..28 => self.catch_up(),
             28..30 => drop(tend(&mut self.call, &self.world.config, self.now)),
             30 => self.ledger.permits += retry(&mut self.call, &self.world.config, &NO_PAUSES).iter().count(),
-            31 if self.random.random_ratio(1, 4) => drop(cancel(&mut self.call, SkipReason::Withdrawn, self.now)),
+            31 if self.random.random_ratio(1, 4) => drop(withdraw(&mut self.call, self.now)),
             _ => self.start(),
         }
         let approval = self.call.approval.as_ref().unwrap();

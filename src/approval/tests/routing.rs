@@ -29,10 +29,28 @@ fn a_rule_that_cannot_be_judged_never_allows() {
     let fate_with =
         |when: &str| usual_fate(&with_rules(&format!("rules = [{{ when = '{when}', then = 'allow' }}]"), ""), 5.0);
     assert_eq!(
-        ["true", "false", "1", "$user.name > 1", "nope()"].map(fate_with),
+        ["true", "false", "1", "$user.name > 1", "$nope()"].map(fate_with),
         ["runs", "default", "default", "default", "default"]
     );
-    assert_eq!(usual_fate(&with_rules("review = 'none'\nrules = [{ when = 'x', then = 'deny' }]", ""), 5.0), "default");
+    assert_eq!(
+        usual_fate(&with_rules("review = 'none'\nrules = [{ when = '$user.name', then = 'deny' }]", ""), 5.0),
+        "default"
+    );
+}
+
+#[test]
+fn a_rule_that_cannot_be_judged_hides_none_after_it() {
+    let rules = "rules = [{ when = '$tool.parameters.amount < 5', then = 'confirm' },
+                          { when = '$tool.parameters.amount > 500', then = 'large' }]";
+    assert_eq!(usual_fate(&with_rules(rules, ""), 1e16), "default and confirm and large");
+    assert_eq!(
+        usual_fate(&with_rules("rules = [{ when = '$user.name', then = 'confirm' }, { then = 'deny' }]", ""), 1.0),
+        "denied"
+    );
+    assert_eq!(
+        usual_fate(&with_rules("review = 'confirm'\nrules = [{ when = '$user.name', then = 'deny' }]", ""), 1.0),
+        "default"
+    );
 }
 
 #[test]
@@ -63,13 +81,17 @@ fn without_its_allow_rules_a_call_meets_the_rules_after_them() {
 }
 
 #[test]
-fn caution_never_takes_an_agents_own_review_away() {
-    let rules = ("method =", "review = 'confirm'\nrules = [{ then = 'allow' }]\nmethod =");
-    let config = config(&[rules, ("tools =", "review = 'large'\ntools ="), ("[people.sam]", MORE_REVIEWS)]);
-    assert_eq!(
-        (usual_fate(&config, 5.0), fate(&config, 5.0, &tainted())),
-        ("large".into(), "large and confirm".into())
-    );
+fn nothing_takes_an_agents_own_review_away() {
+    let fate_with = |settings: &str| {
+        let tool = format!("{settings}\nmethod =");
+        usual_fate(
+            &config(&[("method =", &tool), ("tools =", "review = 'large'\ntools ="), ("[people.sam]", MORE_REVIEWS)]),
+            5.0,
+        )
+    };
+    let settings =
+        ["", "review = 'none'", "rules = [{ then = 'allow' }]", "review = 'confirm'", "rules = [{ then = 'confirm' }]"];
+    assert_eq!(settings.map(fate_with), ["large", "large", "large", "confirm and large", "confirm and large"]);
 }
 
 #[test]
@@ -109,5 +131,7 @@ fn an_allowance_adds_up_exactly_and_cannot_be_refilled() {
     let account = |requester: Requester| draw(&requester, 0.0).unwrap().account;
     let visitor = |id: &str| account(Requester::anonymous(id.into(), "web"));
     assert_eq!(visitor("web:1"), visitor("web:2"));
+    let dana = Requester::person("dana".into(), "web");
+    assert_eq!(account(dana), account(Requester { person: Some("dana".into()), ..customer() }));
     assert_ne!(account(customer()), account(Requester { id: "telegram:2".into(), ..customer() }));
 }

@@ -16,6 +16,7 @@ fn the_deadline_is_the_first_moment_that_is_too_late() {
     let vote_at = |time| cast(&mut parked(&config, customer()), "dana", Decision::Approve, &config, time);
     assert_eq!(vote_at(START + HOUR - Duration::from_micros(1)), Ok(()));
     assert_eq!(vote_at(START + HOUR), Err(Refusal::Ended));
+    assert!(!withdraw(&mut parked(&config, customer()), START + HOUR));
 }
 
 #[test]
@@ -80,6 +81,35 @@ fn someone_who_has_approved_can_still_reject() {
     approve(&mut call, "dana", &config).unwrap();
     assert_eq!(cast(&mut call, "dana", Decision::Reject, &config, START), Ok(()));
     assert_eq!(state(&call), ApprovalState::Rejected);
+}
+
+#[test]
+fn a_vote_by_link_never_counts_for_a_review_that_requires_a_login() {
+    let large = "[reviews.large]\nreviewers = ['dana']\nrequire_login = true\n[people.sam]";
+    let rules = "rules = [{ when = '$tool.parameters.amount > 500', then = 'large' }]\nmethod =";
+    let config = config(&[("[people.sam]", large), ("method =", rules)]);
+    let mut call = parked(&config, customer());
+    let (by_link, raised) = (
+        Ballot::new("dana".into(), Ballot::BY_LINK, Decision::Approve),
+        revision(&config, &customer(), 900.0, &call.digest),
+    );
+    vote(&mut call, &by_link, Some(&Ok(raised)), &config, &NO_PAUSES, START).unwrap();
+    assert_eq!(awaited(&call, &config), ["dana"]);
+    approve(&mut call, "dana", &config).unwrap();
+    assert_eq!(state(&call), ApprovalState::Approved);
+}
+
+#[test]
+fn an_admin_resolves_their_own_call_only_if_no_review_has_anyone_else() {
+    let may = |reviewers: &str| {
+        let config = config(&[
+            ("[people.sam]", "[people.sam]\nrole = 'admin'"),
+            ("[\"finance\"]\ntimeout", &format!("{reviewers}\ntimeout")),
+        ]);
+        let call = Call { state: CallState::Unknown, ..parked(&config, Requester::person("sam".into(), "web")) };
+        may_resolve(&call, "sam", Resolution::Happened, &config, START)
+    };
+    assert_eq!((may("['requester']"), may("['finance']")), (Ok(()), Err(Refusal::OwnRequest)));
 }
 
 #[test]

@@ -74,9 +74,12 @@ impl Telegram {
     }
 }
 
-/// Cut just enough to be one message.
+/// Cut just enough to be one message. The wording goes first, because losing any of it does not cost the Approve button.
 fn fitted(card: Card) -> Card {
-    let mut cuts = [LONGEST_BODY, 2000, 1200, 600, 200].into_iter().map(|limit| card.clone().within(limit));
+    let with_less_wording =
+        [LONGEST_BODY, 600, 100].map(|limit| Card { message: shortened(&card.message, limit), ..card.clone() });
+    let with_less_of_all = [2000, 1200, 600, 200].into_iter().map(|limit| with_less_wording[2].clone().within(limit));
+    let mut cuts = with_less_wording.iter().cloned().chain(with_less_of_all);
     cuts.find(|cut| units(&body(cut).text) <= LONGEST_BODY).unwrap_or_else(|| card.within(0))
 }
 

@@ -142,6 +142,14 @@ impl<'c> Checks<'c, '_> {
             for field in expression.fields_read("$tool.parameters") {
                 self.refers(path, "argument", field, arguments.iter().map(|argument| &argument.key));
             }
+            for field in expression.fields_read("$tool") {
+                self.refers(
+                    path,
+                    "field of $tool named",
+                    field,
+                    &["name", "effect", "parameters", "fixed"].map(String::from),
+                );
+            }
             for field in expression.fields_read("$user") {
                 self.refers(path, "field of $user named", field, &Requester::FIELDS.map(String::from));
             }

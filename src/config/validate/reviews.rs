@@ -52,9 +52,7 @@ impl Checks<'_, '_> {
     fn masks(&mut self, name: &str, review: &Review) {
         for field in &review.mask {
             let tools = self.config.tools.values().chain([Tool::final_answer()]);
-            let mut known: Vec<_> = tools.flat_map(Tool::field_names).chain([REQUESTER.into()]).collect();
-            known.sort();
-            known.dedup();
+            let known: Vec<_> = tools.flat_map(Tool::field_names).chain([REQUESTER.into()]).collect();
             self.refers(&["reviews", name, "mask"], "field", field, &known);
         }
     }

@@ -4,7 +4,7 @@ use super::Checks;
 use crate::config::rule::matches;
 use crate::config::{Allowance, Rule, Tool};
 use crate::domain::text::suggestion;
-use crate::template::Parameter;
+use crate::template::{Expression, Parameter};
 
 impl Checks<'_, '_> {
     pub(super) fn rules(&mut self) {
@@ -36,10 +36,24 @@ impl Checks<'_, '_> {
         self.review_exists(path, &rule.then, &[Rule::ALLOW, Rule::DENY]);
         self.no_arguments(path, rule.when.iter());
         self.names_read(path, rule.when.iter(), arguments);
+        self.no_bare_names(path, rule.when.iter());
         let advice = "an allowance limits what a rule allows. Remove `allowances`, or set `then = \"allow\"`.";
         self.require(rule.allowances.is_empty() || rule.then == Rule::ALLOW, path, advice);
         for name in &rule.allowances {
             self.refers(path, "allowance", name, self.config.allowances.keys());
+        }
+    }
+
+    /// A denial that says `amount > 5` would fail on every call, and so become a review that someone could approve.
+    fn no_bare_names<'e>(&mut self, path: &[&str], expressions: impl Iterator<Item = &'e Expression>) {
+        for name in expressions.filter_map(Expression::undefined_name) {
+            self.require(
+                false,
+                path,
+                &format!(
+                    "`{name}` is not defined. For an argument, write $tool.parameters.{name}, and put text in quotes."
+                ),
+            );
         }
     }
 
@@ -58,6 +72,7 @@ impl Checks<'_, '_> {
             let advice = format!("no rule uses this, so it limits nothing. Add `allowances = [\"{name}\"]` to one.");
             self.require(!tools.is_empty(), &path, &advice);
             self.no_arguments(&path, allowance.expressions());
+            self.no_bare_names(&path, allowance.expressions());
             if !tools.is_empty() {
                 self.names_read(&path, allowance.expressions(), &parameters_of(tools));
             }

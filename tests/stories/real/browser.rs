@@ -19,7 +19,7 @@ async fn hostile_text_stays_text_in_the_chat_and_on_the_dashboard() {
     reviewer.press("Sign in as dana").await;
     reviewer.press("order_id: <img").await;
     reviewer.sees("From the model").await;
-    reviewer.types(hostile).await;
+    reviewer.types(&hostile.replace("owned", "seized")).await;
     reviewer.press("Reject").await;
     reviewer.sees("Rejected by dana (dashboard).").await;
     assert_eq!(customer.answer(1).await, format!("Sorry. {hostile} pixel"));
@@ -59,5 +59,58 @@ async fn an_open_chat_outlives_a_crash_and_keeps_what_could_not_be_sent() {
     assert_lacks(&customer.text().await, "1042");
     customer.close().await;
     story.shop.requests.next().await;
+    story.finish().await;
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/test-full"]
+async fn a_customer_confirms_and_withdraws_and_a_reviewer_edits_resolves_and_pauses() {
+    let plan = Story::plan().edit(r#"reviewers = ["finance"]"#, "reviewers = ['requester', 'dana']\nquorum = 2");
+    let script = [refunds("1"), refunds("\n1042\n"), says("I am not sure that it worked.")];
+    let story = plan.set("people.dana", "role = 'admin'").start(script).await;
+    let customer = Chromium::open(&format!("{}/chat/support", story.url)).await;
+    customer.says("please refund order 1").await;
+    customer.press("Confirm").await;
+    customer.press("Withdraw the request").await;
+    customer.sees("was withdrawn").await;
+    customer.says("I meant 1042").await;
+    customer.sees("Please confirm").await;
+
+    let link = story.command(&["login", "dana"]).await.stdout;
+    let reviewer = Chromium::open(&link.trim().replace("http://127.0.0.1:0", &story.url)).await;
+    reviewer.press("Sign in as dana").await;
+    reviewer.press("1042").await;
+    reviewer.press("Change the values").await;
+    reviewer.replaces("argument.amount", "20").await;
+    reviewer.photograph("editing").await;
+    reviewer.press("Approve with these values").await;
+    reviewer.sees("was 49.5, changed by dana").await;
+
+    story.shop.replies.push(Reply::With(502, String::new()));
+    customer.sees(": 20").await;
+    customer.photograph("confirming").await;
+    customer.press("Confirm").await;
+    customer.answer(1).await;
+    reviewer.press("Countersign").await;
+    reviewer.sees("Needs attention").await;
+    reviewer.photograph("resolving").await;
+    reviewer.press("Run it again").await;
+    customer.sees("was approved with changes and has been carried out").await;
+    reviewer.sees("The call succeeded.").await;
+    reviewer.photograph("timeline").await;
+    for request in story.shop.requests.take_all() {
+        assert_has(&request.body, r#"{"order_id":"\n1042\n","amount":20,"#);
+    }
+
+    reviewer.press("Countersign").await;
+    reviewer.press("Pause switches").await;
+    reviewer.sees("A pause holds at once").await;
+    reviewer.press("Pause").await;
+    reviewer.sees("paused by dana").await;
+    reviewer.photograph("switches").await;
+    customer.says("thanks").await;
+    customer.sees("I have been paused").await;
+    customer.close().await;
+    reviewer.close().await;
     story.finish().await;
 }

@@ -59,11 +59,21 @@ impl Chromium {
     }
 
     pub async fn press(&self, label: &str) {
-        self.find(&format!("//*[self::a or self::button][contains(., \"{label}\")]")).await.click().await.unwrap();
+        self.find(&format!("//*[self::a or self::button or self::summary][contains(., \"{label}\")]"))
+            .await
+            .click()
+            .await
+            .unwrap();
     }
 
     pub async fn types(&self, words: &str) {
         self.find("//textarea").await.send_keys(words).await.unwrap();
+    }
+
+    pub async fn replaces(&self, input: &str, words: &str) {
+        let input = self.find(&format!("//*[@name='{input}']")).await;
+        input.clear().await.unwrap();
+        input.send_keys(words).await.unwrap();
     }
 
     /// Types into the chat and presses Enter.

@@ -4,6 +4,7 @@ use super::setting;
 use crate::support::*;
 use countersign::domain::ConversationKey;
 use futures_util::future::join_all;
+use sqlx::{Connection, PgConnection};
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs scripts/test-full"]
@@ -68,5 +69,63 @@ async fn a_server_that_freezes_in_a_transaction_does_not_keep_its_conversation_l
     };
     assert!(tokio::join!(freeze, vote).0.is_err());
     other.stop().await;
+    story.finish().await;
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/test-full"]
+async fn a_commit_that_holds_a_chain_of_the_audit_log_holds_up_no_other() {
+    setting("COUNTERSIGN_TEST_POSTGRES");
+    let story = Story::plan().start([]).await;
+    let mut stalled = PgConnection::connect(&story.database.url).await.unwrap();
+    sqlx::raw_sql("BEGIN; SELECT * FROM event_chains FOR UPDATE").execute(&mut stalled).await.unwrap();
+
+    story.park_refund().await;
+    assert_eq!(story.database.count("event_chains").await, 2);
+    assert_has(&story.command(&["audit", "verify"]).await.stdout, "intact. Events: 2,");
+    story.finish().await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs scripts/test-full"]
+async fn two_servers_share_an_allowance_and_a_pause() {
+    setting("COUNTERSIGN_TEST_POSTGRES");
+    let plan = Story::plan().set("tools.refund", "rules = [{ then = 'allow', allowances = ['all'] }]");
+    let story = plan.section("[allowances.all]\nper = '1'\nwithin = '1h'\ncalls = 3").start([]).await;
+    let (other, hold) = (story.another_server().await, Hold::default());
+    let urls = [story.url.clone(), other.gate.config.server.link("")];
+    let send = async |user: usize| {
+        Api { url: urls[user % 2].clone(), ..story.api("shop") }.send(&user.to_string(), "go").await
+    };
+
+    story.model.will((0..20).map(|_| refunds("1").held(&hold)).chain((0..3).map(|_| says("Done."))));
+    tokio::join!(join_all((0..20).map(send)), story.model.release_once_asked(&hold, 20));
+    assert_eq!(story.shop.requests.take_all().len(), 3);
+
+    story.command(&["pause", "agent", "support"]).await;
+    for run in join_all((0..2).map(send)).await {
+        assert_has(&text(&run["output"]), "I have been paused");
+    }
+    other.stop().await;
+    story.finish().await;
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/test-full"]
+async fn an_older_server_sends_no_answer_that_the_newer_config_would_hold() {
+    setting("COUNTERSIGN_TEST_POSTGRES");
+    let hold = Hold::default();
+    let story = Story::plan().start([says("From the older one.").held(&hold), says("From the newer one.")]).await;
+    let deploy = async {
+        hold.reached().await;
+        story.edit_config("[agents.support]", "[agents.support]\nanswer_review = 'finance'");
+        let newer = story.another_server().await;
+        hold.release();
+        newer
+    };
+    let shop = story.api("shop");
+    let (run, newer) = tokio::join!(shop.send("robin", "hi"), deploy);
+    assert_eq!(story.approval(&approval_of(&run)).await["tool"]["parameters"]["answer"], "From the newer one.");
+    newer.stop().await;
     story.finish().await;
 }

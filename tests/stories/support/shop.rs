@@ -5,7 +5,7 @@ use super::{Value, json};
 use axum::Router;
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
-use axum::response::{IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Response};
 use std::sync::Arc;
 
 #[derive(Debug)]
@@ -25,7 +25,7 @@ impl Request {
 #[derive(Debug)]
 pub enum Reply {
     With(u16, String),
-    WebPage(&'static str),
+    WebPage(u16, &'static str),
     /// The usual answer, once released.
     Held(Hold),
 }
@@ -55,7 +55,9 @@ async fn handle(State(shop): State<Arc<Shop>>, method: Method, uri: Uri, headers
         Some(Reply::With(status, body)) => {
             return (StatusCode::from_u16(status).unwrap(), [("location", "/elsewhere")], body).into_response();
         }
-        Some(Reply::WebPage(html)) => return axum::response::Html(html).into_response(),
+        Some(Reply::WebPage(status, html)) => {
+            return (StatusCode::from_u16(status).unwrap(), Html(html)).into_response();
+        }
         Some(Reply::Held(hold)) => hold.pause_here().await,
         None => {}
     }
