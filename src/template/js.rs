@@ -3,8 +3,9 @@
 use super::Expression;
 use crate::domain::{Json, Object, Origin};
 use jiff::Timestamp;
-use rquickjs::{CatchResultExt, CaughtError, Context, Ctx, Function, Runtime, Value};
+use rquickjs::{CatchResultExt, CaughtError, Context, Ctx, Function, Persistent, Runtime, Value};
 use serde::Serialize;
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 const MEMORY_LIMIT: usize = 32 << 20;
@@ -34,31 +35,56 @@ impl Scope {
     }
 }
 
-/// A fresh JavaScript context. Evaluating blocks, so keep it off the async threads.
-#[derive(Clone)]
-pub struct Engine(Context);
+/// This thread's JavaScript context. Making one takes ten times as long as evaluating ten rules, so it is kept.
+struct Realm {
+    /// Takes a scope, and gives the function that evaluates source in it. It must be dropped before the context.
+    open: Persistent<Function<'static>>,
+    context: Context,
+}
 
-impl Engine {
-    pub fn new(scope: &Scope) -> Result<Self, String> {
-        let engine = Self::empty();
-        engine.with_time_limit();
-        let scope = serde_json::to_string(&scope.0).map_err(|error| error.to_string())?;
-        engine
-            .run(|ctx| ctx.eval::<Function, _>(include_str!("scope.js"))?.call::<_, ()>((ctx.json_parse(scope)?,)))?;
-        Ok(engine)
-    }
+thread_local! {
+    static REALM: Realm = Realm::new();
+    static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
+}
 
-    fn with_time_limit(&self) -> &Self {
-        let deadline = Instant::now() + TIME_LIMIT;
-        self.0.runtime().set_interrupt_handler(Some(Box::new(move || Instant::now() > deadline)));
-        self
-    }
-
-    fn empty() -> Self {
+impl Realm {
+    fn new() -> Self {
         let runtime = Runtime::new().expect("memory for a JavaScript runtime");
         runtime.set_memory_limit(MEMORY_LIMIT);
         runtime.set_max_stack_size(STACK_LIMIT);
-        Self(Context::full(&runtime).expect("memory for a JavaScript context"))
+        runtime
+            .set_interrupt_handler(Some(Box::new(|| DEADLINE.get().is_some_and(|deadline| Instant::now() > deadline))));
+        let context = Context::full(&runtime).expect("memory for a JavaScript context");
+        let set_up = |ctx: Ctx| ctx.eval::<Function, _>(include_str!("scope.js"))?.call(());
+        Self { open: context.with(set_up).expect("scope.js is valid"), context }
+    }
+
+    fn run<T>(deadline: Instant, job: impl FnOnce(&Ctx, &Self) -> rquickjs::Result<T>) -> Result<T, String> {
+        let explained = |error: CaughtError| match error {
+            CaughtError::Exception(exception) => exception.message().unwrap_or_default(),
+            other => other.to_string(),
+        };
+        REALM.with(|realm| {
+            DEADLINE.set(Some(deadline));
+            realm.context.with(|ctx| job(&ctx, realm).catch(&ctx).map_err(explained))
+        })
+    }
+}
+
+/// Evaluates expressions in one scope, within one time limit. That blocks, so keep it off the async threads.
+#[derive(Clone)]
+pub struct Engine {
+    evaluate: Persistent<Function<'static>>,
+    deadline: Instant,
+}
+
+impl Engine {
+    pub fn new(scope: &Scope) -> Result<Self, String> {
+        let (scope, deadline) =
+            (serde_json::to_string(&scope.0).map_err(|error| error.to_string())?, Instant::now() + TIME_LIMIT);
+        let evaluate =
+            Realm::run(deadline, |ctx, realm| realm.open.clone().restore(ctx)?.call((ctx.json_parse(scope)?,)))?;
+        Ok(Self { evaluate, deadline })
     }
 
     pub fn evaluate(&self, expression: &Expression) -> Result<Json, String> {
@@ -70,8 +96,8 @@ impl Engine {
     }
 
     fn json_of(&self, source: &str) -> Result<Json, String> {
-        let text = self.run(|ctx| {
-            let value: Value = ctx.eval(format!("({source}\n)"))?;
+        let text = Realm::run(self.deadline, |ctx, _| {
+            let value: Value = self.evaluate.clone().restore(ctx)?.call((source,))?;
             // JSON would turn NaN and the infinities into null.
             if value.as_float().is_some_and(|number| !number.is_finite()) {
                 return Ok(None);
@@ -82,29 +108,44 @@ impl Engine {
             .parse()
             .map_err(|error: serde_json::Error| error.to_string())
     }
-
-    fn run<T>(&self, job: impl FnOnce(&Ctx) -> rquickjs::Result<T>) -> Result<T, String> {
-        self.0.with(|ctx| {
-            job(&ctx).catch(&ctx).map_err(|error| match error {
-                CaughtError::Exception(exception) => exception.message().unwrap_or_default(),
-                other => other.to_string(),
-            })
-        })
-    }
-}
-
-thread_local! {
-    /// Reads the config's expressions. It never sees a user's data.
-    static PARSER: Engine = Engine::empty();
 }
 
 pub(super) fn check_syntax(source: &str) -> Result<(), String> {
-    PARSER.with(|parser| {
-        parser.with_time_limit().run(|ctx| ctx.eval::<Value, _>(format!("() => ({source}\n)")).map(drop))
-    })
+    Realm::run(Instant::now() + TIME_LIMIT, |ctx, _| ctx.eval::<Value, _>(format!("() => ({source}\n)")).map(drop))
 }
 
 /// Evaluates source that reads no names.
 pub(super) fn constant(source: &str) -> Result<Json, String> {
-    PARSER.with(|parser| parser.with_time_limit().json_of(source))
+    Engine::new(&Scope::default())?.json_of(source)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_is_left_over_from_one_scope_for_the_next() {
+        let first = Engine::new(&Scope::default().with("$user", &"alice")).unwrap();
+        let stashes = [
+            "kept = $user",
+            "globalThis.kept = $user",
+            "({})['__proto__'].kept = $user",
+            "Math.kept = $user",
+            "[].map.kept = $user",
+            "(0, eval)('var kept = 1')",
+        ];
+        for stash in stashes {
+            assert!(first.json_of(stash).is_err(), "{stash}");
+        }
+        assert_eq!(constant("typeof $user + typeof kept + typeof {}.kept").unwrap().text(), "undefined".repeat(3));
+    }
+
+    #[test]
+    fn a_context_outlives_an_expression_that_breaks_a_limit() {
+        let hurried = Engine { deadline: Instant::now(), ..Engine::new(&Scope::default()).unwrap() };
+        assert_eq!(hurried.json_of("(() => { for (;;); })()").unwrap_err(), "interrupted");
+        assert_eq!(constant("'x'.repeat(1 << 26).split('')").unwrap_err(), "out of memory");
+        assert!(constant("(function deeper() { return 1 + deeper(); })()").is_err());
+        assert_eq!(constant("[1, 2].map(n => n * 2)").unwrap().to_string(), "[2,4]");
+    }
 }

@@ -1,7 +1,8 @@
-// Runs before the operator's expressions. In plain JavaScript `$tool.parameters.amont > 100` is just `false`,
-// which would let a call through. Here a missing name throws.
+// Runs once in each JavaScript context, before any of the operator's expressions.
 
 /**
+ * In plain JavaScript `$tool.parameters.amont > 100` is just `false`, which would let a call through. Here a missing
+ * name throws.
  * @param {any} value
  * @param {string} path
  * @returns {any}
@@ -20,8 +21,40 @@ function guarded(value, path) {
   });
 }
 
-/** @type {(scope: Record<string, any>) => void} */
-(scope) => {
-  for (const [name, value] of Object.entries(scope)) Reflect.set(globalThis, name, guarded(value, name));
-  Reflect.set(globalThis, "$fromAI", (/** @type {string} */ key) => guarded(scope.$tool.parameters[key], key));
+/**
+ * A context serves many users, one after another. With everything in it frozen, none can leave anything for the next.
+ * @param {any} value
+ * @param {Set<unknown>} seen
+ * @returns {void}
+ */
+function freezeDeeply(value, seen) {
+  if (Object(value) !== value || seen.has(value)) return;
+  seen.add(Object.freeze(value));
+  freezeDeeply(Object.getPrototypeOf(value), seen);
+  for (const key of Reflect.ownKeys(value)) {
+    const { value: inner, get, set } = Object.getOwnPropertyDescriptor(value, key) ?? {};
+    for (const part of [inner, get, set]) freezeDeeply(part, seen);
+  }
+}
+
+/** @type {() => (scope: Record<string, any>) => (source: string) => unknown} */
+() => {
+  /** @type {Map<string, Function>} */
+  const compiled = new Map();
+  freezeDeeply(globalThis, new Set());
+
+  return (scope) => {
+    const names = Object.create(null);
+    for (const name of Object.keys(scope)) names[name] = guarded(scope[name], name);
+    names.$fromAI = (/** @type {string} */ key) => guarded(scope.$tool.parameters[key], key);
+
+    return (source) => {
+      let run = compiled.get(source);
+      if (!run) {
+        run = new Function(`with (arguments[0]) return (() => { "use strict"; return (${source}\n); })();`);
+        compiled.set(source, run);
+      }
+      return run(names);
+    };
+  };
 };

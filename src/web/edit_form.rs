@@ -41,7 +41,7 @@ pub(super) fn inputs(call: &Call, typed: Option<&Fields>) -> Vec<Value> {
     let input = |(name, value): (&String, &Json)| {
         let input = format!("{PREFIX}{name}");
         let text = typed.and_then(|typed| typed.0.get(&input)).cloned().unwrap_or_else(|| as_typed(value));
-        let rows = text.lines().map(|line| 1 + line.len() / 80).sum::<usize>().clamp(1, 16);
+        let rows = text.split('\n').map(|line| 1 + line.len() / 80).sum::<usize>().clamp(1, 16);
         context! { name, input, text, rows }
     };
     call.frozen.parameters.iter().map(input).collect()
