@@ -44,7 +44,7 @@ impl App {
         let runner = Runner::new(gate.clone()).await?;
         let channels = Channels::new(&gate, &inbox, &stopping)?;
         // Last, so that a server that cannot start does not supersede one that is running.
-        let config_is_new = take_over(&gate.store).await?;
+        let config_is_new = take_over(&gate).await?;
 
         let mut app = Self { gate, inbox, stopping, tasks: JoinSet::new() };
         app.spawn_workers(runner, &channels, config_is_new);
@@ -103,13 +103,13 @@ impl App {
 }
 
 /// Makes this server's config the current one, and returns whether it has yet to be applied to what is pending.
-async fn take_over(store: &Store) -> Result<bool> {
-    let is_alone = store.is_sole_server();
+async fn take_over(Gate { config, store, .. }: &Gate) -> Result<bool> {
+    let (is_alone, summary) = (store.is_sole_server(), config.summary());
     let take_over = async move |tx: &mut Tx| {
         if is_alone {
             tx.expire_leases().await?;
         }
-        tx.adopt_config().await
+        tx.adopt_config(&summary).await
     };
     store.write(take_over).await
 }

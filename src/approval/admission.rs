@@ -52,7 +52,13 @@ pub fn admit(call: &mut Call, routing: &Routing, circumstances: &Circumstances, 
         edits: Vec::new(),
         grounds,
         message: String::new(),
-        masked: Vec::new(),
+        // Its card may quote the reason for which that one was refused.
+        masked: circumstances
+            .refused
+            .iter()
+            .flat_map(|call| &call.approval)
+            .flat_map(|approval| approval.masked.clone())
+            .collect(),
         has_cards: false,
         tended_at: now,
         expires_at: now + timeout,

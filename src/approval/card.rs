@@ -35,7 +35,8 @@ pub fn card(call: &Call, audience: Audience, config: &Config, now: Timestamp) ->
     let (approval, wording) = (call.approval.as_ref()?, &config.wording);
     let phrase = |name| wording.phrase(name, &[]);
     let masks = Masks::of(call, config).filter(|_| audience == Audience::Shared);
-    let writer = Writer { call, approval, wording, masks };
+    let hides_quotes = audience == Audience::Shared && (masks.is_some() || !approval.masked.is_empty());
+    let writer = Writer { call, approval, wording, masks, hides_quotes };
     let is_for_requester = audience == Audience::Requester;
     let sections = match is_for_requester {
         true => {
@@ -85,6 +86,8 @@ struct Writer<'a> {
     approval: &'a Approval,
     wording: &'a Wording,
     masks: Option<Masks<'a>>,
+    /// What people wrote can hold anything, even if no field of this call is masked.
+    hides_quotes: bool,
 }
 
 impl Writer<'_> {
@@ -100,7 +103,7 @@ impl Writer<'_> {
         vec![
             (
                 "card_why",
-                self.approval.grounds.iter().map(|ground| explained(ground, is_masked, self.wording)).collect(),
+                self.approval.grounds.iter().map(|ground| explained(ground, self.hides_quotes, self.wording)).collect(),
             ),
             (
                 if self.approval.edits.is_empty() { "card_parameters" } else { "card_edited" },

@@ -21,6 +21,8 @@ pub struct Routing {
     pub strict: Route,
     /// What the call takes from the allowances of the rules that allow it, or why that cannot be worked out.
     pub draws: Result<Vec<Draw>, String>,
+    /// The conditions of the rules that allow it, for the audit log.
+    pub allowed_by: Vec<String>,
     /// Identifies the rules.
     pub policy: String,
 }
@@ -76,6 +78,7 @@ pub fn route(
         draws: (allowances.into_iter().filter(|_| usual == Route::Allow))
             .map(|name| Draw::new(name, &config.allowances[name], requester, &evaluate))
             .collect(),
+        allowed_by: allowing.iter().map(|rule| rule.condition().into()).collect(),
         usual,
         policy: agent.policy_of(tool),
     }

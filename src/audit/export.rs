@@ -5,14 +5,14 @@ use crate::domain::{Event, Period};
 use crate::store::Store;
 use anyhow::Result;
 use std::io::Write;
-use strum::EnumString;
+use strum::{EnumString, VariantNames};
 
 const COLUMNS: [&str; 10] =
     ["at", "kind", "actor", "subject", "detail", "values", "values_hash", "chain", "position", "hash"];
 /// In UTF-16 units. A spreadsheet would spill the rest of a longer cell into new rows, where it could be a formula.
 const LONGEST_CELL: usize = 32_000;
 
-#[derive(Clone, Copy, EnumString)]
+#[derive(Clone, Copy, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Format {
     Jsonl,

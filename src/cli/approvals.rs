@@ -1,6 +1,6 @@
 //! `countersign approvals`. It reads the database directly, so it works beside a server or without one.
 
-use super::{WrongCall, known, say};
+use super::{WrongCall, known, one_of, say};
 use crate::approval::{self, Audience, Ballot};
 use crate::domain::text::{utc, visible};
 use crate::domain::{ApprovalId, ApprovalState, Call, Card, Decision};
@@ -44,7 +44,7 @@ enum Action {
 #[derive(Args)]
 struct Listing {
     /// Only these: pending, approved, rejected, timed_out or cancelled
-    #[arg(long)]
+    #[arg(long, value_parser = one_of::<ApprovalState>)]
     state: Option<ApprovalState>,
     /// Start after this approval
     #[arg(long, value_name = "ID")]
@@ -139,8 +139,10 @@ async fn decide(gate: &Gate, vote: Vote, decision: Decision, set: Vec<(String, S
     let ballot = Ballot::new(known("person", vote.person, config.people.keys())?, "terminal", decision);
     let call = gate.store.read().await?.approval(vote.id).await?;
     let tool = call.and_then(|call| config.tool_of(&call.origin.agent, &call.frozen.tool));
-    let typed = |(name, text): (String, String)| (name.clone(), tools::typed_argument(tool, &name, text));
-    let parameters = (!set.is_empty()).then(|| set.into_iter().map(typed).collect());
+    let typed = |(name, text): (String, String)| {
+        Ok((name.clone(), tools::typed_argument(tool, &name, text).map_err(WrongCall)?))
+    };
+    let parameters = (!set.is_empty()).then(|| set.into_iter().map(typed).collect::<Result<_>>()).transpose()?;
     let reason = Ballot::checked_reason(vote.reason).map_err(WrongCall)?;
     let call = gate.vote(vote.id, Ballot { reason, digest: vote.digest, parameters, ..ballot }).await??;
     match as_json {

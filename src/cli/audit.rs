@@ -1,6 +1,6 @@
 //! `countersign audit`.
 
-use super::{WrongCall, admin, say};
+use super::{WrongCall, admin, one_of, say};
 use crate::audit::{self, Checkpoint, Format};
 use crate::domain::Period;
 use crate::domain::text::visible;
@@ -27,7 +27,7 @@ pub(super) enum Action {
     /// Print the events, oldest first
     Export {
         /// jsonl or csv
-        #[arg(long, default_value = "jsonl")]
+        #[arg(long, default_value = "jsonl", value_parser = one_of::<Format>)]
         format: Format,
         /// The first day (UTC) or moment, such as 2027-01-01
         #[arg(long, value_parser = Period::start_of)]
@@ -55,7 +55,9 @@ pub(super) async fn run(gate: &Gate, action: Action) -> Result<()> {
             Ok(say!("{}", serde_json::to_string_pretty(&report.checkpoint)?)?)
         }
         Action::Export { format, since, until } => {
-            audit::export(&gate.store, Period::between(since, until), format, BufWriter::new(stdout())).await
+            let period = Period::between(since, until);
+            ensure!(period.start < period.end, WrongCall("--until is before --since. Swap them.".into()));
+            audit::export(&gate.store, period, format, BufWriter::new(stdout())).await
         }
         Action::Erase { user, person } => {
             let count = audit::erase(&gate.store, user.clone(), admin(&gate.config, person)?).await?;

@@ -5,13 +5,14 @@ use crate::config::{Agent, Config, Review, Rule, Tool};
 use crate::domain::REQUESTER;
 use crate::domain::text::duration;
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 
 pub(super) fn run(config: &Config, as_json: bool) -> Result<()> {
     let (bypasses, warnings) = (config.bypasses(), config.advice());
     if as_json {
-        let agents = Vec::from_iter(config.agents.iter().map(|(name, agent)| agent_as_json(config, name, agent)));
-        say!("{:#}", json!({ "agents": agents, "bypasses": bypasses, "warnings": warnings }))?;
+        let mut report = config.summary();
+        (report["bypasses"], report["warnings"]) = (json!(bypasses), json!(warnings));
+        say!("{report:#}")?;
     } else {
         config.agents.iter().try_for_each(|(name, agent)| print_agent(config, name, agent))?;
         config.reviews.iter().try_for_each(|(name, review)| say!("Review {name}: {}", described(config, review)))?;
@@ -23,15 +24,6 @@ pub(super) fn run(config: &Config, as_json: bool) -> Result<()> {
         say!("The config is valid.")?;
     }
     Ok(())
-}
-
-fn agent_as_json(config: &Config, name: &str, agent: &Agent) -> Value {
-    let rule = |rule: &Rule| json!({ "when": rule.condition(), "then": rule.then, "allowances": rule.allowances, "shared": !rule.tools.is_empty() });
-    let tools = config.tools_of(agent).map(|(name, tool)| {
-        let (review, rules) = (agent.review_of(tool), Vec::from_iter(tool.all_rules().map(rule)));
-        json!({ "name": name, "effect": tool.effect(), "untrusted": tool.untrusted == Some(true), "review": review, "rules": rules })
-    });
-    json!({ "name": name, "model": agent.model, "review": agent.review, "answer_review": agent.answer_review, "tools": Vec::from_iter(tools) })
 }
 
 fn print_agent(config: &Config, name: &str, agent: &Agent) -> std::io::Result<()> {

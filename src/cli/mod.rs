@@ -9,14 +9,16 @@ mod operations;
 mod serve;
 
 use crate::app;
-use crate::config::{Config, ConfigError};
+use crate::config::{Config, ConfigError, Database};
 use crate::domain::text::suggestion;
 use crate::gate::{Gate, SIGN_IN_LIFETIME};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{Parser, Subcommand};
 use std::io::{ErrorKind, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::str::FromStr;
+use strum::VariantNames;
 use tracing_subscriber::EnvFilter;
 
 /// Like `println!`, but a closed pipe is an error to return, not a panic.
@@ -111,6 +113,15 @@ async fn run(file: PathBuf, command: Command) -> Result<()> {
 
 /// Runs a command on the database, beside a server or without one.
 async fn visiting(config: Config, command: impl AsyncFnOnce(&Gate) -> Result<()>) -> Result<()> {
+    // A new, empty one would say that all is well, or take a pause that no server will see.
+    if let Database::Sqlite(file) = &config.database
+        && !file.exists()
+    {
+        bail!(WrongCall(format!(
+            "There is no database at {}. Start the server once, or name its config with --config.",
+            file.display()
+        )));
+    }
     let gate = app::visit(config).await?;
     let done = command(&gate).await;
     gate.store.close().await;
@@ -156,6 +167,11 @@ fn admin(config: &Config, person: Option<String>) -> Result<String, WrongCall> {
         (None, [only]) => Ok(only.to_string()),
         (None, _) => Err(WrongCall("The audit log records who does this. Name an admin with --as.".into())),
     }
+}
+
+/// Takes `-` for `_`, and any letter case.
+fn one_of<T: FromStr + VariantNames>(word: &str) -> Result<T, String> {
+    word.to_lowercase().replace('-', "_").parse().map_err(|_| suggestion(word, T::VARIANTS.iter().copied()))
 }
 
 /// Checks a name that was given on the command line.

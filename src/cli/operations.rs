@@ -1,6 +1,6 @@
 //! `countersign pause`, `resume` and `resolve`.
 
-use super::{WrongCall, admin, known, say};
+use super::{WrongCall, admin, known, one_of, say};
 use crate::approval::Ballot;
 use crate::domain::text::utc;
 use crate::domain::{CallId, Pausable, Resolution};
@@ -15,7 +15,7 @@ const MOST_LISTED: u32 = 200;
 #[derive(Args)]
 pub(super) struct Switch {
     /// tool or agent. Without it, lists what is paused
-    #[arg(requires = "name")]
+    #[arg(requires = "name", value_parser = one_of::<Pausable>)]
     kind: Option<Pausable>,
     name: Option<String>,
     /// The admin who does it [default: the only one]
@@ -50,6 +50,7 @@ pub(super) struct Resolve {
     #[arg(requires_all = ["resolution", "person"])]
     call: Option<CallId>,
     /// happened, did_not_happen or run_again
+    #[arg(value_parser = one_of::<Resolution>)]
     resolution: Option<Resolution>,
     /// The reviewer or admin who has checked
     #[arg(long = "as", value_name = "PERSON")]

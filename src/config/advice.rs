@@ -32,6 +32,8 @@ impl Config {
         let mut advice: Vec<_> = (self.vague_descriptions().chain(self.similar_descriptions()))
             .chain(self.secrets_in_prompts())
             .chain(self.rules_that_do_nothing())
+            .chain(self.denials_that_come_late())
+            .chain(self.reviewers_without_an_address())
             .chain(self.shared_rules_that_fail())
             .chain(self.reviews_that_the_requester_settles())
             .chain(self.writes_with_nowhere_to_go())
@@ -83,15 +85,41 @@ impl Config {
 
     fn rules_that_do_nothing(&self) -> impl Iterator<Item = String> {
         let has_unreachable =
-            |rules: &[Rule]| rules.iter().rev().skip(1).any(|rule| rule.when.is_none() && rule.allowances.is_empty());
+            |rules: &[Rule]| rules.iter().rev().skip(1).any(|rule| rule.always_matches() && rule.allowances.is_empty());
         self.tools
             .iter()
             .filter(move |(_, tool)| has_unreachable(&tool.rules) || has_unreachable(&tool.shared_rules))
             .map(|(name, _)| {
                 format!(
-                    "tools.{name}: one of its rules has no `when`, so it comes before all that follow it. Move it to the end."
+                    "tools.{name}: one of its rules always matches, so it comes before all that follow it. Move it to the end."
                 )
             })
+    }
+
+    fn denials_that_come_late(&self) -> impl Iterator<Item = String> {
+        fn arguments(rule: &Rule) -> impl Iterator<Item = &str> {
+            rule.when.iter().flat_map(|when| when.fields_read("$tool.parameters"))
+        }
+        self.tools.iter().filter_map(|(name, tool)| {
+            let mut denials = tool.rules.iter().enumerate().filter(|(_, rule)| rule.then == Rule::DENY);
+            let argument = denials.find_map(|(index, denial)| {
+                let mut earlier = tool.rules[..index].iter().filter(|rule| rule.review().is_some()).flat_map(arguments);
+                earlier.find(|&read| arguments(denial).any(|argument| argument == read))
+            })?;
+            Some(format!("tools.{name}.rules: a review by `{argument}` comes before a denial by it, and wins where both match. Put the denial first."))
+        })
+    }
+
+    fn reviewers_without_an_address(&self) -> impl Iterator<Item = String> {
+        let written_to = self
+            .reviews
+            .iter()
+            .filter(|(_, review)| !review.notify.is_empty() && review.notify.iter().all(|notify| notify.to.is_none()));
+        written_to.flat_map(|(name, review)| {
+            let has_none = |person: &&str| review.notify.iter().all(|notify| self.address_of(person, &notify.channel).is_none());
+            let advice = move |person| format!("reviews.{name}.notify: {person} has no address on these channels, and will only find requests on the dashboard.");
+            self.people_of(review).filter(has_none).map(advice)
+        })
     }
 
     fn shared_rules_that_fail(&self) -> impl Iterator<Item = String> {

@@ -118,9 +118,9 @@ impl Agent {
     pub fn writes_unreviewed(&self, tool: &Tool) -> bool {
         let has_no_review = self.review_of(tool).is_none();
         let opens_it = |rule: &Rule| {
-            rule.then == Rule::ALLOW && rule.allowances.is_empty() && (has_no_review || rule.when.is_none())
+            rule.then == Rule::ALLOW && rule.allowances.is_empty() && (has_no_review || rule.always_matches())
         };
-        let falls_through = has_no_review && tool.all_rules().all(|rule| rule.when.is_some());
+        let falls_through = has_no_review && tool.all_rules().all(|rule| !rule.always_matches());
         tool.effect() == Effect::Write && self.review.is_none() && (falls_through || tool.all_rules().any(opens_it))
     }
 

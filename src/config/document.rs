@@ -125,6 +125,8 @@ fn explained(message: &str, more_keys: &[&'static str]) -> String {
     } else {
         message
             .replace("a sequence", "a list in [ ]")
+            .replace("a nonzero u32", "a whole number above 0")
+            .replace("a nonzero usize", "a whole number above 0")
             .replace("u32", "a whole number")
             .replace("usize", "a whole number")
             .replace("f64", "a number")

@@ -15,6 +15,7 @@ mod review;
 mod rule;
 mod secrets;
 mod sql_tool;
+mod summary;
 mod tool;
 mod validate;
 mod values;

@@ -36,6 +36,10 @@ impl Rule {
         self.when.as_ref().map_or("true", Expression::source)
     }
 
+    pub(super) fn always_matches(&self) -> bool {
+        self.condition() == "true"
+    }
+
     pub(super) fn is_shared_with(&self, tool: &str) -> bool {
         self.tools.iter().any(|pattern| matches(pattern, tool))
     }

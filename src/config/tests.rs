@@ -80,6 +80,9 @@ fn a_policy_that_would_not_do_what_it_says_is_refused() {
     let each = [
         rule("when = 'amount > 5', then = 'deny'"),
         rule("when = '$tool.params.amount > 5', then = 'deny'"),
+        rule("when = '$tool.parameters.amount = 5', then = 'deny'"),
+        rule("when = '$tool.fixed.curency === 1', then = 'deny'"),
+        section("groups = ['Finance']"),
         rule("then = 'deny', allowances = ['small']"),
         section("[[rules]]\ntools = ['refnud*']\nthen = 'deny'"),
         section("[allowances.small]\nwithin = '1d'\ntotal = 5"),
@@ -92,6 +95,11 @@ fn a_policy_that_would_not_do_what_it_says_is_refused() {
     assert_snapshot!(each.map(|(old, new)| mistakes(&[(old, &new)])).join("\n"), @r#"
     config.toml:28: tools.refund.rules: `amount` is not defined. For an argument, write $tool.parameters.amount, and put text in quotes.
     config.toml:28: tools.refund.rules: there is no field of $tool named `params`. Use one of: name, effect, parameters, fixed.
+    config.toml:28: tools.refund.rules: `=` would change the value. To compare, write `===`.
+    config.toml:28: tools.refund.rules: there is no fixed value `curency`. Did you mean `currency`?
+    config.toml:9: people.dana.groups: `finance` and `Finance` differ only in letter case. Write them the same.
+    config.toml:12: people.lee.groups: `finance` and `Finance` differ only in letter case. Write them the same.
+    config.toml:15: people.sam.groups: `Finance` and `finance` differ only in letter case. Write them the same.
     config.toml:28: tools.refund.rules: an allowance limits what a rule allows. Remove `allowances`, or set `then = "allow"`.
     config.toml:28: tools.refund.rules: there is no allowance `small`. None is defined yet.
     config.toml:15: rules: `refnud*` matches no tool. Did you mean `refund`?

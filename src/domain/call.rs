@@ -5,7 +5,7 @@ use super::{Approval, CallId, Json, Object, Origin, Run, RunId, sha256};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
-use strum::{EnumString, IntoStaticStr};
+use strum::{EnumString, IntoStaticStr, VariantNames};
 
 /// The tool of the call that holds an agent's answer for review. No model can call it.
 pub const FINAL_ANSWER: &str = "final_answer";
@@ -173,7 +173,7 @@ pub enum Outcome {
 }
 
 /// What a person says about a call whose outcome is unknown.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, EnumString, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Resolution {

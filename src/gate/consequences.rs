@@ -1,7 +1,7 @@
 //! What follows from a change of state, in the same transaction: the audit event, the word to the user, the
 //! cards and the alerts.
 
-use crate::approval::{self, Audience};
+use crate::approval::{self, Audience, Routing};
 use crate::config::Config;
 use crate::domain::{Address, ApprovalState, Call, CallState, Content, EventKind, Ground, Object};
 use crate::store::Tx;
@@ -17,13 +17,32 @@ pub(super) struct AuditedCall<'a> {
     target: &'a str,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     grounds: &'a [Ground],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    allowed: Option<Allowed<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refused_because: Option<&'a str>,
+}
+
+/// Why nobody was asked. With no rule, it is because the tool has no review.
+#[derive(Serialize)]
+struct Allowed<'a> {
+    rules: &'a [String],
+    allowances: Vec<&'a str>,
 }
 
 impl<'a> AuditedCall<'a> {
     pub fn of(call: &'a Call) -> Self {
         let (frozen, grounds) = (&call.frozen, call.approval.as_ref().map_or(&[][..], |approval| &approval.grounds));
         let requester = &call.origin.requester.id;
-        Self { requester, parameters: &frozen.parameters, fixed: &frozen.fixed, target: &frozen.target, grounds }
+        Self {
+            requester,
+            parameters: &frozen.parameters,
+            fixed: &frozen.fixed,
+            target: &frozen.target,
+            grounds,
+            allowed: None,
+            refused_because: call.result.as_deref(),
+        }
     }
 }
 
@@ -32,7 +51,7 @@ pub(super) async fn of_new_call(
     tx: &mut Tx,
     config: &Config,
     call: &Call,
-    is_free: bool,
+    routing: &Routing,
     recipients: &[Address],
 ) -> Result<()> {
     let asked =
@@ -40,8 +59,13 @@ pub(super) async fn of_new_call(
     let detail =
         format!("{} by {}{}, digest {}", call.frozen.tool, call.origin.agent, asked.unwrap_or_default(), call.digest);
     let event = tx.audit(call.id, EventKind::Requested, None, detail);
-    if !is_free {
-        event.with_values(&call.origin.requester.id, AuditedCall::of(call));
+    if !routing.is_free(call.frozen.effect) {
+        let is_allowed = call.state == CallState::Waiting && call.approval.is_none();
+        let allowed = is_allowed.then(|| Allowed {
+            rules: &routing.allowed_by,
+            allowances: routing.draws.iter().flatten().map(|draw| draw.allowance.as_str()).collect(),
+        });
+        event.with_values(&call.origin.requester.id, AuditedCall { allowed, ..AuditedCall::of(call) });
     }
     let Some(approval) = &call.approval else { return of_call(tx, config, call).await };
     for ground in &approval.grounds {

@@ -64,8 +64,7 @@ async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposed: Propos
         return Ok(Err(result));
     }
 
-    let is_free = proposed.routing.is_free(call.frozen.effect);
-    let circumstances = match is_free {
+    let circumstances = match proposed.routing.is_free(call.frozen.effect) {
         true => Circumstances { pauses: tx.pauses().await?, ..Circumstances::default() },
         false => circumstances_of(tx, config, claim, &call, &proposed).await?,
     };
@@ -77,7 +76,7 @@ async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposed: Propos
     if !tx.insert_call(&call, approval::due_at(&call, config)).await? {
         return Ok(Err(ALREADY_PENDING.into()));
     }
-    consequences::of_new_call(tx, config, &call, is_free, &recipients).await?;
+    consequences::of_new_call(tx, config, &call, &proposed.routing, &recipients).await?;
     if let Some(permit) = start_call(tx, config, &mut call).await? {
         for draw in proposed.routing.draws.iter().flatten() {
             tx.insert_draw(draw, &call).await?;

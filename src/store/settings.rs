@@ -59,9 +59,10 @@ impl Tx {
     }
 
     /// Makes this process's config the current one. Returns whether it has yet to be applied to what is pending.
-    pub async fn adopt_config(&mut self) -> Result<bool> {
+    pub async fn adopt_config(&mut self, summary: &serde_json::Value) -> Result<bool> {
         if self.set_to_own_generation(GENERATION).await? {
-            self.audit("service", EventKind::ConfigChanged, None, self.shared.generation.clone());
+            self.audit("service", EventKind::ConfigChanged, None, self.shared.generation.clone())
+                .with_values("service", summary);
             self.change_setting("DELETE FROM settings WHERE name = $1", params![APPLIED]).await?;
         }
         let settings = self.known_settings().await?;

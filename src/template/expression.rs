@@ -53,6 +53,15 @@ impl Expression {
         })
     }
 
+    /// Whether one of our values is followed by a single `=`.
+    pub fn assigns(&self) -> bool {
+        let after_path =
+            |rest: &'_ str| rest.trim_start_matches(|c: char| c.is_alphanumeric() || "_. ".contains(c)).to_owned();
+        let mut followers =
+            ["$tool.", "$user.", "$context."].iter().flat_map(|root| self.source.split(root).skip(1)).map(after_path);
+        followers.any(|rest| rest.starts_with('=') && !rest.starts_with("=="))
+    }
+
     /// The name that this fails on, if it does so before it reads any of ours.
     pub fn undefined_name(&self) -> Option<String> {
         let cause = js::constant(&self.source).err()?;

@@ -141,6 +141,16 @@ mod tests {
     }
 
     #[test]
+    fn one_expression_cannot_change_what_the_next_sees() {
+        let engine =
+            Engine::new(&Scope::default().with("$call", &serde_json::json!({ "amount": 5, "tags": [2, 1] }))).unwrap();
+        for change in ["$call.amount = 5000", "delete $call.amount", "$call.tags.sort()", "$call = 1"] {
+            assert!(engine.json_of(change).is_err(), "{change}");
+        }
+        assert_eq!(engine.json_of("$call").unwrap().to_string(), r#"{"amount":5,"tags":[2,1]}"#);
+    }
+
+    #[test]
     fn a_context_outlives_an_expression_that_breaks_a_limit() {
         let hurried = Engine { deadline: Instant::now(), ..Engine::new(&Scope::default()).unwrap() };
         assert_eq!(hurried.json_of("(() => { for (;;); })()").unwrap_err(), "interrupted");

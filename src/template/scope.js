@@ -18,7 +18,15 @@ function guarded(value, path) {
       if (!(key in target)) throw new ReferenceError(`${path}.${key} is not set`);
       return guarded(target[key], `${path}.${key}`);
     },
+    // A `=` written for `==` must not change what the next rule sees.
+    defineProperty: refuseChange,
+    deleteProperty: refuseChange,
   });
+}
+
+/** @returns {never} */
+function refuseChange() {
+  throw new TypeError("values cannot be changed; to compare, write ===, and to sort, toSorted()");
 }
 
 /**
@@ -47,6 +55,7 @@ function freezeDeeply(value, seen) {
     const names = Object.create(null);
     for (const name of Object.keys(scope)) names[name] = guarded(scope[name], name);
     names.$fromAI = (/** @type {string} */ key) => guarded(scope.$tool.parameters[key], key);
+    Object.freeze(names);
 
     return (source) => {
       let run = compiled.get(source);

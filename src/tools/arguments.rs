@@ -68,12 +68,21 @@ pub fn changed_arguments(tool: &Tool, call: &FrozenCall, changes: Object) -> Res
 
 /// An argument as a person types it: a string without quotes, and anything else as JSON. What is not valid stays
 /// a string, which the check then names as the wrong type.
-pub fn typed_argument(tool: Option<&Tool>, name: &str, text: String) -> Json {
+pub fn typed_argument(tool: Option<&Tool>, name: &str, text: String) -> Result<Json, String> {
     let parameter = tool.and_then(|tool| tool.parameters.iter().find(|parameter| parameter.key == name));
+    let could_be_thousands =
+        |(whole, rest): (&str, &str)| rest.len() == 3 && matches!(whole.parse::<i16>().map(i16::abs), Ok(1..1000));
     match parameter.map(|parameter| parameter.kind) {
-        None | Some(ParameterType::String) => Json::String(text),
-        Some(_) if text.trim().is_empty() => Json::Null,
-        Some(_) => text.parse().unwrap_or(Json::String(text)),
+        None | Some(ParameterType::String) => Ok(Json::String(text)),
+        Some(_) if text.trim().is_empty() => Ok(Json::Null),
+        Some(ParameterType::Number) if text.trim().split_once('.').is_some_and(could_be_thousands) => {
+            let number = text.trim();
+            Err(format!(
+                "`{name}` is {number}, which could be read in two ways. Write {}, or {number}0.",
+                number.replace('.', "")
+            ))
+        }
+        Some(_) => Ok(text.parse().unwrap_or(Json::String(text))),
     }
 }
 

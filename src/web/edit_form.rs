@@ -25,13 +25,13 @@ impl Fields {
     }
 
     /// Only what differs, so that no value is changed by its trip through a browser.
-    pub fn changes(&self, call: &Call, config: &Config) -> Object {
+    pub fn changes(&self, call: &Call, config: &Config) -> Result<Object, String> {
         let tool = config.tool_of(&call.origin.agent, &call.frozen.tool);
         let typed = self.arguments().map(|(name, text)| (name, text.replace("\r\n", "\n")));
         let is_changed = |(name, text): &(&str, String)| {
             call.frozen.parameters.get(*name).is_none_or(|value| as_typed(value) != *text)
         };
-        let value_of = |(name, text): (&str, String)| (name.to_owned(), tools::typed_argument(tool, name, text));
+        let value_of = |(name, text): (&str, String)| Ok((name.to_owned(), tools::typed_argument(tool, name, text)?));
         typed.filter(is_changed).map(value_of).collect()
     }
 }

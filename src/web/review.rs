@@ -110,7 +110,10 @@ async fn decide_by_link(
 async fn decide(web: &Web, visit: Visit, pressed: Pressed, page: &Uri) -> Result<Response, Problem> {
     let parameters = match pressed.edits.is_empty() {
         true => None,
-        false => Some(pressed.edits.changes(&visit.call(web).await?, &web.gate.config)),
+        false => match pressed.edits.changes(&visit.call(web).await?, &web.gate.config) {
+            Ok(changes) => Some(changes),
+            Err(fault) => return show(web, &visit, Some((Problem::invalid(fault), pressed))).await,
+        },
     };
     let (reason, digest) = (checked_reason(pressed.reason.clone())?, Some(pressed.digest.clone()));
     let ballot =

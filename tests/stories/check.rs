@@ -138,6 +138,8 @@ async fn it_warns_of_vague_or_similar_descriptions_and_of_secrets_in_prompts() {
     let config = format!("{CONFIG}{ELSEWHERE}")
         .replace("Write a line to the journal.", "Use this tool to call the API.")
         .replace("Set every stock count to zero.", "Refunds the order to a customer's card")
+        .replace("rules = [{", "rules = [{ when = '$tool.parameters.sum > 5', then = 'finance' }, { when = '$tool.parameters.sum > 9', then = 'deny' }, {")
+        .replace("/refunds\"", "/refunds/{{ $fromAI('sum') }}\"")
         .replace("[agents.support]", "[agents.support]\nsystem = 'The discount password is SPRING2027x.'");
     let checked = run(&config, &["check"]).await;
     assert_eq!(checked.status, 0);
@@ -145,9 +147,19 @@ async fn it_warns_of_vague_or_similar_descriptions_and_of_secrets_in_prompts() {
     Warning: tools.other.description: this is vague. Say what the tool does and when the model should use it.
     Warning: tools.adjust.description: this is nearly that of refund, so the model may mix the two up. Say how they differ.
     Warning: agents.support.system: this seems to hold a secret, and any user can get a model to repeat it. Move it into the tool that needs it.
+    Warning: tools.refund.rules: a review by `sum` comes before a denial by it, and wins where both match. Put the denial first.
     The config is valid.
     ");
     let pasted = run(&config.replace("SPRING2027x", "the-shops-key"), &["check"]).await;
     assert_eq!(pasted.status, 2);
     assert_has(&pasted.stderr, "agents.support.system: this holds one of the config's own secrets");
+}
+
+#[tokio::test]
+async fn no_command_reports_on_a_database_that_does_not_exist() {
+    for command in [&["audit", "verify"][..], &["pause", "tool", "refund"]] {
+        let output = run(&format!("{CONFIG}{ELSEWHERE}"), command).await;
+        assert_eq!(output.status, 2);
+        assert_has(&output.stderr, "There is no database at");
+    }
 }

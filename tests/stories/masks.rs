@@ -51,3 +51,18 @@ async fn a_call_without_a_masked_field_keeps_its_button_and_no_card_holds_the_co
     }
     story.finish().await;
 }
+
+#[tokio::test]
+async fn a_later_card_of_another_review_does_not_quote_what_was_masked() {
+    let plan = Story::plan().slack().tool("send_mail", &SEND_MAIL.replace("finance", "mail"));
+    let story = plan.section("[reviews.mail]\nreviewers = ['dana']\nmask = ['address']").start([]).await;
+    story
+        .reject(
+            &story.park(calls("send_mail", json!({ "address": "pat@example.org", "subject": "Hi" }))).await,
+            "Not to pat@example.org",
+        )
+        .await;
+    story.park_refund().await;
+    assert_has(&story.slack.posts.next().await.text(), "The reason: •••\n");
+    story.finish().await;
+}

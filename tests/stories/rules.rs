@@ -26,6 +26,16 @@ async fn the_first_rule_that_matches_allows_denies_or_names_the_review() {
         &story.model.last_result(),
         "DENIED: a rule forbids a call with these values, with the reason \"Accounting",
     );
+
+    // An auditor can tell which policy was in force, and why nobody was asked.
+    let log = story.command(&["audit", "export"]).await.stdout.replace('\\', "");
+    for part in [
+        r#""large":{"people":["sam"]"#,
+        r#""allowed":{"rules":["$user.verified &&"#,
+        r#""refused_because":"Accounting"#,
+    ] {
+        assert_has(&log, part);
+    }
     story.finish().await;
 }
 

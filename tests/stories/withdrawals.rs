@@ -14,9 +14,9 @@ async fn cancel_withdraws_the_users_own_requests_and_keeps_the_history() {
 
     assert_eq!(
         shop.send("robin", "/cancel").await["output"],
-        "Done. Nothing of yours is waiting for approval any more."
+        "Done. I have withdrawn what you had waiting for approval in this chat."
     );
-    assert_eq!(shop.send("robin", "/Cancel").await["output"], "Nothing of yours is waiting for approval.");
+    assert_eq!(shop.send("robin", "/Cancel").await["output"], "You have nothing waiting for approval in this chat.");
     for id in &own {
         assert_eq!(story.audit(id).await, ["requested", "cancelled by requester", "call_skipped"]);
         story.api("dana").decide(id, "approve").await.problem(409);

@@ -22,6 +22,16 @@ impl Checks<'_, '_> {
             self.require(person.slack.as_ref().is_none_or(is_id), &["people", name, "slack"], advice);
             let is_number = person.telegram.as_ref().is_none_or(|id| id.parse::<u64>().is_ok());
             self.require(is_number, &["people", name, "telegram"], "write the user's numeric id, not their @name.");
+            for group in &person.groups {
+                let differs_in_case = |other: &&String| *other != group && other.eq_ignore_ascii_case(group);
+                if let Some(other) = self.people_and_groups().find(differs_in_case) {
+                    self.require(
+                        false,
+                        &["people", name, "groups"],
+                        &format!("`{group}` and `{other}` differ only in letter case. Write them the same."),
+                    );
+                }
+            }
             let is_reserved = person.groups.iter().any(|group| group == REQUESTER);
             self.require(
                 !is_reserved,

@@ -19,23 +19,31 @@ impl Checks<'_, '_> {
                 self.require(is_matched, &["rules"], &format!("`{pattern}` matches no tool. {advice}"));
             }
             let tools = config.tools.iter().filter(|(name, _)| rule.is_shared_with(name)).map(|(_, tool)| tool);
-            self.rule(&["rules"], rule, &parameters_of(tools));
+            self.rule(&["rules"], rule, &Vec::from_iter(tools));
         }
         for (name, tool) in &config.tools {
             let path = ["tools", name, "rules"];
             for (index, rule) in tool.rules.iter().enumerate() {
                 self.item = Some(index);
                 self.require(rule.tools.is_empty(), &path, "`tools` is for a shared rule. Move it under [[rules]].");
-                self.rule(&path, rule, &parameters_of([tool]));
+                self.rule(&path, rule, &[tool]);
             }
         }
         self.item = None;
     }
 
-    fn rule(&mut self, path: &[&str], rule: &Rule, arguments: &[&Parameter]) {
+    fn rule(&mut self, path: &[&str], rule: &Rule, tools: &[&Tool]) {
         self.review_exists(path, &rule.then, &[Rule::ALLOW, Rule::DENY]);
         self.no_arguments(path, rule.when.iter());
-        self.names_read(path, rule.when.iter(), arguments);
+        self.names_read(path, rule.when.iter(), &parameters_of(tools.iter().copied()));
+        for field in rule.when.iter().flat_map(|when| when.fields_read("$tool.fixed")) {
+            self.refers(path, "fixed value", field, &Vec::from_iter(tools.iter().flat_map(|tool| tool.field_names())));
+        }
+        self.require(
+            !rule.when.as_ref().is_some_and(Expression::assigns),
+            path,
+            "`=` would change the value. To compare, write `===`.",
+        );
         self.no_bare_names(path, rule.when.iter());
         let advice = "an allowance limits what a rule allows. Remove `allowances`, or set `then = \"allow\"`.";
         self.require(rule.allowances.is_empty() || rule.then == Rule::ALLOW, path, advice);

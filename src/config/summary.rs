@@ -1,0 +1,38 @@
+//! The policy as data, for `check --json` and the audit log. It holds no secret and no address.
+
+use super::{Agent, Config, Review, Rule};
+use crate::domain::text::duration;
+use serde_json::{Map, Value, json};
+
+impl Config {
+    pub fn summary(&self) -> Value {
+        let agents = self.agents.iter().map(|(name, agent)| self.agent_summary(name, agent));
+        let reviews: Map<_, _> =
+            self.reviews.iter().map(|(name, review)| (name.clone(), self.review_summary(review))).collect();
+        let allowances: Map<_, _> =
+            self.allowances.iter().map(|(name, allowance)| (name.clone(), allowance.summary().into())).collect();
+        let stand_ins: Map<_, _> = (self.people.iter())
+            .filter_map(|(name, person)| Some((name.clone(), person.away.as_ref()?.stand_in.clone()?.into())))
+            .collect();
+        let admins = Vec::from_iter(self.people.keys().filter(|person| self.is_admin(person)));
+        json!({ "agents": Vec::from_iter(agents), "reviews": reviews, "allowances": allowances, "stand_ins": stand_ins, "admins": admins })
+    }
+
+    fn agent_summary(&self, name: &str, agent: &Agent) -> Value {
+        let rule = |rule: &Rule| json!({ "when": rule.condition(), "then": rule.then, "allowances": rule.allowances, "shared": !rule.tools.is_empty() });
+        let tools = self.tools_of(agent).map(|(name, tool)| {
+            let (review, rules) = (agent.review_of(tool), Vec::from_iter(tool.all_rules().map(rule)));
+            json!({ "name": name, "effect": tool.effect(), "untrusted": tool.untrusted == Some(true), "review": review, "rules": rules })
+        });
+        let Agent { model, review, answer_review, .. } = agent;
+        json!({ "name": name, "model": model, "review": review, "answer_review": answer_review, "tools": Vec::from_iter(tools) })
+    }
+
+    fn review_summary(&self, review: &Review) -> Value {
+        let people = |names| Vec::from_iter(self.people_named(names));
+        json!({
+            "people": people(&review.reviewers), "requester": review.names_requester(), "quorum": review.quorum,
+            "escalates_to": people(review.escalates_to()), "timeout": duration(review.timeout), "require_login": review.require_login,
+        })
+    }
+}
