@@ -36,18 +36,30 @@ CREATE TABLE calls (
     -- Before any edit.
     first_digest TEXT NOT NULL,
     policy       TEXT NOT NULL,
+    -- Identifies the business action, for a tool with `unique_by`.
+    action       TEXT,
+    -- The call that this one follows up, or has joined.
+    leader       TEXT,
     state        TEXT NOT NULL,
     attempts     BIGINT NOT NULL,
     untrusted    BIGINT NOT NULL,
+    doubtful     BIGINT NOT NULL,
+    raised_again BIGINT NOT NULL,
     skipped      TEXT,
     created_at   BIGINT NOT NULL,
     ended_at     BIGINT,
     origin       TEXT NOT NULL,
     frozen       TEXT NOT NULL,
+    facts        TEXT NOT NULL,
+    sequels      TEXT NOT NULL,
     result       TEXT
 );
 CREATE INDEX calls_by_run ON calls (run_id);
-CREATE UNIQUE INDEX calls_parked_once ON calls (conversation, first_digest) WHERE state = 'waiting';
+CREATE UNIQUE INDEX calls_parked_once ON calls (conversation, first_digest) WHERE state = 'waiting' AND leader IS NULL;
+CREATE INDEX calls_by_action ON calls (action) WHERE action IS NOT NULL;
+CREATE UNIQUE INDEX calls_one_at_a_time ON calls (action) WHERE action IS NOT NULL AND state IN ('waiting', 'running', 'unknown');
+CREATE INDEX calls_by_leader ON calls (leader) WHERE leader IS NOT NULL;
+CREATE INDEX calls_failed ON calls (ended_at) WHERE state = 'failed' AND (approval_id IS NOT NULL OR leader IS NOT NULL);
 CREATE INDEX calls_unknown ON calls (id) WHERE state = 'unknown';
 
 CREATE TABLE approvals (
@@ -85,6 +97,31 @@ CREATE TABLE draws (
     amount  BIGINT NOT NULL,
     PRIMARY KEY (account, at, call_id)
 );
+
+CREATE TABLE links (
+    account  TEXT PRIMARY KEY,
+    customer TEXT NOT NULL
+);
+CREATE INDEX links_by_customer ON links (customer);
+
+CREATE TABLE photos (
+    conversation TEXT NOT NULL,
+    at           BIGINT NOT NULL,
+    photo        TEXT NOT NULL
+);
+CREATE INDEX photos_by_conversation ON photos (conversation, at);
+
+CREATE TABLE handoffs (
+    id           TEXT PRIMARY KEY,
+    conversation TEXT NOT NULL,
+    tool         TEXT NOT NULL,
+    is_open      BIGINT NOT NULL,
+    -- Set while the user is waiting for staff.
+    due_at       BIGINT,
+    record       TEXT NOT NULL
+);
+CREATE UNIQUE INDEX handoffs_open ON handoffs (conversation) WHERE is_open = 1;
+CREATE INDEX handoffs_due ON handoffs (due_at) WHERE due_at IS NOT NULL;
 
 CREATE TABLE notes (
     agent   TEXT NOT NULL,
@@ -131,8 +168,9 @@ CREATE TABLE deliveries (
     channel    TEXT NOT NULL,
     -- Deliveries that share a lane go out in order.
     lane       TEXT NOT NULL,
-    -- Set for a card.
+    -- One of these is set for a card.
     call_id    TEXT,
+    handoff_id TEXT,
     state      TEXT NOT NULL,
     -- Grows when the card's approval changes, so that a change during a send is not lost.
     version    BIGINT NOT NULL,
@@ -148,9 +186,11 @@ CREATE TABLE deliveries (
 CREATE INDEX deliveries_due ON deliveries (channel, due_at) WHERE state = 'pending';
 CREATE INDEX deliveries_by_lane ON deliveries (lane, id) WHERE state = 'pending';
 CREATE INDEX deliveries_by_call ON deliveries (call_id) WHERE call_id IS NOT NULL;
+CREATE INDEX deliveries_by_handoff ON deliveries (handoff_id) WHERE handoff_id IS NOT NULL;
+CREATE INDEX deliveries_by_thread ON deliveries (receipt) WHERE handoff_id IS NOT NULL;
 CREATE INDEX deliveries_failing ON deliveries (id) WHERE error IS NOT NULL;
 
--- Sign-in links, sessions and review links. Only a hash of each is kept.
+-- Sign-in links, sessions, review links and spent customer links. Only a hash of each is kept.
 CREATE TABLE tokens (
     hash        TEXT PRIMARY KEY,
     purpose     TEXT NOT NULL,

@@ -39,9 +39,10 @@ impl App {
             listener.with_context(|| format!("Cannot listen on {address}. Free it, or change `server.listen`"))?;
         config.server.listen = listener.local_addr()?;
 
-        let gate = Gate { config: Arc::new(config), store };
+        let gate = Gate::new(Arc::new(config), store);
+        gate.tools.set_up().await?;
         let (inbox, stopping) = (Inbox::new(gate.clone()), CancellationToken::new());
-        let runner = Runner::new(gate.clone()).await?;
+        let runner = Runner::new(gate.clone());
         let channels = Channels::new(&gate, &inbox, &stopping)?;
         // Last, so that a server that cannot start does not supersede one that is running.
         let config_is_new = take_over(&gate).await?;
@@ -73,8 +74,14 @@ impl App {
 
     fn spawn_intake(&mut self, listener: TcpListener, channels: Channels) {
         let stopping = self.stopping.clone();
-        let router =
-            web::router(self.gate.clone(), self.inbox.clone(), channels.health, channels.routes, stopping.clone());
+        let router = web::router(
+            self.gate.clone(),
+            self.inbox.clone(),
+            channels.health,
+            channels.senders,
+            channels.routes,
+            stopping.clone(),
+        );
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         self.tasks.spawn(async move {
             let serving = axum::serve(listener, router).with_graceful_shutdown(stopping.clone().cancelled_owned());
@@ -115,7 +122,8 @@ async fn take_over(Gate { config, store, .. }: &Gate) -> Result<bool> {
 }
 
 /// Opens the database for a command that runs beside a server, or without one.
-pub async fn visit(config: Config) -> Result<Gate> {
+pub async fn visit(config: impl Into<Arc<Config>>) -> Result<Gate> {
+    let config = config.into();
     let store = Store::open(&config.database, Duty::Visit, &config.generation, Clock::default()).await?;
-    Ok(Gate { config: Arc::new(config), store })
+    Ok(Gate::new(config, store))
 }

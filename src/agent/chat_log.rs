@@ -1,7 +1,8 @@
 //! A conversation as its user sees it, for chats that read from the record instead of being sent messages.
 
 use crate::approval::{self, Audience};
-use crate::domain::{ApprovalId, CallState, Card, ConversationKey, Input, RunStatus};
+use crate::config::Config;
+use crate::domain::{Call, CallState, Card, ConversationKey, Input, Offer, RunStatus};
 use crate::gate::Gate;
 use anyhow::Result;
 use jiff::Timestamp;
@@ -22,9 +23,10 @@ pub struct Line {
     pub at: Timestamp,
     pub speaker: Speaker,
     pub text: String,
-    /// The request that the line is about, while the user can withdraw it.
-    pub pending: Option<ApprovalId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offer: Option<Offer>,
     /// What the user is asked to confirm.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub card: Option<Card>,
 }
 
@@ -34,6 +36,7 @@ pub enum Speaker {
     User,
     /// Writes Markdown.
     Agent,
+    Staff,
     Service,
 }
 
@@ -41,25 +44,44 @@ pub async fn chat_log(gate: &Gate, conversation: &ConversationKey) -> Result<Cha
     let mut db = gate.store.read().await?;
     let mut log = ChatLog::default();
     let (config, now) = (&gate.config, gate.store.clock().now());
-    let line = |at: Option<Timestamp>, speaker, text: Option<String>| {
-        Some(Line { at: at?, speaker, text: text?, pending: None, card: None })
-    };
     for run in db.recent_runs(conversation, RUNS_SHOWN, false).await? {
-        log.is_busy |= !run.status.is_at_rest();
-        log.lines.extend(line(Some(run.created_at), Speaker::User, run.input.text().map(Into::into)));
-        let has_calls = run.steps.iter().any(|step| !step.tool_uses.is_empty());
-        for mut call in if has_calls { db.calls_of_run(run.id).await? } else { Vec::new() } {
-            log.lines.extend(line(call.ended_at, Speaker::Service, approval::notice_for_user(&call, config)));
-            let pending = call.pending_approval().map(|approval| approval.id);
-            let is_asked = approval::awaits_requester(&call, config, now);
-            let card = is_asked.then(|| approval::card(&call, Audience::Requester, config, now)).flatten();
-            call.state = CallState::Waiting;
-            let asked = line(Some(call.created_at), Speaker::Service, approval::notice_for_user(&call, config));
-            log.lines.extend(asked.map(|line| Line { pending, card, ..line }));
+        log.is_busy |= !run.status.is_at_rest() && run.input != Input::FollowUp;
+        if let Input::Text(text) = &run.input {
+            log.lines.push(Line::new(run.created_at, Speaker::User, text.clone()));
         }
-        let is_from_model = matches!(run.input, Input::Text(_)) && run.status == RunStatus::Completed;
-        log.lines.extend(line(run.ended_at, if is_from_model { Speaker::Agent } else { Speaker::Service }, run.output));
+        let has_calls = run.steps.iter().any(|step| !step.tool_uses.is_empty());
+        for call in if has_calls { db.calls_of_run(run.id).await? } else { Vec::new() } {
+            log.lines.extend(lines_of(call, config, now));
+        }
+        let speaker = match run.input {
+            Input::Staff => Speaker::Staff,
+            Input::Text(_) | Input::RaiseAgain(_) if run.status == RunStatus::Completed && !run.steps.is_empty() => {
+                Speaker::Agent
+            }
+            _ => Speaker::Service,
+        };
+        log.lines.extend(run.ended_at.zip(run.output).map(|(at, text)| Line::new(at, speaker, text)));
     }
     log.lines.sort_by_key(|line| line.at);
     Ok(log)
+}
+
+impl Line {
+    fn new(at: Timestamp, speaker: Speaker, text: String) -> Self {
+        Self { at, speaker, text, offer: None, card: None }
+    }
+}
+
+/// That it was asked for, reviewers' questions, and how it ended. Its button goes under whichever end is its latest.
+fn lines_of(mut call: Call, config: &Config, now: Timestamp) -> Vec<Line> {
+    let notice = |call: &Call, at| Some(Line::new(at, Speaker::Service, approval::notice_for_user(call, config)?));
+    let mut offer = approval::offer_for_user(&call, &config.wording);
+    let ended = call.ended_at.and_then(|at| notice(&call, at)).map(|line| Line { offer: offer.take(), ..line });
+    let is_asked = approval::awaits_requester(&call, config, now);
+    let card = is_asked.then(|| approval::card(&call, Audience::Requester, config, now)).flatten();
+    let questions =
+        approval::questions_for_user(&call, config).into_iter().map(|(at, text)| Line::new(at, Speaker::Staff, text));
+    call.state = CallState::Waiting;
+    let asked = notice(&call, call.created_at).map(|line| Line { offer, card, ..line });
+    asked.into_iter().chain(questions).chain(ended).collect()
 }

@@ -1,7 +1,7 @@
 //! Where every message enters. Once it is accepted it is on disk, and will be answered.
 
-use crate::domain::{Canned, Input, Object, Origin, Recalled, Run, RunId, RunStatus};
-use crate::gate::{Gate, claim_of};
+use crate::domain::{Canned, Input, Object, Origin, Photo, Recalled, Run, RunId, RunStatus};
+use crate::gate::{Gate, claim_of, keep_photos};
 use crate::store::Tx;
 use anyhow::{Context, Result};
 use governor::clock::Clock as _;
@@ -19,6 +19,13 @@ pub struct Incoming {
     pub context: Object,
     /// Messages from one source with the same key are one message.
     pub dedupe_key: Option<String>,
+    pub photos: Vec<Photo>,
+}
+
+impl Incoming {
+    pub fn new(origin: Origin, input: Input) -> Self {
+        Self { origin, input, context: Object::new(), dedupe_key: None, photos: Vec::new() }
+    }
 }
 
 pub enum Accepted {
@@ -45,7 +52,7 @@ impl Inbox {
     }
 
     pub async fn accept(&self, message: Incoming) -> Result<Accepted> {
-        let Incoming { origin, input, context, dedupe_key } = message;
+        let Incoming { origin, input, context, dedupe_key, photos } = message;
         let dedupe_key = dedupe_key.map(|key| format!("{} {key}", origin.source));
         if let Some(wait) = self.must_wait(&origin, &input) {
             let earlier = match &dedupe_key {
@@ -54,6 +61,7 @@ impl Inbox {
             };
             return Ok(earlier.map_or(Accepted::TooFast(wait), |run| Accepted::Repeat(Box::new(run))));
         }
+        let config = self.gate.config.clone();
         let accept = async move |tx: &mut Tx| {
             tx.lock(&origin.conversation).await?;
             let mut run = Run::new(origin, input, context, tx.now());
@@ -65,12 +73,13 @@ impl Inbox {
                 let earlier = tx.run_by_dedupe_key(&dedupe_key.unwrap_or_default()).await?;
                 return Ok(Accepted::Repeat(Box::new(earlier.context("the earlier run has gone")?)));
             }
+            keep_photos(tx, &config, &run.origin, &photos).await?;
             tx.announce_change(&run.origin.conversation);
             let id = run.id;
             if run.status == RunStatus::Running {
                 // A first message has no history to look for.
                 run.recalled = queue.is_new.then(Recalled::default);
-                let claim = claim_of(tx, run, Vec::new()).await?;
+                let claim = claim_of(tx, &config, run, Vec::new()).await?;
                 tx.hand_over(claim);
             }
             Ok(Accepted::New(id))

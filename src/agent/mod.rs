@@ -1,7 +1,9 @@
 //! The agent: taking messages in, and the loop that answers them.
 
+mod attempting;
 mod briefing;
 mod chat_log;
+mod gathering;
 mod inbox;
 mod runner;
 mod thinking;

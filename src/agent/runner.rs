@@ -1,50 +1,50 @@
 //! The run loop. Each turn of it starts from a [`Claim`], which the database can always give again.
 
+use super::attempting;
 use super::briefing::Briefing;
+use super::gathering::Gathering;
 use super::thinking::Thinker;
-use crate::approval::{self, Permit};
-use crate::domain::{Call, CallState, FINAL_ANSWER, Input, Outcome, Step, ToolUse};
-use crate::gate::{Attempted, Gate, RunEnd};
-use crate::model::{self, Model};
+use crate::approval;
+use crate::domain::{CallId, CallState, FINAL_ANSWER, Input, Json, Step, ToolUse};
+use crate::gate::{Gate, RunEnd};
+use crate::model::{self, Model, ModelError};
 use crate::store::Claim;
-use crate::tools::Tools;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures_util::future::join_all;
 use std::collections::HashMap;
-use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 const MOST_CALLS_A_STEP: usize = 32;
 /// A run that keeps taking its worker down is given up, or it would call the model for ever.
 const MOST_TAKEOVERS: i64 = 10;
-const PAUSE_BEFORE_REPEAT: Duration = Duration::from_millis(250);
-const TRIES_TO_RECORD: u32 = 5;
 
 pub struct Runner {
     gate: Gate,
-    tools: Tools,
     models: HashMap<String, Box<dyn Model>>,
     briefings: HashMap<String, Briefing>,
 }
 
+/// What comes of thinking about a message.
+enum Thought {
+    Step(Result<Step, ModelError>),
+    /// It was the answer to a reviewer's question, and its run has ended.
+    PassedOn,
+}
+
 impl Runner {
-    pub async fn new(gate: Gate) -> Result<Self> {
+    pub fn new(gate: Gate) -> Self {
         let config = &gate.config;
         let briefings =
             config.agents.iter().map(|(name, agent)| (name.clone(), Briefing::new(config, agent))).collect();
-        Ok(Self {
-            tools: Tools::new(config.clone(), gate.store.clone()).await?,
-            models: model::models(config),
-            briefings,
-            gate,
-        })
+        Self { models: model::models(config), briefings, gate }
     }
 
     /// Works on a run until it ends or waits. Once `stopping`, calls in flight finish and the run is released.
     pub async fn drive(&self, claim: Claim, stopping: &CancellationToken) -> Result<()> {
         let mut next = Some(claim);
         while let Some(mut claim) = next {
-            for ended in join_all(claim.permits.drain(..).map(|permit| self.call(permit))).await {
+            for ended in join_all(claim.permits.drain(..).map(|permit| attempting::carry_out(&self.gate, permit))).await
+            {
                 let ended = ended?;
                 claim.calls.iter_mut().filter(|call| call.id == ended.id).for_each(|call| *call = ended.clone());
             }
@@ -59,31 +59,68 @@ impl Runner {
     }
 
     /// Takes one step, once all earlier calls have ended. Returns the claim if the run goes on.
-    async fn respond(&self, mut claim: Claim, stopping: &CancellationToken) -> Result<Option<Claim>> {
-        let end = match (&claim.run.input, self.thinker(&claim.run.origin.agent)) {
+    async fn respond(&self, claim: Claim, stopping: &CancellationToken) -> Result<Option<Claim>> {
+        let end = match &claim.run.input {
             _ if claim.run.takeovers >= MOST_TAKEOVERS => {
                 RunEnd::Failed("the run was interrupted too many times".into())
             }
-            (Input::Reset, _) => return self.gate.reset(claim.run).await.map(|()| None),
-            (Input::Cancel, _) => return self.gate.cancel(claim.run).await.map(|()| None),
-            (Input::SendAgain { .. }, _) => RunEnd::Silent,
-            (Input::Canned(canned), _) => {
-                let user = claim.run.origin.requester.external_id.as_deref().unwrap_or_default();
-                RunEnd::Said(self.gate.config.wording.phrase(canned.into(), &[("user", user)]))
+            Input::Reset => return self.gate.reset(claim.run).await.map(|()| None),
+            Input::Cancel => return self.gate.cancel(claim.run).await.map(|()| None),
+            Input::Canned(canned) => {
+                RunEnd::Said(approval::canned_answer(*canned, &claim.run.origin.requester, &self.gate.config))
             }
-            (Input::Text(_), _) if claim.run.steps.last().is_some_and(|step| step.is_held) => end_of_held(&claim),
-            (Input::Text(_), _) if claim.is_paused => RunEnd::Paused,
-            (Input::Text(_), None) => RunEnd::Failed("the agent is no longer in the config".into()),
-            (Input::Text(_), Some(thinker)) => {
-                match stopping.run_until_cancelled(thinker.next_step(&mut claim.run)).await.transpose()? {
-                    None => return self.gate.release(claim.run).await.map(|()| None),
-                    Some(Ok(step)) if !step.tool_uses.is_empty() => return self.submit_calls(claim, step).await,
-                    Some(Ok(step)) if thinker.agent.answer_review.is_some() => return self.hold(claim, step).await,
-                    Some(Ok(step)) => RunEnd::Answered(claim.run.steps.push_mut(step).text.clone()),
-                    Some(Err(error)) => RunEnd::Failed(self.gate.config.scrubber.scrub(error.cause)),
-                }
-            }
+            &Input::RaiseAgain(call) if claim.run.steps.is_empty() => return self.make_again(claim, call).await,
+            input if input.text().is_none() => RunEnd::Silent,
+            _ if claim.run.steps.last().is_some_and(|step| step.is_held) => end_of_held(&claim),
+            _ if claim.is_handed_over => RunEnd::HandedOver,
+            _ if claim.is_paused => RunEnd::Paused,
+            _ => return self.consult_model(claim, stopping).await,
         };
+        self.end(claim, end).await
+    }
+
+    async fn consult_model(&self, mut claim: Claim, stopping: &CancellationToken) -> Result<Option<Claim>> {
+        let Some(thinker) = self.thinker(&claim.run.origin.agent) else {
+            return self.end(claim, RunEnd::Failed("the agent is no longer in the config".into())).await;
+        };
+        let end = match stopping.run_until_cancelled(self.think(&thinker, &mut claim)).await.transpose()? {
+            None => return self.gate.release(claim.run).await.map(|()| None),
+            Some(Thought::PassedOn) => return Ok(None),
+            Some(Thought::Step(Ok(step))) if !step.tool_uses.is_empty() => return self.submit_calls(claim, step).await,
+            Some(Thought::Step(Ok(step))) if thinker.agent.answer_review.is_some() => {
+                return self.hold(claim, step).await;
+            }
+            Some(Thought::Step(Ok(step))) => RunEnd::Answered(claim.run.steps.push_mut(step).text.clone()),
+            Some(Thought::Step(Err(error))) => RunEnd::Failed(self.gate.config.scrubber.scrub(error.cause)),
+        };
+        self.end(claim, end).await
+    }
+
+    async fn think(&self, thinker: &Thinker<'_>, claim: &mut Claim) -> Result<Thought> {
+        let (mut gathering, run) = (Gathering::of(claim, &self.gate.store), &mut claim.run);
+        if let Some(gathering) = &mut gathering {
+            gathering.gather(run).await?;
+        }
+        if let Some(asking) = thinker.recall(run).await?
+            && self.gate.answer(asking, run).await?
+        {
+            return Ok(Thought::PassedOn);
+        }
+        let Some(mut gathering) = gathering else { return thinker.next_step(run).await.map(Thought::Step) };
+        loop {
+            let unchanged = run.clone();
+            let step = tokio::select! {
+                step = thinker.next_step(run) => Some(step?),
+                arrived = gathering.arrival(&unchanged) => arrived.map(|()| None)?,
+            };
+            // One that another process took in was not announced here.
+            if let (Some(step), false) = (step, gathering.gather(run).await?) {
+                return Ok(Thought::Step(step));
+            }
+        }
+    }
+
+    async fn end(&self, claim: Claim, end: RunEnd) -> Result<Option<Claim>> {
         if let RunEnd::Failed(cause) = &end {
             tracing::error!("The agent {} could not answer ({}): {cause}", claim.run.origin.agent, claim.run.id);
         }
@@ -101,15 +138,19 @@ impl Runner {
     }
 
     async fn submit_calls(&self, mut claim: Claim, step: Step) -> Result<Option<Claim>> {
-        let mut proposals = Vec::new();
-        for tool_use in &step.tool_uses {
-            proposals.push(match proposals.len() < MOST_CALLS_A_STEP {
-                true => self.gate.propose(&claim.run, tool_use).await,
-                false => Err(format!("one step can make at most {MOST_CALLS_A_STEP} calls")),
-            });
-        }
+        let (taken, surplus) = step.tool_uses.split_at(step.tool_uses.len().min(MOST_CALLS_A_STEP));
+        let mut proposals = join_all(taken.iter().map(|tool_use| self.gate.propose(&claim.run, tool_use))).await;
+        proposals.extend(surplus.iter().map(|_| Err(format!("one step can make at most {MOST_CALLS_A_STEP} calls"))));
         claim.run.steps.push(step);
         self.gate.submit(claim, proposals).await
+    }
+
+    /// Makes the call that timed out once more, as if the model had.
+    async fn make_again(&self, claim: Claim, call: CallId) -> Result<Option<Claim>> {
+        let frozen = self.gate.store.read().await?.call(call).await?.context("the call has gone")?.frozen;
+        let arguments = Json::Object(frozen.parameters).to_string();
+        let tool_use = ToolUse { id: ToolUse::new_id(), name: frozen.tool, arguments, ..ToolUse::default() };
+        self.submit_calls(claim, Step { tool_uses: vec![tool_use], ..Step::default() }).await
     }
 
     /// Parks an answer. The draft is in its call alone, where only reviewers look.
@@ -120,32 +161,8 @@ impl Runner {
         self.gate.submit(claim, vec![proposal]).await
     }
 
-    /// Returns the call once it has ended.
-    async fn call(&self, mut permit: Permit) -> Result<Call> {
-        loop {
-            let call = permit.call().clone();
-            let outcome = self.tools.run(permit).await;
-            match self.record(call, outcome).await? {
-                Attempted::Ended(call) => return Ok(call),
-                Attempted::Again(again) => permit = again,
-            }
-            tokio::time::sleep(PAUSE_BEFORE_REPEAT).await;
-        }
-    }
-
-    /// The outcome exists nowhere else, so a database that is briefly away is worth waiting for.
-    async fn record(&self, call: Call, outcome: Outcome) -> Result<Attempted> {
-        for tries in 1..TRIES_TO_RECORD {
-            match self.gate.record(call.clone(), outcome.clone()).await {
-                Err(error) if error.is::<sqlx::Error>() => tokio::time::sleep(Duration::from_secs(1) * tries).await,
-                recorded => return recorded,
-            }
-        }
-        self.gate.record(call, outcome).await
-    }
-
     pub async fn close(&self) {
-        self.tools.close().await;
+        self.gate.tools.close().await;
     }
 }
 

@@ -3,7 +3,7 @@
 use super::briefing::Briefing;
 use crate::approval;
 use crate::config::Agent;
-use crate::domain::{Exchange, Recalled, Run, Step};
+use crate::domain::{ApprovalId, Exchange, Input, Run, Step, ToolUse};
 use crate::gate::Gate;
 use crate::memory;
 use crate::model::{Model, ModelError, Prompt};
@@ -27,20 +27,19 @@ pub(super) struct Thinker<'a> {
 }
 
 impl Thinker<'_> {
-    /// The inner error ends the run. After the outer one, the run is taken up again.
+    /// Comes after [`Thinker::recall`]. The inner error ends the run. After the outer one, the run is taken up again.
     pub async fn next_step(&self, run: &mut Run) -> Result<Result<Step, ModelError>> {
         let operators_prompt = match self.operators_prompt(run).await? {
             Ok(prompt) => prompt,
             Err(cause) => return Ok(Err(ModelError::lasting(format!("the system prompt failed: {cause}")))),
         };
-        let mut recalled = self.recall(run).await?;
-        let system = self.briefing.system_prompt(&operators_prompt, recalled.notes.as_deref().unwrap_or_default());
+        let recalled = run.recalled.get_or_insert_default();
+        let system = self.briefing.system_prompt(&operators_prompt, recalled);
         let signed_for = self.briefing.signature_scope(&system);
         if std::mem::replace(&mut recalled.signed_for, signed_for) != recalled.signed_for {
             memory::drop_signatures(&mut run.steps);
         }
         let (mut exchanges, tools) = (recalled.exchanges.clone(), self.briefing.tools(recalled.has_pending));
-        run.recalled = Some(recalled);
 
         let mut current = Exchange { user: run.input.text().unwrap_or_default().into(), steps: run.steps.clone() };
         let must_answer = run.steps.len() >= self.agent.max_steps.get() as usize;
@@ -78,16 +77,21 @@ impl Thinker<'_> {
         Ok(tokio::task::spawn_blocking(move || template.render(|| scope)).await?)
     }
 
-    /// What came before this run, as it was when the run began.
-    async fn recall(&self, run: &mut Run) -> Result<Recalled> {
-        let mut recalled = match run.recalled.take() {
-            Some(recalled) => recalled,
-            None => memory::recall(&self.gate.store, &run.origin.conversation, self.agent.memory.window).await?,
+    /// Gathers what the model is to know, once for each run. Returns the approval whose question the run's message
+    /// answers, if there is one.
+    pub async fn recall(&self, run: &mut Run) -> Result<Option<ApprovalId>> {
+        let (mut recalled, asking) = match run.recalled.clone() {
+            Some(recalled) => (recalled, None),
+            None => memory::recall(&self.gate.store, run, self.agent.memory.window).await?,
         };
         if self.briefing.keeps_notes && recalled.notes.is_none() {
             recalled.notes = Some(memory::notes(&self.gate.store, &run.origin).await?);
         }
-        Ok(recalled)
+        if recalled.facts.is_none() {
+            recalled.facts = Some(self.gate.facts_for(self.agent, run).await);
+        }
+        run.recalled = Some(recalled);
+        Ok(asking.filter(|_| run.steps.is_empty() && matches!(run.input, Input::Text(_))))
     }
 
     /// Asking again is safe: no tool runs until an answer is complete and stored.
@@ -118,7 +122,7 @@ fn give_distinct_ids(step: &mut Step) {
     for index in 0..step.tool_uses.len() {
         let id = &step.tool_uses[index].id;
         if id.is_empty() || step.tool_uses[..index].iter().any(|earlier| earlier.id == *id) {
-            step.tool_uses[index].id = format!("{:09x}", rand::random::<u32>());
+            step.tool_uses[index].id = ToolUse::new_id();
         }
     }
 }

@@ -4,8 +4,12 @@ use super::ending::skip;
 use super::masking::keep_masks;
 use super::panel::{is_requester, panels};
 use super::policy::{Route, Routing, add_missing};
-use crate::config::{Config, Limits};
-use crate::domain::{Approval, ApprovalId, ApprovalState, Call, Effect, Ground, Pauses, Run, SkipReason};
+use super::uniqueness;
+use crate::config::{Config, Limits, Review, Tool};
+use crate::domain::{
+    Approval, ApprovalId, ApprovalState, Call, Effect, Ground, Pauses, Photo, Requester, Run, SkipReason,
+};
+use crate::template::Expression;
 
 /// What the record says about a new call, apart from the call itself.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +21,9 @@ pub struct Circumstances {
     pub refused: Option<Call>,
     /// The allowances that the call does not fit into.
     pub overdrawn: Vec<Ground>,
+    /// The latest calls for the same action, by anyone.
+    pub same_action: Vec<Call>,
+    pub photos: Vec<Photo>,
     pub pending_for_user: i64,
     pub pending_in_conversation: i64,
 }
@@ -33,15 +40,22 @@ pub fn admit(call: &mut Call, routing: &Routing, circumstances: &Circumstances, 
     if rejected.is_some_and(|rejected| rejected.is_same_as(call)) {
         return skip(call, SkipReason::RejectedBefore, now);
     }
-    let (reviews, grounds) = match final_route(call, routing, circumstances, config) {
+    let tool = config.tool_of(&call.origin.agent, &call.frozen.tool);
+    if let Some((reason, joined)) = tool.and_then(|tool| uniqueness::clash(call, &circumstances.same_action, tool)) {
+        call.leader = joined.map(|first| first.id);
+        return skip(call, reason, now);
+    }
+    let (reviews, mut grounds) = match final_route(call, routing, circumstances, config) {
         Route::Allow => return,
-        Route::Deny(because) => {
-            call.result = because;
-            return skip(call, SkipReason::Denied, now);
+        Route::Refuse(reason, detail) => {
+            call.result = detail;
+            return skip(call, reason, now);
         }
         Route::Review(reviews, grounds) => (reviews, grounds),
     };
-    let Some(timeout) = reviews.iter().map(|review| config.reviews[review].timeout).min() else {
+    grounds.extend(circumstances.same_action.iter().map(uniqueness::as_ground));
+    let deadline = |review: &Review| config.calendar(&review.hours).after(now, review.timeout);
+    let Some(expires_at) = reviews.iter().map(|name| deadline(&config.reviews[name])).min() else {
         return skip(call, SkipReason::NoReview, now);
     };
     call.approval = Some(Approval {
@@ -50,6 +64,8 @@ pub fn admit(call: &mut Call, routing: &Routing, circumstances: &Circumstances, 
         state: ApprovalState::Pending,
         votes: Vec::new(),
         edits: Vec::new(),
+        questions: Vec::new(),
+        photos: circumstances.photos.clone(),
         grounds,
         message: String::new(),
         // Its card may quote the reason for which that one was refused.
@@ -61,7 +77,7 @@ pub fn admit(call: &mut Call, routing: &Routing, circumstances: &Circumstances, 
             .collect(),
         has_cards: false,
         tended_at: now,
-        expires_at: now + timeout,
+        expires_at,
         ended_at: None,
     });
     keep_masks(call, config);
@@ -98,13 +114,14 @@ fn final_route(call: &Call, routing: &Routing, circumstances: &Circumstances, co
         .chain(overdrawn.iter().cloned())
         .chain(routing.draws.clone().err().map(|cause| Ground::RuleFailed { cause }))
         .collect();
-    if cautions.is_empty() || routing.is_free(call.frozen.effect) {
+    let is_repeat = circumstances.same_action.iter().any(uniqueness::calls_for_caution);
+    if (cautions.is_empty() && !is_repeat) || routing.is_free(call.frozen.effect) {
         return routing.usual.clone();
     }
     let (mut reviews, grounds) = match routing.strict.clone() {
         Route::Review(reviews, grounds) => (reviews, grounds),
         Route::Allow => (Vec::new(), Vec::new()),
-        denial @ Route::Deny(_) => return denial,
+        denial @ Route::Refuse(..) => return denial,
     };
     // The user's own confirmation must not be a way round what reviewers have refused.
     if reviews.iter().all(|review| config.reviews[review].names_requester()) {
@@ -138,10 +155,18 @@ pub fn bars_requester(call: &Call, config: &Config) -> bool {
     }
 }
 
-/// A tool whose untrusted result the run's model can see.
+/// Whether a tool needs to know more of a user than is known.
+pub fn lacks_identity(tool: &Tool, requester: &Requester, config: &Config) -> bool {
+    (tool.require_verified && !requester.verified)
+        || (requester.customer.is_none() && config.expressions_of(tool).any(Expression::needs_customer))
+}
+
+/// A tool or lookup whose untrusted result the run's model can see.
 pub fn untrusted_source(run: &Run, config: &Config) -> Option<String> {
     // The tool may have been marked after it ran.
     let is_marked = |name: &str| config.tools.get(name).is_some_and(|tool| tool.untrusted == Some(true));
     let mut answered = run.tool_uses_in_view().filter(|tool_use| tool_use.call.is_some() && tool_use.result.is_some());
-    answered.find(|tool_use| tool_use.untrusted || is_marked(&tool_use.name)).map(|tool_use| tool_use.name.clone())
+    let tool = answered.find(|tool_use| tool_use.untrusted || is_marked(&tool_use.name)).map(|tool_use| &tool_use.name);
+    let mut facts = run.recalled.iter().flat_map(|recalled| &recalled.facts).flat_map(|facts| facts.keys());
+    tool.or_else(|| facts.find(|&name| config.lookups.get(name).is_none_or(|lookup| lookup.untrusted))).cloned()
 }

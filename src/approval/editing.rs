@@ -1,5 +1,5 @@
 //! Applying the rules again to a pending call, after a reviewer has changed it or the config has changed the rules.
-//! Either can add a review, and neither can take one away.
+//! Either can add a review, and neither can take one away. Changed facts can only stop a call.
 
 use super::ending::cancel;
 use super::masking::keep_masks;
@@ -7,7 +7,7 @@ use super::panel::{may_be_requester, panels};
 use super::policy::{Route, Routing, add_missing};
 use super::voting::Refusal;
 use crate::config::Config;
-use crate::domain::{Call, Edit, FrozenCall, Ground, SkipReason};
+use crate::domain::{Approval, Call, Edit, FrozenCall, Ground, Object, SkipReason};
 use jiff::Timestamp;
 
 /// A pending call, frozen and routed anew.
@@ -17,6 +17,7 @@ pub struct Revision {
     pub of: String,
     pub frozen: FrozenCall,
     pub routing: Routing,
+    pub facts: Object,
     pub message: String,
 }
 
@@ -33,14 +34,17 @@ pub(super) fn revised(
     config: &Config,
     now: Timestamp,
 ) -> Result<Option<Call>, Refusal> {
-    let Revision { frozen, routing, message, .. } = match revision {
+    let Revision { frozen, routing, facts, message, .. } = match revision {
         Ok(revision) if revision.of != call.digest => return Err(Refusal::Stale),
         Ok(revision) if revision.frozen.digest() == call.digest => return Ok(None),
         _ if !may_edit(call, by, config) => return Err(Refusal::NoEdits),
+        Ok(revision) if revision.frozen.action != call.frozen.action => {
+            return Err(Refusal::InvalidEdit("changing a field of `unique_by` would make it another action".into()));
+        }
         Ok(revision) => revision,
         Err(fault) => return Err(Refusal::InvalidEdit(fault.clone())),
     };
-    let mut edited = Call { frozen: frozen.clone(), digest: frozen.digest(), ..call.clone() };
+    let mut edited = Call { frozen: frozen.clone(), digest: frozen.digest(), facts: facts.clone(), ..call.clone() };
     apply_routing(&mut edited, routing, config)?;
     let approval = edited.approval.as_mut().ok_or(Refusal::NotFound)?;
     // A value that no rule can judge must not be a way past the one that would deny it.
@@ -70,14 +74,38 @@ pub fn reroute(call: &mut Call, routing: Option<&Routing>, config: &Config, now:
     }
 }
 
-fn apply_routing(call: &mut Call, routing: &Routing, config: &Config) -> Result<(), Refusal> {
-    let approval = call.approval.as_mut().ok_or(Refusal::NotFound)?;
-    // What kept `allow` rules from applying still does, and a call that is under review draws on no allowance.
+/// For a call that is about to be sent, and its revision by the facts as they are now. The error says what has changed.
+pub fn still_holds(call: &Call, Revision { frozen, routing, .. }: &Revision) -> Result<(), String> {
+    let reviews = call.approval.as_ref().map_or(&[][..], |approval| &approval.reviews);
+    let has_failed = |ground: &Ground| matches!(ground, Ground::RuleFailed { .. });
+    let was_in_doubt = call.approval.iter().flat_map(|approval| &approval.grounds).any(has_failed);
+    match call.approval.as_ref().map_or(&routing.usual, |approval| route_for(approval, routing)) {
+        Route::Refuse(_, because) => Err(because.clone().unwrap_or("a rule now forbids it".into())),
+        Route::Review(needed, _) if needed.iter().any(|review| !reviews.contains(review)) => {
+            Err("it now needs a review that it has not had".into())
+        }
+        Route::Review(_, grounds) if grounds.iter().any(has_failed) && !was_in_doubt => {
+            Err("a rule can no longer be judged".into())
+        }
+        _ if frozen.digest() != call.digest => {
+            Err("a value that comes from a lookup is no longer the one that was shown".into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// What kept `allow` rules from applying still does, and a call that is under review draws on no allowance.
+fn route_for<'r>(approval: &Approval, routing: &'r Routing) -> &'r Route {
     let is_cautious = approval.grounds.iter().any(|ground| !matches!(ground, Ground::Rule { .. }))
         || !routing.draws.as_ref().is_ok_and(Vec::is_empty);
+    if is_cautious { &routing.strict } else { &routing.usual }
+}
+
+fn apply_routing(call: &mut Call, routing: &Routing, config: &Config) -> Result<(), Refusal> {
+    let approval = call.approval.as_mut().ok_or(Refusal::NotFound)?;
     let reviews_before = approval.reviews.len();
-    match if is_cautious { &routing.strict } else { &routing.usual } {
-        Route::Deny(because) => return Err(Refusal::DeniedEdit(because.clone().unwrap_or_default())),
+    match route_for(approval, routing) {
+        Route::Refuse(_, because) => return Err(Refusal::DeniedEdit(because.clone().unwrap_or_default())),
         Route::Allow => {}
         Route::Review(reviews, grounds) => {
             add_missing(&mut approval.reviews, reviews.iter().cloned());

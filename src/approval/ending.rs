@@ -4,14 +4,20 @@ use crate::config::Config;
 use crate::domain::{ApprovalState, Call, CallState, SkipReason};
 use jiff::Timestamp;
 
-/// Whether the config no longer has the tool, target, fixed values or review that the call was frozen with.
+/// What the config no longer has of that which the call was frozen with.
+pub fn what_outdates(call: &Call, config: &Config) -> Option<&'static str> {
+    let mut reviews = call.approval.iter().flat_map(|approval| &approval.reviews);
+    match config.tool_of(&call.origin.agent, &call.frozen.tool) {
+        None => Some("its agent no longer has the tool"),
+        Some(tool) if tool.definition != call.frozen.definition => {
+            Some("the tool's target, values, lookups or follow-ups have changed")
+        }
+        Some(_) => reviews.any(|name| !config.reviews.contains_key(name)).then_some("its review has gone"),
+    }
+}
+
 pub fn is_outdated(call: &Call, config: &Config) -> bool {
-    let tool = config.tool_of(&call.origin.agent, &call.frozen.tool);
-    tool.is_none_or(|tool| tool.definition != call.frozen.definition)
-        || call
-            .approval
-            .as_ref()
-            .is_some_and(|approval| approval.reviews.iter().any(|name| !config.reviews.contains_key(name)))
+    what_outdates(call, config).is_some()
 }
 
 /// Ends a pending approval that is past its deadline or outdated. Returns whether it did.

@@ -2,7 +2,7 @@
 
 use super::policy::add_missing;
 use crate::config::Config;
-use crate::domain::{Call, Json, REQUESTER};
+use crate::domain::{Call, Json, REQUESTER, field_name};
 
 pub(super) const MASK: &str = "•••";
 
@@ -23,27 +23,28 @@ impl<'a> Masks<'a> {
     pub fn of(call: &'a Call, config: &'a Config) -> Option<Self> {
         let approval = call.approval.as_ref()?;
         let reviews = approval.reviews.iter().filter_map(|name| config.reviews.get(name));
-        let mut masks = Self {
-            names: reviews.flat_map(|review| &review.mask).chain(&approval.masked).map(String::as_str).collect(),
-            values: Vec::new(),
-        };
-        let earlier = approval.edits.iter().flat_map(|edit| &edit.before);
-        let fields = call.frozen.parameters.iter().chain(&call.frozen.fixed).chain(earlier);
+        let names = reviews.flat_map(|review| &review.mask).chain(&approval.masked).map(String::as_str).collect();
+        let (mut masks, facts) = (Self { names, values: Vec::new() }, call.facts_by_path(|_, _| true));
+
+        let calls = [&call.frozen].into_iter().chain(&call.frozen.follow_ups);
+        let fields = calls.flat_map(|call| call.parameters.iter().chain(&call.fixed));
+        let fields = fields.chain(&facts).chain(approval.edits.iter().flat_map(|edit| &edit.before));
         let masked: Vec<_> = fields.filter(|(label, _)| masks.names_field(label)).map(|(_, value)| value).collect();
         masked.iter().for_each(|value| masks.add(value));
+
         let hides_requester = masks.names_field(REQUESTER);
         if hides_requester {
             let requester = &call.origin.requester;
-            let known_as = [Some(&requester.id), requester.external_id.as_ref(), requester.name.as_ref()];
-            masks.values.extend(known_as.into_iter().flatten().map(|name| name.to_lowercase()));
+            let known_as = [&requester.external_id, &requester.customer, &requester.name].into_iter().flatten();
+            masks.values.extend(known_as.chain([&requester.id]).map(|name| name.to_lowercase()));
         }
         (hides_requester || !masked.is_empty()).then_some(masks)
     }
 
-    /// A label such as `query customer` ends with the field's name.
+    /// A fact such as `order.email` is masked by `order` too.
     fn names_field(&self, label: &str) -> bool {
-        let name = label.strip_prefix("query ").or(label.strip_prefix("header ")).unwrap_or(label);
-        self.names.contains(&name)
+        let name = field_name(label);
+        self.names.contains(&name) || name.split_once('.').is_some_and(|(lookup, _)| self.names.contains(&lookup))
     }
 
     fn add(&mut self, value: &Json) {

@@ -12,6 +12,7 @@ use serde::Serialize;
 pub(super) struct Panel<'a> {
     pub name: &'a str,
     pub review: &'a Review,
+    pub escalates_at: Option<Timestamp>,
     call: &'a Call,
     approval: &'a Approval,
     config: &'a Config,
@@ -27,7 +28,14 @@ pub struct Awaited<'a> {
 
 pub(super) fn panels<'a>(call: &'a Call, config: &'a Config) -> Vec<Panel<'a>> {
     let Some(approval) = &call.approval else { return Vec::new() };
-    let panel = |name: &'a String| Some(Panel { name, review: config.reviews.get(name)?, call, approval, config });
+    let panel = |name: &'a String| {
+        let review = config.reviews.get(name)?;
+        let escalates_at = review
+            .escalate
+            .as_ref()
+            .map(|escalation| config.calendar(&review.hours).after(call.created_at, escalation.after));
+        Some(Panel { name, review, escalates_at, call, approval, config })
+    };
     approval.reviews.iter().filter_map(panel).collect()
 }
 
@@ -43,14 +51,10 @@ pub(super) fn may_be_requester(call: &Call, voter: &str, config: &Config) -> boo
 }
 
 impl<'a> Panel<'a> {
-    pub fn escalates_at(&self) -> Option<Timestamp> {
-        self.review.escalate.as_ref().map(|escalation| self.call.created_at + escalation.after)
-    }
-
     /// Whether the review names a person at this time, be they the requester or not.
     pub fn names(&self, person: &str, at: Timestamp) -> bool {
         self.config.names_include(&self.review.reviewers, person)
-            || (self.escalates_at().is_some_and(|since| at >= since)
+            || (self.escalates_at.is_some_and(|since| at >= since)
                 && self.config.names_include(self.review.escalates_to(), person))
     }
 

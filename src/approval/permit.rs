@@ -3,7 +3,7 @@
 use super::editing::has_old_policy;
 use super::ending::{is_outdated, skip};
 use super::panel::has_quorum;
-use crate::config::Config;
+use crate::config::{Config, Tool};
 use crate::domain::{ApprovalState, Call, CallState, Effect, Outcome, Pauses, SkipReason};
 use jiff::Timestamp;
 
@@ -55,7 +55,7 @@ pub(super) fn is_still_cleared(call: &Call, config: &Config) -> bool {
 
 /// Starts a running call again after its answer was lost, but only if a second send can do no harm.
 pub fn retry(call: &mut Call, config: &Config, pauses: &Pauses) -> Option<Permit> {
-    let is_idempotent = config.tool_of(&call.origin.agent, &call.frozen.tool).is_some_and(|tool| tool.idempotent);
+    let is_idempotent = config.tool_of(&call.origin.agent, &call.frozen.tool).is_some_and(Tool::is_idempotent);
     let is_harmless = call.frozen.effect == Effect::Read || is_idempotent;
     let is_due = is_harmless && call.state == CallState::Running && call.attempts < MAX_ATTEMPTS;
     (is_due && is_still_cleared(call, config) && !pauses.stop(call)).then(|| next_attempt(call))
@@ -63,11 +63,12 @@ pub fn retry(call: &mut Call, config: &Config, pauses: &Pauses) -> Option<Permit
 
 /// Starts the one further attempt that a person has asked for, after attempt number `attempts`.
 pub fn send_again(call: &mut Call, attempts: i64, config: &Config, pauses: &Pauses) -> Option<Permit> {
-    let is_due = call.state == CallState::Unknown && call.attempts == attempts;
+    let is_due = matches!(call.state, CallState::Unknown | CallState::Failed) && call.attempts == attempts;
     (is_due && is_still_cleared(call, config) && !pauses.stop(call)).then(|| next_attempt(call))
 }
 
 fn next_attempt(call: &mut Call) -> Permit {
+    call.is_doubtful |= matches!(call.state, CallState::Running | CallState::Unknown);
     call.state = CallState::Running;
     call.attempts += 1;
     call.ended_at = None;
@@ -81,10 +82,12 @@ pub fn conclude(call: &mut Call, outcome: Outcome, now: Timestamp) {
     let (state, result) = match outcome {
         Outcome::Succeeded(result) | Outcome::Untrusted(result) => (CallState::Succeeded, result),
         Outcome::Unknown(cause) if writes => (CallState::Unknown, cause),
-        // A write is only ever retried after an unknown outcome, which a later failure does not clear up.
-        Outcome::Failed(cause) if writes && call.attempts > 1 => (CallState::Unknown, cause),
+        // That this attempt had no effect says nothing about the one before.
+        Outcome::Failed(cause) | Outcome::Withheld(cause) if writes && call.is_doubtful => (CallState::Unknown, cause),
+        Outcome::Withheld(cause) => (CallState::Skipped, cause),
         Outcome::Failed(cause) | Outcome::Unknown(cause) => (CallState::Failed, cause),
     };
+    call.skipped = (state == CallState::Skipped).then_some(SkipReason::FactsChanged);
     call.state = state;
     call.result = Some(result);
     call.ended_at = Some(now);

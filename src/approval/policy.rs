@@ -1,15 +1,15 @@
 //! What the config's rules say about one call.
 
-use super::Draw;
+use super::{Draw, lacks_identity};
 use crate::config::{Agent, Config, Rule, Tool};
-use crate::domain::{Ground, Json, Requester};
+use crate::domain::{Ground, Json, Requester, SkipReason};
 use crate::template::Expression;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Route {
     Allow,
-    /// With the rule's `because`.
-    Deny(Option<String>),
+    /// With what the model is told besides, such as a rule's `because`.
+    Refuse(SkipReason, Option<String>),
     /// It needs every one of these reviews.
     Review(Vec<String>, Vec<Ground>),
 }
@@ -28,11 +28,22 @@ pub struct Routing {
 }
 
 impl Routing {
+    pub fn refusing(reason: SkipReason, detail: Option<String>) -> Self {
+        let route = Route::Refuse(reason, detail);
+        Self {
+            usual: route.clone(),
+            strict: route,
+            draws: Ok(Vec::new()),
+            allowed_by: Vec::new(),
+            policy: String::new(),
+        }
+    }
+
     /// The reviews whose message the card could carry.
     pub fn first_reviews(&self) -> impl Iterator<Item = &String> {
         [&self.usual, &self.strict].into_iter().filter_map(|route| match route {
             Route::Review(reviews, _) => reviews.first(),
-            Route::Allow | Route::Deny(_) => None,
+            Route::Allow | Route::Refuse(..) => None,
         })
     }
 }
@@ -54,6 +65,9 @@ pub fn route(
     requester: &Requester,
     evaluate: impl Fn(&Expression) -> Result<Json, String>,
 ) -> Routing {
+    if lacks_identity(tool, requester, config) {
+        return Routing::refusing(SkipReason::Unverified, None);
+    }
     let by_tool = || to_review(agent.review_of(tool), None);
     let by_agent = || to_review(agent.review_for_all(tool), None);
     // If there is no one but the requester to judge what a rule could not, the gate stays shut.
@@ -61,7 +75,7 @@ pub fn route(
         let usual = agent.review_of(tool).filter(|&review| !config.reviews[review].names_requester());
         usual
             .or_else(|| config.fallback_review(agent))
-            .map_or(Route::Deny(None), |review| to_review(Some(review), None))
+            .map_or(Route::Refuse(SkipReason::Denied, None), |review| to_review(Some(review), None))
     };
     let lists = [&tool.rules, &tool.shared_rules].map(|rules| verdict_of(rules, &evaluate, in_doubt));
     let allowing: Vec<_> = lists.iter().filter_map(|list| list.allow).collect();
@@ -102,9 +116,9 @@ fn verdict_of<'c>(
             Ok(true) if is_allow => allow = Some(rule),
             Ok(true) => {
                 let ground = Ground::Rule { rule: rule.because.as_deref().unwrap_or(rule.condition()).into() };
-                routes.push(
-                    rule.review().map_or(Route::Deny(rule.because.clone()), |name| to_review(Some(name), Some(ground))),
-                );
+                routes.push(rule.review().map_or(Route::Refuse(SkipReason::Denied, rule.because.clone()), |name| {
+                    to_review(Some(name), Some(ground))
+                }));
                 break;
             }
             Err(cause) => {
@@ -128,7 +142,7 @@ fn stricter(one: Route, other: Route) -> Route {
             add_missing(&mut grounds, more_grounds);
             Route::Review(reviews, grounds)
         }
-        (denial @ Route::Deny(_), _) | (_, denial @ Route::Deny(_)) => denial,
+        (denial @ Route::Refuse(..), _) | (_, denial @ Route::Refuse(..)) => denial,
         (Route::Allow, route) | (route, Route::Allow) => route,
     }
 }

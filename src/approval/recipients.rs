@@ -8,15 +8,11 @@ use jiff::Timestamp;
 /// Every place where someone whose vote is wanted now can be reached. Nobody is asked about their own request,
 /// unless it is to confirm it.
 pub fn recipients(call: &Call, config: &Config, now: Timestamp) -> Vec<Address> {
-    let mut recipients = Vec::<Address>::new();
-    for address in panels(call, config).iter().flat_map(|panel| of_panel(panel, call, config, now)) {
-        let would_show_draft =
-            call.frozen.answer().is_some() && call.origin.reply_to.as_ref().is_some_and(|chat| chat.to == address.to);
-        if !would_show_draft && !recipients.iter().any(|other| other.is_same_place(&address)) {
-            recipients.push(address);
-        }
-    }
-    recipients
+    let shows_draft_to_user = |address: &Address| {
+        call.frozen.answer().is_some() && call.origin.reply_to.as_ref().is_some_and(|chat| chat.to == address.to)
+    };
+    let addresses = panels(call, config).into_iter().flat_map(|panel| of_panel(&panel, call, config, now));
+    Address::each_place_once(addresses.filter(|address| !shows_draft_to_user(address)))
 }
 
 fn of_panel(panel: &Panel, call: &Call, config: &Config, now: Timestamp) -> Vec<Address> {

@@ -1,8 +1,9 @@
-//! A person's word on a call whose outcome is unknown.
+//! A person's word on a call that has not gone as it should: one that is unknown, has failed or has timed out.
 
-use super::panel::{may_be_requester, panels};
+use super::card::can_be_raised_again;
+use super::panel::{is_requester, may_be_requester, panels};
 use super::permit::is_still_cleared;
-use super::voting::Refusal;
+use super::voting::{Refusal, may_vote};
 use crate::config::Config;
 use crate::domain::{Call, CallState, Pauses, Resolution};
 use jiff::Timestamp;
@@ -20,16 +21,17 @@ pub fn may_resolve(
     let is_reviewer = panels.iter().any(|panel| !panel.seats_open_to(by, now).is_empty());
     let has_people = panels.iter().any(|panel| panel.has_people());
     let needs_reviewer = resolution == Resolution::RunAgain && has_people;
+    let is_retry = resolution == Resolution::RunAgain && call.state == CallState::Failed && call.was_sanctioned();
     match () {
         () if may_be_requester(call, by, config) && (has_people || !config.is_admin(by)) => Err(Refusal::OwnRequest),
         () if !is_reviewer && (needs_reviewer || !config.is_admin(by)) => Err(Refusal::NotReviewer),
-        () if call.state != CallState::Unknown => Err(Refusal::Resolved),
+        () if call.state != CallState::Unknown && !is_retry => Err(Refusal::Resolved),
         () if resolution == Resolution::RunAgain && !is_still_cleared(call, config) => Err(Refusal::Outdated),
         () => Ok(()),
     }
 }
 
-/// Ends the call as the person says. One that is to run again stays unknown until that attempt starts.
+/// Ends the call as the person says. One that is to run again stays as it is until that attempt starts.
 pub fn resolve(
     call: &mut Call,
     by: &str,
@@ -45,8 +47,17 @@ pub fn resolve(
         Resolution::Happened => (CallState::Succeeded, "took effect"),
         Resolution::DidNotHappen => (CallState::Failed, "had no effect"),
     };
-    call.state = state;
+    (call.state, call.is_doubtful) = (state, false);
     call.result = Some(format!("The answer was lost. A person has checked that the call {finding}."));
     call.ended_at = Some(now);
     Ok(())
+}
+
+/// Its requester and its reviewers may. It decides nothing: the new request needs its own votes.
+pub fn may_raise_again(call: &Call, by: &str, via: &str, config: &Config, now: Timestamp) -> Result<(), Refusal> {
+    match may_vote(call, by, via, config, now) {
+        Err(refusal @ (Refusal::NotReviewer | Refusal::NeedsLogin)) if !is_requester(call, by) => Err(refusal),
+        _ if !can_be_raised_again(call) => Err(Refusal::NotTimedOut),
+        _ => Ok(()),
+    }
 }

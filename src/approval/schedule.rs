@@ -1,10 +1,10 @@
 //! What the passing of time does to a pending approval, short of ending it.
 
 use super::masking::keep_masks;
-use super::panel::{Panel, panels};
-use crate::config::Config;
+use super::panel::panels;
+use crate::config::{Config, Review};
 use crate::domain::Call;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Due {
@@ -21,7 +21,7 @@ pub fn due_at(call: &Call, config: &Config) -> Option<Timestamp> {
     let people = panels.iter().flat_map(|panel| config.people_of(panel.review));
     let absences = people.filter_map(|person| config.people[person].away.as_ref()).map(|away| away.period());
     (absences.flat_map(|period| [period.start, period.end]))
-        .chain(panels.iter().filter_map(Panel::escalates_at))
+        .chain(panels.iter().filter_map(|panel| panel.escalates_at))
         .chain(next_reminder(call, config))
         .filter(|&moment| moment > approval.tended_at)
         .chain([approval.expires_at])
@@ -29,16 +29,20 @@ pub fn due_at(call: &Call, config: &Config) -> Option<Timestamp> {
 }
 
 pub fn next_reminder(call: &Call, config: &Config) -> Option<Timestamp> {
-    let every = panels(call, config).iter().filter_map(|panel| panel.review.remind_every).min()?.as_micros().max(1);
-    let waited = call.created_at.duration_until(call.approval.as_ref()?.tended_at).as_micros().unsigned_abs();
-    Some(call.created_at + SignedDuration::from_micros(((waited / every + 1) * every).try_into().ok()?))
+    let tended_at = call.approval.as_ref()?.tended_at;
+    let next_of = |review: &Review| {
+        let (every, calendar) = (review.remind_every?, config.calendar(&review.hours));
+        let sent = calendar.between(call.created_at, tended_at).as_nanos() / every.as_nanos();
+        Some(calendar.after(call.created_at, every.checked_mul((sent + 1).try_into().ok()?)?))
+    };
+    panels(call, config).iter().filter_map(|panel| next_of(panel.review)).min()
 }
 
 /// Returns what has come due since the last time. Reminders that were missed while the service was down are one.
 pub fn tend(call: &mut Call, config: &Config, now: Timestamp) -> Due {
     let Some(since) = call.pending_approval().map(|approval| approval.tended_at) else { return Due::default() };
     let has_come = |moment: Timestamp| since < moment && moment <= now;
-    let escalated = panels(call, config).into_iter().filter(|panel| panel.escalates_at().is_some_and(has_come));
+    let escalated = panels(call, config).into_iter().filter(|panel| panel.escalates_at.is_some_and(has_come));
     let due = Due {
         is_reminder: next_reminder(call, config).is_some_and(has_come),
         escalated: escalated.map(|panel| panel.name.to_owned()).collect(),

@@ -4,7 +4,7 @@ use super::card::Audience;
 use super::panel::{Awaited, awaits_requester, panels, waiting_for};
 use crate::config::Config;
 use crate::domain::text::utc;
-use crate::domain::{Approval, ApprovalState, Call, CallState, Card, Decision, REQUESTER, SkipReason, Vote};
+use crate::domain::{Approval, ApprovalState, Call, CallState, Card, Decision, Nudge, REQUESTER, SkipReason, Vote};
 use crate::template::Wording;
 use jiff::Timestamp;
 
@@ -60,6 +60,8 @@ fn ending(call: &Call, approval: &Approval, wording: &Wording) -> Vec<String> {
     let since = match (call.state, call.skipped) {
         (_, Some(SkipReason::Withdrawn)) => Some("status_withdrawn"),
         (_, Some(SkipReason::ConfigChanged)) => Some("status_config_changed"),
+        (_, Some(SkipReason::FactsChanged)) => Some("status_facts_changed"),
+        _ if call.was_raised_again => Some("status_raised_again"),
         (_, Some(SkipReason::Paused)) => Some("status_paused"),
         (CallState::Succeeded, _) if call.frozen.answer().is_some() => Some("status_answer_sent"),
         (CallState::Succeeded, _) => Some("status_succeeded"),
@@ -90,7 +92,9 @@ fn names(awaited: &[Awaited], wording: &Wording) -> String {
 }
 
 /// It holds no value of the call, so it suits any channel.
-pub fn reminder(call: &Call, Card { title, status, url, .. }: &Card, wording: &Wording) -> String {
-    let name = if call.digest == call.first_digest { "reminder" } else { "reminder_edited" };
-    wording.phrase(name, &[("title", title), ("status", status), ("url", url)]).trim_end().into()
+pub fn reminder(why: Nudge, Card { title, status, url, .. }: &Card, wording: &Wording) -> String {
+    wording
+        .phrase(&format!("reminder_{}", <&str>::from(why)), &[("title", title), ("status", status), ("url", url)])
+        .trim_end()
+        .into()
 }

@@ -1,8 +1,14 @@
 //! What the user and the model are told about a call.
 
+use super::card::can_be_raised_again;
+use super::handoff;
 use super::panel::{is_requester, panels};
-use crate::config::Config;
-use crate::domain::{Call, CallState, Effect, Json, Run, SkipReason, Step, ToolUse, Vote};
+use crate::config::{Calendar, Config};
+use crate::domain::{
+    Action, Button, Call, CallState, Canned, Effect, Json, Offer, Requester, Run, SkipReason, Step, ToolUse, Vote,
+};
+use crate::template::Wording;
+use jiff::Timestamp;
 
 /// In bytes. Withholding anything shorter would damage ordinary answers.
 const SHORTEST_PRIVATE_REASON: usize = 12;
@@ -19,6 +25,16 @@ fn is_edited(call: &Call) -> bool {
 pub fn notice_for_user(call: &Call, config: &Config) -> Option<String> {
     let (is_reviewed, is_answer) = (call.approval.is_some(), call.frozen.answer().is_some());
     let phrase = match call.state {
+        _ if call.is_follow_up() => return None,
+        CallState::Skipped if call.skipped == Some(SkipReason::Joined) && call.result.is_some() => {
+            return call.result.clone();
+        }
+        CallState::Skipped if call.skipped == Some(SkipReason::Unverified) => {
+            return Some(how_to_be_known(call, config));
+        }
+        CallState::Succeeded if config.handoff(&call.frozen.tool).is_some() => {
+            return Some(handoff::notice(&call.frozen.tool, call.created_at, config));
+        }
         CallState::Waiting if is_answer && is_reviewed => "answer_waiting",
         CallState::Skipped if is_answer => answer_not_sent(call.skipped?),
         _ if is_answer => return None,
@@ -34,11 +50,66 @@ pub fn notice_for_user(call: &Call, config: &Config) -> Option<String> {
         CallState::Unknown => "unknown",
     };
     let notice = config.wording.phrase(phrase, &[("tool", &call.frozen.tool)]);
+    if let Some(approval) = call.approval.as_ref().filter(|_| ["waiting", "answer_waiting"].contains(&phrase)) {
+        let calendar = config.calendar(&panels(call, config).first().and_then(|panel| panel.review.hours.clone()));
+        return Some(with_expectation(notice, calendar, call.created_at, approval.expires_at, &config.wording));
+    }
     let shared = rejection(call).filter(|vote| vote.reason_is_shared && call.state == CallState::Skipped);
     Some(match shared.and_then(|vote| vote.reason.as_ref()) {
         Some(reason) => config.wording.phrase("with_reason", &[("notice", &notice), ("reason", reason)]),
         None => notice,
     })
+}
+
+/// With working hours, the user hears when to expect an answer.
+pub(super) fn with_expectation(
+    notice: String,
+    calendar: Calendar,
+    asked_at: Timestamp,
+    deadline: Timestamp,
+    wording: &Wording,
+) -> String {
+    let Some(deadline) = calendar.local(deadline) else { return notice };
+    match calendar.next_opening(asked_at).and_then(|opening| calendar.local(opening)) {
+        Some(opening) => {
+            wording.phrase("expect_later", &[("notice", &notice), ("opening", &opening), ("deadline", &deadline)])
+        }
+        None => wording.phrase("expect_soon", &[("notice", &notice), ("deadline", &deadline)]),
+    }
+}
+
+fn how_to_be_known(call: &Call, config: &Config) -> String {
+    match config.customers.as_ref().filter(|_| call.origin.requester.channel == "telegram") {
+        Some(customers) => {
+            config.wording.phrase("link_first", &[("tool", &call.frozen.tool), ("url", customers.link_page.as_str())])
+        }
+        None => config.wording.phrase("unverified", &[("tool", &call.frozen.tool)]),
+    }
+}
+
+/// The button under a call's notice.
+pub fn offer_for_user(call: &Call, wording: &Wording) -> Option<Offer> {
+    let (action, label) = match call.pending_approval() {
+        Some(_) => (Action::Withdraw, "withdraw"),
+        None => can_be_raised_again(call).then_some((Action::RaiseAgain, "raise_again"))?,
+    };
+    Some(Offer { approval: call.approval.as_ref()?.id, button: Button { action, label: wording.phrase(label, &[]) } })
+}
+
+/// Reviewers' questions, with when each was asked. The user is not told by whom.
+pub fn questions_for_user(call: &Call, config: &Config) -> Vec<(Timestamp, String)> {
+    let questions = call.approval.iter().flat_map(|approval| &approval.questions);
+    questions
+        .map(|asked| {
+            (asked.at, config.wording.phrase("question", &[("tool", &call.frozen.tool), ("text", &asked.text)]))
+        })
+        .collect()
+}
+
+pub fn canned_answer(canned: Canned, requester: &Requester, config: &Config) -> String {
+    let [user, customer] = [&requester.external_id, &requester.customer].map(|id| id.as_deref().unwrap_or_default());
+    let url = config.customers.as_ref().map_or("", |customers| customers.link_page.as_str());
+    config.wording.phrase(canned.into(), &[("user", user), ("customer", customer), ("url", url)])
 }
 
 fn asks_requester(call: &Call, config: &Config) -> bool {
@@ -63,6 +134,14 @@ pub fn result_for_model(call: &Call) -> Option<String> {
             return Some(format!("[This answer was never sent. {}]", why_skipped(call)?));
         }
         _ if call.frozen.answer().is_some() => return call.frozen.answer().map(Into::into),
+        CallState::Skipped if call.skipped == Some(SkipReason::Joined) => return Some(match &call.result {
+            Some(outcome) => format!("The user had made this request in another chat, and has been told: {outcome}"),
+            None => "PENDING: the user has made this very request in another chat, and will be told its outcome here too. It was not made a second time.".into(),
+        }),
+        CallState::Succeeded if !call.frozen.follow_ups.is_empty() => {
+            let names = Vec::from_iter(call.frozen.follow_ups.iter().map(|follow_up| follow_up.tool.as_str())).join(", ");
+            format!("{result}\n[These follow by themselves, so do nothing about them: {names}.]")
+        }
         CallState::Succeeded => result.to_owned(),
         CallState::Failed => format!("FAILED: {result}"),
         CallState::Unknown => format!(
@@ -84,6 +163,7 @@ pub fn result_for_model(call: &Call) -> Option<String> {
 }
 
 fn why_skipped(call: &Call) -> Option<String> {
+    let detail = call.result.as_deref().unwrap_or_default();
     Some(match call.skipped? {
         SkipReason::Rejected => why_rejected(call, rejection(call)?),
         SkipReason::RejectedBefore => "REJECTED: a reviewer has already said no to this very call.".into(),
@@ -98,6 +178,16 @@ fn why_skipped(call: &Call) -> Option<String> {
         SkipReason::NoReview => "DENIED: it cannot run unreviewed just now, and no review is set up for it.".into(),
         SkipReason::TooManyPending => "DENIED: this user has too many requests waiting for review.".into(),
         SkipReason::ConversationFull => "DENIED: this conversation has too many requests waiting for review.".into(),
+        SkipReason::Unverified => {
+            "DENIED: it is not known who this user is. They have been told what to do about that.".into()
+        }
+        SkipReason::NotFound => {
+            format!("DENIED: no such `{detail}` was found for this user. Ask them to check what they gave.")
+        }
+        SkipReason::LookupFailed => "FAILED: the facts that it needs could not be looked up just now.".into(),
+        SkipReason::FactsChanged => format!("CANCELLED: the facts changed before it could be sent ({detail})."),
+        SkipReason::Joined | SkipReason::Duplicate => "DENIED: another request for the same thing is under way.".into(),
+        SkipReason::AlreadyDone => "DENIED: the same thing has already been done.".into(),
         SkipReason::Paused => "DENIED: an admin has paused this tool.".into(),
     })
 }
@@ -125,7 +215,11 @@ pub fn fill_in_results(steps: &mut [Step], calls: &[Call]) {
 pub fn fill_in_result(tool_use: &mut ToolUse, call: &Call) {
     tool_use.result = result_for_model(call);
     tool_use.untrusted = call.is_untrusted && call.attempts > 0;
-    tool_use.unsettled = call.state == CallState::Unknown;
+    tool_use.unsettled = match call.state {
+        CallState::Unknown => true,
+        CallState::Failed => call.was_sanctioned(),
+        _ => call.skipped == Some(SkipReason::Joined),
+    };
     let private = rejection(call).filter(|vote| !vote.reason_is_shared).and_then(|vote| vote.reason.as_deref());
     let words = private.map(|reason| reason.trim_end_matches(['.', '!']));
     tool_use.private = words.filter(|words| words.len() >= SHORTEST_PRIVATE_REASON).map(Into::into);

@@ -6,7 +6,7 @@ use super::ending::end_unapproved;
 use super::panel::{has_quorum, is_requester, panels};
 use super::status::status_of;
 use crate::config::Config;
-use crate::domain::{Address, ApprovalState, Call, Decision, Object, Pauses, REQUESTER, SkipReason, Vote};
+use crate::domain::{ApprovalState, Call, Decision, Object, Pauses, REQUESTER, SkipReason, Vote};
 use jiff::Timestamp;
 use strum::IntoStaticStr;
 
@@ -22,8 +22,6 @@ pub struct Ballot {
     pub digest: Option<String>,
     /// The arguments that the voter changes before approving.
     pub parameters: Option<Object>,
-    /// Where to send a refusal, if the channel cannot show it in its response.
-    pub answer_to: Option<Address>,
 }
 
 impl Ballot {
@@ -34,14 +32,18 @@ impl Ballot {
     pub const LONGEST_REASON: usize = 2000;
 
     pub fn new(by: String, via: &'static str, decision: Decision) -> Self {
-        Self { by, via, decision, reason: None, digest: None, parameters: None, answer_to: None }
+        Self { by, via, decision, reason: None, digest: None, parameters: None }
     }
 
     pub fn checked_reason(reason: Option<String>) -> Result<Option<String>, String> {
         // A browser sends each line break as two characters, but counts it as one.
         let length = reason.iter().flat_map(|reason| reason.chars()).filter(|&c| c != '\r').count();
         let limit = Self::LONGEST_REASON;
-        if length > limit { Err(format!("A reason or note can have at most {limit} characters.")) } else { Ok(reason) }
+        if length > limit {
+            Err(format!("A reason, note or question can have at most {limit} characters."))
+        } else {
+            Ok(reason)
+        }
     }
 
     /// A ballot that names no digest is for the first revision only.
@@ -75,6 +77,14 @@ pub enum Refusal {
     Resolved,
     /// The same: the tool has changed since the call was approved.
     Outdated,
+    /// The same: another call for its action is under way or has succeeded since.
+    Overtaken,
+    NoQuestions,
+    EmptyQuestion,
+    NotTimedOut,
+    /// For a handoff.
+    NotOwner,
+    HandoffEnded,
 }
 
 impl Refusal {

@@ -2,7 +2,7 @@
 
 use super::{WrongCall, known, one_of, say};
 use crate::approval::{self, Audience, Ballot};
-use crate::domain::text::{utc, visible};
+use crate::domain::text::{is_longer, utc, visible};
 use crate::domain::{ApprovalId, ApprovalState, Call, Card, Decision};
 use crate::gate::Gate;
 use crate::store::{ApprovalFilter, Visibility};
@@ -39,6 +39,21 @@ enum Action {
     },
     /// Reject a call
     Reject(Vote),
+    /// Send the requester a question
+    Ask {
+        id: ApprovalId,
+        question: String,
+        /// The reviewer who asks
+        #[arg(long = "as", value_name = "PERSON")]
+        person: String,
+    },
+    /// Raise a request that timed out again, as a new approval
+    RaiseAgain {
+        id: ApprovalId,
+        /// One of its reviewers
+        #[arg(long = "as", value_name = "PERSON")]
+        person: String,
+    },
 }
 
 #[derive(Args)]
@@ -78,6 +93,15 @@ pub(super) async fn run(gate: &Gate, Arguments { json, listing, action }: Argume
         Action::Show { id } => show(gate, id, json).await,
         Action::Approve { vote, set } => decide(gate, vote, Decision::Approve, set, json).await,
         Action::Reject(vote) => decide(gate, vote, Decision::Reject, Vec::new(), json).await,
+        Action::Ask { id, question, person } => {
+            let question = Ballot::checked_reason(Some(question)).map_err(WrongCall)?.unwrap_or_default();
+            gate.ask(id, known("person", person, gate.config.people.keys())?, "terminal", question).await??;
+            Ok(say!("The question is on its way. `approvals show {id}` will have the answer.")?)
+        }
+        Action::RaiseAgain { id, person } => {
+            gate.raise_again(id, known("person", person, gate.config.people.keys())?, "terminal").await??;
+            Ok(say!("The server will make the request again, as a new approval.")?)
+        }
     }
 }
 
@@ -120,8 +144,8 @@ async fn show(gate: &Gate, id: ApprovalId, as_json: bool) -> Result<()> {
         let by = event.actor.as_ref().map(|actor| format!(" by {actor}")).unwrap_or_default();
         say!("{}", visible(format!("  {}  {}{by}  {}", utc(event.at), event.kind, event.summary()).trim_end()))?;
     }
-    if let Some(result) = &call.result {
-        say!("\nResult\n  {}", visible(result).replace('\n', "\n  "))?;
+    if let Some(result) = call.result.as_ref().filter(|result| is_longer(result, 300)) {
+        say!("\nThe whole result\n  {}", visible(result).replace('\n', "\n  "))?;
     }
     Ok(())
 }

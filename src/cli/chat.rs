@@ -8,7 +8,7 @@ use crate::app::{self, App};
 use crate::approval::Ballot;
 use crate::config::{Config, Database};
 use crate::domain::text::{is_longer, visible};
-use crate::domain::{Card, Clock, Decision, Input, Object, Origin, Requester};
+use crate::domain::{Card, Clock, Decision, Input, Origin, Requester};
 use crate::gate::Gate;
 use crate::store::{AlreadyServed, Topic};
 use anyhow::Result;
@@ -109,12 +109,7 @@ async fn converse(gate: &Gate, origin: Origin) -> Result<()> {
         } else if is_longer(&line, LONGEST_MESSAGE) {
             eprintln!("A message can have at most {LONGEST_MESSAGE} characters.");
         } else if !line.trim().is_empty() {
-            let message = || Incoming {
-                origin: origin.clone(),
-                input: Input::typed(line.trim()),
-                context: Object::new(),
-                dedupe_key: None,
-            };
+            let message = || Incoming::new(origin.clone(), Input::typed(line.trim()));
             while let Accepted::TooFast(wait) = inbox.accept(message()).await? {
                 tokio::time::sleep(wait).await;
             }

@@ -1,29 +1,51 @@
 //! `countersign check`. Loading the config has found its mistakes; this shows what it means.
 
+use super::outlook::{self, Doomed};
 use super::say;
-use crate::config::{Agent, Config, Review, Rule, Tool};
+use crate::app;
+use crate::config::{Agent, Config, Database, Review, Rule, Tool};
 use crate::domain::REQUESTER;
 use crate::domain::text::duration;
 use anyhow::{Result, ensure};
 use serde_json::json;
+use std::sync::Arc;
 
-pub(super) fn run(config: &Config, as_json: bool) -> Result<()> {
-    let (bypasses, warnings) = (config.bypasses(), config.advice());
+pub(super) async fn run(config: Config, as_json: bool) -> Result<()> {
+    let config = Arc::new(config);
+    let (bypasses, mut warnings) = (config.bypasses(), config.advice());
+    let doomed = doomed_by(&config).await.unwrap_or_else(|error| {
+        warnings.push(config.scrubber.scrub(format!("pending approvals could not be checked: {error:#}")));
+        Vec::new()
+    });
     if as_json {
         let mut report = config.summary();
-        (report["bypasses"], report["warnings"]) = (json!(bypasses), json!(warnings));
+        (report["bypasses"], report["warnings"], report["would_cancel"]) =
+            (json!(bypasses), json!(warnings), json!(doomed));
         say!("{report:#}")?;
     } else {
-        config.agents.iter().try_for_each(|(name, agent)| print_agent(config, name, agent))?;
-        config.reviews.iter().try_for_each(|(name, review)| say!("Review {name}: {}", described(config, review)))?;
+        config.agents.iter().try_for_each(|(name, agent)| print_agent(&config, name, agent))?;
+        config.reviews.iter().try_for_each(|(name, review)| say!("Review {name}: {}", described(&config, review)))?;
         warnings.iter().try_for_each(|warning| say!("Warning: {warning}"))?;
         bypasses.iter().try_for_each(|bypass| say!("Bypass: {bypass}"))?;
+        for Doomed { id, tool, summary, why } in &doomed {
+            say!("Would cancel {id}, {tool} ({summary}): {why}.")?;
+        }
     }
     ensure!(bypasses.is_empty(), "The config has a way round the gate, so `serve` will refuse it.");
     if !as_json {
         say!("The config is valid.")?;
     }
     Ok(())
+}
+
+async fn doomed_by(config: &Arc<Config>) -> Result<Vec<Doomed>> {
+    if matches!(&config.database, Database::Sqlite(file) if !file.exists()) {
+        return Ok(Vec::new());
+    }
+    let gate = app::visit(config.clone()).await?;
+    let doomed = outlook::doomed(&gate).await;
+    gate.store.close().await;
+    doomed
 }
 
 fn print_agent(config: &Config, name: &str, agent: &Agent) -> std::io::Result<()> {
@@ -33,6 +55,13 @@ fn print_agent(config: &Config, name: &str, agent: &Agent) -> std::io::Result<()
         say!("  {name:width$}  {:5}  {}", <&str>::from(tool.effect()), gate_of(agent, tool))?;
         for rule in tool.all_rules() {
             say!("  {:width$}           {}", "", effect_of(config, agent, rule))?;
+        }
+        for (label, names) in
+            [("looks up", &tool.lookups), ("one at a time by", &tool.unique_by), ("followed by", &tool.follow_ups)]
+        {
+            if !names.is_empty() {
+                say!("  {:width$}         {label} {}", "", names.join(", "))?;
+            }
         }
     }
     agent
@@ -45,7 +74,8 @@ fn print_agent(config: &Config, name: &str, agent: &Agent) -> std::io::Result<()
 fn gate_of(agent: &Agent, tool: &Tool) -> String {
     let gate = agent.review_of(tool).map_or("runs unreviewed".into(), |review| format!("needs the review {review}"));
     let untrusted = if tool.untrusted == Some(true) { "its results are untrusted; " } else { "" };
-    format!("{untrusted}{gate}{}", if tool.all_rules().next().is_some() { ", except:" } else { "" })
+    let verified = if tool.require_verified { "for verified users only; " } else { "" };
+    format!("{verified}{untrusted}{gate}{}", if tool.all_rules().next().is_some() { ", except:" } else { "" })
 }
 
 fn effect_of(config: &Config, agent: &Agent, rule: &Rule) -> String {
@@ -68,5 +98,11 @@ fn described(config: &Config, review: &Review) -> String {
         format!(", joined after {} by {}", duration(escalation.after), people(&escalation.to).join(", "))
     });
     let reviewers = Vec::from_iter(reviewers).join(", ");
-    format!("{} of {reviewers}{}, within {}", review.quorum, escalation.collect::<String>(), duration(review.timeout))
+    let hours = review.hours.as_ref().map(|name| format!(" of the hours {name}")).unwrap_or_default();
+    format!(
+        "{} of {reviewers}{}, within {}{hours}",
+        review.quorum,
+        escalation.collect::<String>(),
+        duration(review.timeout)
+    )
 }

@@ -6,6 +6,7 @@ mod chat;
 mod check;
 mod init;
 mod operations;
+mod outlook;
 mod serve;
 
 use crate::app;
@@ -59,7 +60,7 @@ enum Command {
     Chat(chat::Arguments),
     /// List, show and decide approvals
     Approvals(approvals::Arguments),
-    /// List the calls whose outcome is unknown, or say what became of one
+    /// List the calls whose outcome is unknown, say what became of one, or retry one that failed
     Resolve(operations::Resolve),
     /// Stop a tool or an agent at once
     Pause(operations::Switch),
@@ -96,7 +97,7 @@ async fn run(file: PathBuf, command: Command) -> Result<()> {
     match command {
         Command::Serve => serve::run(config()?).await,
         Command::Init { folder } => init::run(&folder.map_or(file.clone(), |folder| folder.join("config.toml"))),
-        Command::Check { json } => check::run(&config()?, json),
+        Command::Check { json } => check::run(config()?, json).await,
         Command::Chat(arguments) => chat::run(&file, arguments).await,
         Command::Approvals(arguments) => visiting(config()?, async |gate| approvals::run(gate, arguments).await).await,
         Command::Resolve(arguments) => {

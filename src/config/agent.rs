@@ -17,6 +17,9 @@ pub struct Agent {
     pub system: Template,
     #[serde(default)]
     pub tools: Vec<String>,
+    /// What they find is put in front of the model at the start of each turn.
+    #[serde(default)]
+    pub lookups: Vec<String>,
     #[serde(default)]
     pub memory: Memory,
     #[serde(default = "ten_steps")]
@@ -100,8 +103,10 @@ fn limits<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Limits>, 
 impl Agent {
     /// The review that this agent's calls of `tool` need, unless a rule says otherwise.
     pub fn review_of<'a>(&'a self, tool: &'a Tool) -> Option<&'a str> {
-        if let ToolKind::Answer = tool.kind {
-            return self.answer_review.as_deref();
+        match tool.kind {
+            ToolKind::Answer => return self.answer_review.as_deref(),
+            ToolKind::Handoff(_) => return None,
+            _ => {}
         }
         let named = |review: &'a Option<String>| review.as_deref().filter(|&name| name != NO_REVIEW);
         let by_default = (tool.review.is_none() && tool.effect() == Effect::Write).then_some(DEFAULT_REVIEW);
@@ -110,7 +115,7 @@ impl Agent {
 
     /// The review that this agent's calls of `tool` need as well, whatever the tool and its rules say.
     pub fn review_for_all(&self, tool: &Tool) -> Option<&str> {
-        self.review.as_deref().filter(|_| !matches!(tool.kind, ToolKind::Answer))
+        self.review.as_deref().filter(|_| !matches!(tool.kind, ToolKind::Answer | ToolKind::Handoff(_)))
     }
 
     /// Whether `tool` can write without limit and without any review. A rule that allows some calls of a reviewed
@@ -134,19 +139,23 @@ impl Agent {
 }
 
 impl Config {
-    /// A tool is only reachable through an agent that lists it.
+    /// A tool is only reachable through an agent that lists it, and a follow-up through a call that has succeeded.
     pub fn tool_of(&self, agent: &str, tool: &str) -> Option<&Tool> {
         let agent = self.agents.get(agent)?;
         match tool {
             FINAL_ANSWER => agent.answer_review.as_ref().map(|_| Tool::final_answer()),
-            _ => self.tools.get(tool).filter(|_| agent.tools.iter().any(|listed| listed == tool)),
+            _ => self
+                .tools
+                .get(tool)
+                .filter(|_| agent.tools.iter().any(|listed| listed == tool))
+                .or(self.follow_ups.get(tool)),
         }
     }
 
     /// Every name that has a pause switch. One that has left the config keeps it while it is paused.
     pub fn pausable<'a>(&'a self, kind: Pausable, pauses: &'a Pauses) -> Vec<&'a String> {
         let mut names: Vec<_> = match kind {
-            Pausable::Tool => self.tools.keys().collect(),
+            Pausable::Tool => self.tools.keys().chain(self.follow_ups.keys()).collect(),
             Pausable::Agent => self.agents.keys().collect(),
         };
         let gone: Vec<_> =

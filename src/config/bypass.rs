@@ -50,7 +50,7 @@ impl Config {
         }
         let with_reach = |chosen: &HashSet<&str>| -> Vec<_> {
             let tools = self.tools.iter().filter(|(name, _)| chosen.contains(name.as_str()));
-            tools.map(|(name, tool)| (name, tool, reach_of(tool))).collect()
+            tools.map(|(name, tool)| (name, tool, self.reach_of(tool))).collect()
         };
         let (reviewed, mut bypasses) = (with_reach(&reviewed), Vec::new());
         for (name, tool, reach) in with_reach(&unreviewed) {
@@ -66,17 +66,26 @@ impl Config {
         }
         bypasses
     }
+
+    /// A follow-up is as reviewed as the tool before it.
+    fn reach_of(&self, tool: &Tool) -> Vec<Reach> {
+        [tool].into_iter().chain(self.follow_ups_of(tool).map(|(_, follow_up)| follow_up)).flat_map(own_reach).collect()
+    }
 }
 
-fn reach_of(tool: &Tool) -> Vec<Reach> {
+fn own_reach(tool: &Tool) -> Vec<Reach> {
     let place = match &tool.kind {
         ToolKind::Http(http) => http.fixed_start().ok().and_then(|url| Some(Reach::Host(host_name(url.host()?)))),
         ToolKind::Sql(sql) => Some(Reach::Database(sql.path.display().to_string())),
-        ToolKind::Note(_) | ToolKind::Answer => None,
+        _ => None,
     };
     // `Bearer abc` and `abc` are one credential.
-    let secrets =
-        tool.templates().into_iter().filter(|&template| !is_format_header(tool, template)).flat_map(Template::secrets);
+    let secrets = tool
+        .kind
+        .templates()
+        .into_iter()
+        .filter(|&template| !is_format_header(tool, template))
+        .flat_map(Template::secrets);
     let credentials = secrets.filter_map(|secret| secret.expose().split_whitespace().last().map(sha256));
     place.into_iter().chain(credentials.map(Reach::Credential)).collect()
 }

@@ -26,6 +26,8 @@ pub struct TelegramConfig {
     pub allow: Option<Allow>,
     #[serde(default)]
     pub mode: TelegramMode,
+    #[serde(default = "values::yes")]
+    pub gather_messages: bool,
     #[serde(default, deserialize_with = "values::optional_web_url")]
     pub api_url: Option<Url>,
 }

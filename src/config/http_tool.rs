@@ -1,6 +1,6 @@
 //! `kind = "http"`.
 
-use super::tool::KeyError;
+use super::tool_kind::KeyError;
 use super::{credentials, values};
 use crate::domain::Object;
 use crate::template::{Environment, Part, Secrets, Shape, Template, Values};

@@ -1,9 +1,10 @@
 //! From a file to a [`Config`]: parse, fill in variables, read the types, complete and validate.
 
 use super::document::{ConfigError, Document};
+use super::lookup::LOOKUP_KEYS;
 use super::model::Script;
-use super::tool::COMMON_KEYS;
-use super::{Config, Database, secrets, validate, variables};
+use super::tool::{FOLLOW_UP_KEYS, TOOL_KEYS};
+use super::{Config, Database, ToolKind, secrets, validate, variables};
 use crate::template::{Environment, Handling, Wording};
 use std::path::Path;
 use std::{fs, io};
@@ -31,12 +32,13 @@ impl Config {
         for (key, value) in root.get_mut().iter_mut() {
             variables::fill(value, &mut vec![key.get_ref().to_string()], environment, &mut document);
         }
-        nest_kinds(root.get_mut(), "channels", &mut document);
-        nest_kinds(root.get_mut(), "tools", &mut document);
+        for section in ["channels", "tools", "lookups", "follow_ups"] {
+            nest_kinds(root.get_mut(), section, &mut document);
+        }
         document.check()?;
 
         let mut config: Self = document.read(root, |path| match path.split('.').collect::<Vec<_>>()[..] {
-            ["tools", _, _] => &COMMON_KEYS,
+            [section, _, _] => common_keys(section),
             _ => &[],
         })?;
         config.complete(&folder, environment, &mut document)?;
@@ -55,12 +57,7 @@ impl Config {
             Ok(database) => self.database = database,
             Err(cause) => document.report(&["database", "url"], cause),
         }
-        for (name, tool) in &mut self.tools {
-            tool.shared_rules = self.rules.iter().filter(|rule| rule.is_shared_with(name)).cloned().collect();
-            if let Err((key, cause)) = tool.complete(environment, folder) {
-                document.report(&["tools", name, key], cause);
-            }
-        }
+        self.complete_tools(folder, environment, document);
         let prompts = self.agents.values_mut().map(|agent| &mut agent.system);
         for wording in prompts.chain(self.reviews.values_mut().map(|review| &mut review.message)) {
             wording.resolve(environment, |_| Handling::Shown);
@@ -80,6 +77,38 @@ impl Config {
         self.generation = self.work_out_generation();
         Ok(())
     }
+
+    fn complete_tools(&mut self, folder: &Path, environment: &Environment, document: &mut Document) {
+        let lookups = self.lookups.iter_mut().map(|(name, lookup)| ("lookups", name, &mut lookup.kind));
+        let follow_ups = self.follow_ups.iter_mut().map(|(name, tool)| ("follow_ups", name, &mut tool.kind));
+        let tools = self.tools.iter_mut().map(|(name, tool)| ("tools", name, &mut tool.kind));
+        for (section, name, kind) in lookups.chain(follow_ups).chain(tools) {
+            if let Err((key, cause)) = kind.complete(environment, folder) {
+                document.report(&[section, name, key], cause);
+            }
+        }
+        for (name, tool) in self.tools.iter_mut().filter(|(_, tool)| !matches!(tool.kind, ToolKind::Handoff(_))) {
+            tool.shared_rules = self.rules.iter().filter(|rule| rule.is_shared_with(name)).cloned().collect();
+        }
+        // A tool's definition covers those of its follow-ups.
+        for section in ["follow_ups", "tools"] {
+            let tools = if section == "tools" { &self.tools } else { &self.follow_ups };
+            let derived: Vec<_> = tools.values().map(|tool| self.derive(tool)).collect();
+            let tools = if section == "tools" { &mut self.tools } else { &mut self.follow_ups };
+            for ((name, tool), derived) in tools.iter_mut().zip(derived) {
+                match derived {
+                    Ok(derived) => (tool.parameters, tool.definition) = derived,
+                    Err((key, cause)) => document.report(&[section, name, key], cause),
+                }
+            }
+        }
+    }
+
+    /// Each with its name: those of the tools, the follow-ups and the lookups.
+    pub fn kinds(&self) -> impl Iterator<Item = (&String, &ToolKind)> {
+        let tools = self.tools.iter().chain(&self.follow_ups).map(|(name, tool)| (name, &tool.kind));
+        tools.chain(self.lookups.iter().map(|(name, lookup)| (name, &lookup.kind)))
+    }
 }
 
 /// Otherwise a string of several lines would be another value in a checkout on Windows.
@@ -90,6 +119,16 @@ fn with_unix_line_ends(text: &str) -> String {
 pub(super) fn unreadable(file: &Path, error: io::Error) -> ConfigError {
     let advice = if error.kind() == io::ErrorKind::InvalidData { " Save it as UTF-8." } else { "" };
     ConfigError::new(format!("Cannot read {}: {error}.{advice}", file.display()))
+}
+
+/// The keys that an entry of a section can have whatever its kind.
+fn common_keys(section: &str) -> &'static [&'static str] {
+    match section {
+        "tools" => TOOL_KEYS,
+        "lookups" => LOOKUP_KEYS,
+        "follow_ups" => FOLLOW_UP_KEYS,
+        _ => &[],
+    }
 }
 
 /// Rewrites `{ kind = "x", … }` as `{ x = { … } }`. Serde can read the first form, but loses the lines.
@@ -105,16 +144,16 @@ fn nest_kinds(root: &mut DeTable, section: &str, document: &mut Document) {
             document.report(&[section, name.get_ref()], "`kind` is missing. Add a line such as `kind = \"…\"`.");
             continue;
         };
-        let is_common = |key: &str| section == "tools" && COMMON_KEYS.contains(&key);
+        let is_common = |key: &str| common_keys(section).contains(&key);
         let (common, own): (Vec<_>, Vec<_>) =
             std::mem::take(table).into_iter().partition(|(key, _)| is_common(key.get_ref()));
         let table_of = |entries: Vec<_>| Spanned::new(span.clone(), DeValue::Table(entries.into_iter().collect()));
         let nested = vec![(kind, table_of(own))];
         *entry = match section {
-            "tools" => table_of(
+            "channels" => table_of(nested),
+            _ => table_of(
                 [(Spanned::new(span.clone(), "kind".into()), table_of(nested))].into_iter().chain(common).collect(),
             ),
-            _ => table_of(nested),
         };
     }
 }

@@ -5,10 +5,13 @@ mod agent;
 mod bypass;
 mod channel;
 mod credentials;
+mod desk;
 mod document;
 mod fingerprints;
+mod hours;
 mod http_tool;
 mod load;
+mod lookup;
 mod model;
 mod people;
 mod review;
@@ -17,20 +20,25 @@ mod secrets;
 mod sql_tool;
 mod summary;
 mod tool;
+mod tool_kind;
 mod validate;
 mod values;
 mod variables;
 
 pub use agent::{Agent, Limits};
 pub use channel::{Allow, ChannelConfig, EmailConfig, SlackConfig, TelegramConfig, TelegramMode, WebConfig};
+pub use desk::{Alerts, Customers, HandoffTool, Trouble};
 pub use document::ConfigError;
+pub use hours::{Calendar, Hours};
 pub use http_tool::HttpTool;
+pub use lookup::Lookup;
 pub use model::{ModelConfig, Provider, ScriptRule};
 pub use people::{Client, Person, Role};
 pub use review::Review;
 pub use rule::{Allowance, Rule};
 pub use sql_tool::SqlTool;
-pub use tool::{Tool, ToolKind};
+pub use tool::Tool;
+pub use tool_kind::ToolKind;
 pub use values::Database;
 
 use crate::domain::{Scrubber, Secret};
@@ -53,11 +61,16 @@ pub struct Config {
     pub models: IndexMap<String, ModelConfig>,
     pub people: IndexMap<String, Person>,
     pub clients: IndexMap<String, Client>,
+    pub customers: Option<Customers>,
     pub channels: IndexMap<String, ChannelConfig>,
+    pub alerts: Option<Alerts>,
+    pub hours: IndexMap<String, Hours>,
     pub reviews: IndexMap<String, Review>,
     /// Those that tools share.
     pub rules: Vec<Rule>,
     pub allowances: IndexMap<String, Allowance>,
+    pub lookups: IndexMap<String, Lookup>,
+    pub follow_ups: IndexMap<String, Tool>,
     pub tools: IndexMap<String, Tool>,
     pub agents: IndexMap<String, Agent>,
     #[serde(skip)]

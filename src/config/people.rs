@@ -89,6 +89,10 @@ impl Config {
         self.away_at(person, moment)?.stand_in.as_deref()
     }
 
+    pub fn admins(&self) -> impl Iterator<Item = &str> {
+        self.people.keys().map(String::as_str).filter(|person| self.is_admin(person))
+    }
+
     pub fn is_admin(&self, person: &str) -> bool {
         self.people.get(person).is_some_and(|person| person.role == Role::Admin)
     }
@@ -100,7 +104,10 @@ impl Config {
         };
         let known_as = [Some(person), found.email.as_deref(), found.slack.as_deref()];
         requester.person.as_deref() == Some(person)
-            || known_as.into_iter().flatten().any(|known| known.eq_ignore_ascii_case(id))
+            || known_as
+                .into_iter()
+                .flatten()
+                .any(|known| [id].into_iter().chain(&requester.customer).any(|id| known.eq_ignore_ascii_case(id)))
             || (requester.channel == "telegram" && found.telegram.as_ref() == Some(id))
     }
 }

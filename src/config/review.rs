@@ -22,6 +22,8 @@ pub struct Review {
     pub message: Template,
     #[serde(default, deserialize_with = "values::optional_duration")]
     pub remind_every: Option<Duration>,
+    /// A name under `[hours]`. Only those then count toward the time-out, reminders and escalation.
+    pub hours: Option<String>,
     pub escalate: Option<Escalation>,
     /// The link in an email is not enough to see or decide a request.
     #[serde(default)]
@@ -29,7 +31,7 @@ pub struct Review {
     /// The user is told a reviewer's reason for a rejection.
     #[serde(default)]
     pub share_reason: bool,
-    #[serde(default = "yes")]
+    #[serde(default = "values::yes")]
     pub allow_edits: bool,
     /// The fields that a card hides anywhere but at a reviewer's own address.
     #[serde(default)]
@@ -38,10 +40,6 @@ pub struct Review {
 
 fn one_person() -> NonZeroUsize {
     NonZeroUsize::MIN
-}
-
-fn yes() -> bool {
-    true
 }
 
 #[derive(Debug, Deserialize)]
@@ -83,6 +81,14 @@ impl Config {
 
     pub fn requires_login(&self, reviews: &[String]) -> bool {
         reviews.iter().filter_map(|name| self.reviews.get(name)).any(|review| review.require_login)
+    }
+
+    /// Where `notify` leads, with each entry that has no `to` standing for these people.
+    pub fn addresses(&self, notify: &[Notify], people: &[&str]) -> Vec<Address> {
+        Address::each_place_once(notify.iter().flat_map(|Notify { channel, to }| match to {
+            Some(to) => vec![Address { channel: channel.clone(), to: to.clone(), ..Address::default() }],
+            None => people.iter().filter_map(|person| self.address_of(person, channel)).collect(),
+        }))
     }
 
     /// How a channel that carries cards reaches a person, if it does.

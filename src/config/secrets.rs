@@ -11,7 +11,8 @@ pub(super) fn gather(config: &Config) -> Scrubber {
     secrets.extend(config.models.values().filter_map(|model| model.api_key.as_ref()));
     secrets.extend(config.people.values().filter_map(|person| person.token.as_ref()));
     secrets.extend(config.clients.values().map(|client| &client.token));
-    secrets.extend(config.tools.values().flat_map(|tool| tool.templates()).flat_map(Template::secrets));
+    secrets.extend(config.kinds().flat_map(|(_, kind)| kind.templates()).flat_map(Template::secrets));
+    secrets.extend(config.customers.iter().map(|customers| &customers.link_secret));
     for channel in config.channels.values() {
         match channel {
             ChannelConfig::Telegram(telegram) => secrets.push(&telegram.token),

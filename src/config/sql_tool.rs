@@ -1,6 +1,6 @@
 //! `kind = "sql"`.
 
-use super::tool::KeyError;
+use super::tool_kind::KeyError;
 use super::{Database, credentials};
 use crate::template::{Environment, Shape};
 use indexmap::IndexMap;

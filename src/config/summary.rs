@@ -14,7 +14,7 @@ impl Config {
         let stand_ins: Map<_, _> = (self.people.iter())
             .filter_map(|(name, person)| Some((name.clone(), person.away.as_ref()?.stand_in.clone()?.into())))
             .collect();
-        let admins = Vec::from_iter(self.people.keys().filter(|person| self.is_admin(person)));
+        let admins = Vec::from_iter(self.admins());
         json!({ "agents": Vec::from_iter(agents), "reviews": reviews, "allowances": allowances, "stand_ins": stand_ins, "admins": admins })
     }
 
@@ -22,7 +22,8 @@ impl Config {
         let rule = |rule: &Rule| json!({ "when": rule.condition(), "then": rule.then, "allowances": rule.allowances, "shared": !rule.tools.is_empty() });
         let tools = self.tools_of(agent).map(|(name, tool)| {
             let (review, rules) = (agent.review_of(tool), Vec::from_iter(tool.all_rules().map(rule)));
-            json!({ "name": name, "effect": tool.effect(), "untrusted": tool.untrusted == Some(true), "review": review, "rules": rules })
+            json!({ "name": name, "effect": tool.effect(), "untrusted": tool.untrusted == Some(true), "review": review, "rules": rules,
+ "require_verified": tool.require_verified, "lookups": tool.lookups, "follow_ups": tool.follow_ups, "unique_by": tool.unique_by })
         });
         let Agent { model, review, answer_review, .. } = agent;
         json!({ "name": name, "model": model, "review": review, "answer_review": answer_review, "tools": Vec::from_iter(tools) })

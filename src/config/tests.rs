@@ -62,7 +62,7 @@ fn a_mistake_names_its_line_its_cause_and_the_fix() {
     config.toml:28: tools.refund.url: an expression cannot choose the host. Write the address up to a `/`, then the expression.
     config.toml:28: tools.refund.url: this is not a web address. Write it like "https://example.com".
     config.toml:27: tools.refund.rules: there is no argument `amont`. Did you mean `amount`?
-    config.toml:24: tools.refund: there is no field of $user named `email`. Use one of: id, channel, verified, external_id, person, name, language.
+    config.toml:24: tools.refund: there is no field of $user named `email`. Use one of: id, channel, verified, external_id, person, customer, name, language.
     config.toml:24: tools.refund: this tool writes, so it needs a review. Set `review = "NAME"`, or add [reviews.default]. If it only reads, set `effect = "read"`; to let it write unreviewed, `review = "none"`.
     config.toml:18: reviews.default.quorum: 3 approvals are needed, but there are only 2 reviewers. Add some, or lower it.
     config.toml:15: people.sam.telegram: people.dana has the same telegram. Give each their own.

@@ -1,22 +1,37 @@
-//! `[tools]`: what every kind of tool has in common.
+//! `[tools]` and `[follow_ups]`: what every kind of tool has in common.
 
-use super::{HttpTool, Rule, SqlTool, values};
+use super::tool_kind::KeyError;
+use super::{Config, Rule, ToolKind, values};
 use crate::domain::{Effect, sha256};
-use crate::template::{Environment, Expression, Parameter, ParameterType, Template};
-use serde::{Deserialize, Serialize};
-use std::path::Path;
+use crate::template::{Expression, Parameter};
+use serde::Deserialize;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 /// The keys of [`Tool`]. Any other key of a tool's table belongs to its kind.
-pub(super) const COMMON_KEYS: [&str; 8] =
-    ["description", "effect", "review", "rules", "untrusted", "overlaps", "idempotent", "timeout"];
+pub(super) const TOOL_KEYS: &[&str] = &[
+    "description",
+    "effect",
+    "review",
+    "rules",
+    "untrusted",
+    "overlaps",
+    "idempotent",
+    "timeout",
+    "require_verified",
+    "lookups",
+    "follow_ups",
+    "unique_by",
+    "unique_for",
+];
+/// A follow-up is gated by the tool that lists it.
+pub(super) const FOLLOW_UP_KEYS: &[&str] = &["description", "idempotent", "timeout"];
 
 #[derive(Debug, Deserialize)]
 pub struct Tool {
     pub kind: ToolKind,
     pub description: String,
-    effect: Option<Effect>,
+    pub(super) effect: Option<Effect>,
     pub review: Option<String>,
     #[serde(default)]
     pub rules: Vec<Rule>,
@@ -33,7 +48,19 @@ pub struct Tool {
     pub idempotent: bool,
     #[serde(default = "thirty_seconds", deserialize_with = "values::duration")]
     pub timeout: Duration,
-    /// What the model fills in, gathered from the templates.
+    #[serde(default)]
+    pub require_verified: bool,
+    #[serde(default)]
+    pub lookups: Vec<String>,
+    #[serde(default)]
+    pub follow_ups: Vec<String>,
+    /// The fields that make two calls the same action.
+    #[serde(default)]
+    pub unique_by: Vec<String>,
+    /// How long after a success the same action is refused, and not just sent to review.
+    #[serde(default, deserialize_with = "values::optional_duration")]
+    pub unique_for: Option<Duration>,
+    /// What the model fills in, for the tool itself, its lookups and its follow-ups.
     #[serde(skip)]
     pub parameters: Vec<Parameter>,
     /// Changes with the target and the fixed values, but not with wording or the value of a secret.
@@ -45,41 +72,12 @@ fn thirty_seconds() -> Duration {
     Duration::from_secs(30)
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ToolKind {
-    Http(HttpTool),
-    Sql(SqlTool),
-    Note(NoteTool),
-    /// See [`Tool::final_answer`].
-    #[serde(skip_deserializing)]
-    Answer,
-}
-
-/// `kind = "note"`: saves something about the user for later conversations. It has no settings.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct NoteTool {}
-
-/// The key at fault, and what is wrong with it.
-pub(super) type KeyError = (&'static str, String);
-
 impl Tool {
     /// An answer that needs a review is held as a call of this tool, so that every rule of the gate holds for it.
     pub fn final_answer() -> &'static Self {
-        static TOOL: LazyLock<Tool> = LazyLock::new(|| Tool {
-            kind: ToolKind::Answer,
-            description: String::new(),
-            effect: None,
-            review: None,
-            rules: Vec::new(),
-            shared_rules: Vec::new(),
-            untrusted: None,
-            overlaps: Vec::new(),
-            idempotent: true,
-            timeout: thirty_seconds(),
-            parameters: vec![text_parameter("answer", "")],
-            definition: String::new(),
+        static TOOL: LazyLock<Tool> = LazyLock::new(|| {
+            let plain: Tool = toml::from_str("description = ''\nkind.note = {}").expect("a tool with every default");
+            Tool { parameters: Vec::from_iter(ToolKind::Answer.own_parameter()), kind: ToolKind::Answer, ..plain }
         });
         &TOOL
     }
@@ -99,74 +97,58 @@ impl Tool {
 
     /// The names under which a card can show a value of this tool.
     pub(super) fn field_names(&self) -> Vec<String> {
-        let fixed = match &self.kind {
-            ToolKind::Http(http) => http.field_names(),
-            ToolKind::Sql(sql) => sql.params.keys().cloned().collect(),
-            ToolKind::Note(_) => Vec::new(),
-            ToolKind::Answer => vec!["question".into()],
-        };
-        self.parameters.iter().map(|parameter| parameter.key.clone()).chain(fixed).collect()
+        self.parameters.iter().map(|parameter| parameter.key.clone()).chain(self.kind.fixed_names()).collect()
     }
 
     pub fn effect(&self) -> Effect {
-        self.effect.unwrap_or(match &self.kind {
-            ToolKind::Http(http) if http.method.is_safe() => Effect::Read,
-            _ => Effect::Write,
-        })
+        self.effect.unwrap_or(self.kind.usual_effect())
     }
 
-    pub fn templates(&self) -> Vec<&Template> {
-        match &self.kind {
-            ToolKind::Http(http) => http.templates(),
-            ToolKind::Sql(sql) => sql.params.values().flat_map(|shape| shape.templates()).collect(),
-            ToolKind::Note(_) | ToolKind::Answer => Vec::new(),
-        }
-    }
-
-    pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
-        self.templates().into_iter().flat_map(Template::expressions)
-    }
-
-    /// Resolves variables and paths, and works out the fields that follow from the others.
-    pub(super) fn complete(&mut self, environment: &Environment, folder: &Path) -> Result<(), KeyError> {
-        match &mut self.kind {
-            ToolKind::Http(http) => http.complete(environment)?,
-            ToolKind::Sql(sql) => sql.complete(environment, folder)?,
-            ToolKind::Note(_) if self.effect == Some(Effect::Read) => {
-                return Err((
-                    "effect",
-                    "saving a note is a write. To leave it unreviewed, set `review = \"none\"`.".into(),
-                ));
-            }
-            ToolKind::Note(_) => {
-                self.parameters.push(text_parameter("note", "One fact, in a sentence that makes sense on its own"));
-                self.idempotent = true;
-            }
-            ToolKind::Answer => {}
-        }
-        self.parameters.extend(self.gather_parameters().map_err(|cause| ("kind", cause))?);
-        let mut definition = serde_json::json!([self.kind, self.effect()]);
-        definition.sort_all_objects();
-        self.definition = sha256(definition.to_string());
-        Ok(())
-    }
-
-    fn gather_parameters(&self) -> Result<Vec<Parameter>, String> {
-        let mut gathered = Vec::<Parameter>::new();
-        for parameter in self.expressions().flat_map(Expression::parameters) {
-            let meaning = |p: &Parameter| (p.description.clone(), p.kind, p.default.as_ref().map(ToString::to_string));
-            match gathered.iter().find(|earlier| earlier.key == parameter.key) {
-                None => gathered.push(parameter.clone()),
-                Some(earlier) if meaning(earlier) == meaning(parameter) => {}
-                Some(_) => {
-                    return Err(format!("$fromAI('{}') is written in two ways. Make them the same.", parameter.key));
-                }
-            }
-        }
-        Ok(gathered)
+    /// What Countersign does itself, it can safely do twice.
+    pub fn is_idempotent(&self) -> bool {
+        self.idempotent || !self.kind.is_request()
     }
 }
 
-fn text_parameter(key: &str, description: &str) -> Parameter {
-    Parameter { key: key.into(), description: description.into(), kind: ParameterType::String, default: None }
+impl Config {
+    pub fn follow_ups_of<'a>(&'a self, tool: &'a Tool) -> impl Iterator<Item = (&'a String, &'a Tool)> {
+        tool.follow_ups.iter().filter_map(|name| self.follow_ups.get_key_value(name))
+    }
+
+    /// Those of the tool itself, its lookups and its follow-ups.
+    pub fn expressions_of<'a>(&'a self, tool: &'a Tool) -> impl Iterator<Item = &'a Expression> {
+        let lookups = tool.lookups.iter().filter_map(|name| self.lookups.get(name)).map(|lookup| &lookup.kind);
+        let follow_ups = self.follow_ups_of(tool).map(|(_, follow_up)| &follow_up.kind);
+        [&tool.kind].into_iter().chain(lookups).chain(follow_ups).flat_map(ToolKind::expressions)
+    }
+
+    /// A tool's `parameters` and `definition`. Its follow-ups must have theirs already.
+    pub(super) fn derive(&self, tool: &Tool) -> Result<(Vec<Parameter>, String), KeyError> {
+        let mut parameters = Vec::from_iter(tool.kind.own_parameter());
+        for parameter in self.expressions_of(tool).flat_map(Expression::parameters) {
+            add_parameter(&mut parameters, parameter).map_err(|cause| ("kind", cause))?;
+        }
+        let lookups = Vec::from_iter(tool.lookups.iter().map(|name| (name, self.lookups.get(name))));
+        let follow_ups =
+            Vec::from_iter(self.follow_ups_of(tool).map(|(name, follow_up)| (name, &follow_up.definition)));
+        let mut definition = serde_json::json!([tool.kind, tool.effect(), lookups, follow_ups, tool.unique_by]);
+        definition.sort_all_objects();
+        Ok((parameters, sha256(definition.to_string())))
+    }
+}
+
+/// A `$fromAI` with nothing but a key refers to the one that says more.
+fn add_parameter(known: &mut Vec<Parameter>, new: &Parameter) -> Result<(), String> {
+    match known.iter_mut().find(|known| known.key == new.key) {
+        None => known.push(new.clone()),
+        Some(known) if known.is_just_a_key() => *known = new.clone(),
+        Some(known) if new.is_just_a_key() || format!("{known:?}") == format!("{new:?}") => {}
+        Some(_) => {
+            return Err(format!(
+                "$fromAI('{}') is written in two ways. Describe it once, and elsewhere give only its key.",
+                new.key
+            ));
+        }
+    }
+    Ok(())
 }

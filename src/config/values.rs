@@ -71,6 +71,10 @@ pub(super) fn optional_duration<'de, D: Deserializer<'de>>(deserializer: D) -> R
     duration(deserializer).map(Some)
 }
 
+pub(super) fn yes() -> bool {
+    true
+}
+
 pub(super) fn one_day() -> Duration {
     Duration::from_secs(24 * 60 * 60)
 }
@@ -106,8 +110,12 @@ pub(super) fn web_url(text: &str) -> Result<Url, String> {
     url.ok_or_else(|| "this is not a web address. Write it like \"https://example.com\".".into())
 }
 
+pub(super) fn required_web_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Url, D::Error> {
+    web_url(&String::deserialize(deserializer)?).map_err(Error::custom)
+}
+
 pub(super) fn optional_web_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
-    web_url(&String::deserialize(deserializer)?).map(Some).map_err(Error::custom)
+    required_web_url(deserializer).map(Some)
 }
 
 pub(super) fn optional_word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {

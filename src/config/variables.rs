@@ -61,11 +61,13 @@ enum Place {
 impl Place {
     fn of(path: &[String]) -> Self {
         match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            ["tools", _, "url" | "headers" | "query" | "body" | "params", ..] => Self::Request,
+            ["tools" | "lookups" | "follow_ups", _, "url" | "headers" | "query" | "body" | "params", ..] => {
+                Self::Request
+            }
             ["tools", _, "rules", "when"] | ["rules", "when"] | ["allowances", _, "per" | "amount"] => Self::Code,
             ["agents", _, "system"] | ["reviews", _, "message"] => Self::Wording,
             [_, _, "kind" | "provider" | "effect" | "role" | "mode" | "limits"] => Self::Keyword,
-            ["database", "url"] => Self::Credential,
+            ["database", "url"] | ["customers", "link_secret"] => Self::Credential,
             [_, _, "token" | "api_key" | "bot_token" | "app_token" | "signing_secret" | "smtp_url"] => Self::Credential,
             _ => Self::Plain,
         }

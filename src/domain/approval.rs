@@ -1,6 +1,6 @@
 //! The record of one review. The rules that change it are in `crate::approval`.
 
-use super::{ApprovalId, Object};
+use super::{ApprovalId, Object, Photo};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantNames};
@@ -17,6 +17,9 @@ pub struct Approval {
     pub votes: Vec<Vote>,
     pub edits: Vec<Edit>,
     pub grounds: Vec<Ground>,
+    pub questions: Vec<Question>,
+    /// What the requester sent shortly before, or while it was pending.
+    pub photos: Vec<Photo>,
     /// The review's wording for this call.
     pub message: String,
     /// The fields that a shared card has hidden. They stay hidden whatever becomes of the config.
@@ -30,6 +33,15 @@ pub struct Approval {
 }
 
 impl Approval {
+    pub const MOST_PHOTOS: usize = 20;
+
+    /// Returns whether there was room for any.
+    pub fn add_photos(&mut self, photos: &[Photo]) -> bool {
+        let room = Self::MOST_PHOTOS.saturating_sub(self.photos.len());
+        self.photos.extend(photos.iter().take(room).cloned());
+        room > 0
+    }
+
     /// The vote that ended it as rejected.
     pub fn rejection(&self) -> Option<&Vote> {
         self.votes.last().filter(|_| self.state == ApprovalState::Rejected)
@@ -76,6 +88,21 @@ pub struct Edit {
     pub before: Object,
 }
 
+/// From a reviewer to the requester.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Question {
+    pub by: String,
+    pub at: Timestamp,
+    pub text: String,
+    pub answer: Option<Reply>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reply {
+    pub at: Timestamp,
+    pub text: String,
+}
+
 /// Why a call needs a review, beyond that its tool always does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -106,6 +133,12 @@ pub enum Ground {
     TimedOut {
         tool: String,
         approval: ApprovalId,
+        at: Timestamp,
+    },
+    /// An earlier call for the same action, by anyone.
+    SameAction {
+        values: String,
+        outcome: String,
         at: Timestamp,
     },
 }

@@ -12,7 +12,7 @@ pub struct Event {
     /// From 1.
     pub position: i64,
     pub at: Timestamp,
-    /// The id of a call, or `person:`, `tool:` or `agent:` and a name, or `service`.
+    /// The id of a call or a handoff, or `person:`, `tool:` or `agent:` and a name, or `service`.
     pub subject: String,
     /// An [`EventKind`], unless someone has tampered with it.
     pub kind: String,
@@ -47,7 +47,7 @@ impl Event {
         let is_digest = |word: &str| word.len() == 64 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
         let detail = self.detail.split(' ').map(|word| if is_digest(word) { &word[..8] } else { word });
         let values: serde_json::Value = self.values.as_deref().and_then(|text| text.parse().ok()).unwrap_or_default();
-        let words = ["note", "id"].into_iter().filter_map(|key| Some(format!(" ({})", values[key].as_str()?)));
+        let words = ["note", "id", "text"].into_iter().filter_map(|key| Some(format!(" ({})", values[key].as_str()?)));
         Vec::from_iter(detail).join(" ") + &words.collect::<String>()
     }
 
@@ -74,6 +74,8 @@ pub enum EventKind {
     Reminded,
     Escalated,
     ReviewAdded,
+    Asked,
+    Answered,
     Edited,
     Voted,
     VoteRefused,
@@ -87,6 +89,12 @@ pub enum EventKind {
     CallUnknown,
     CallSkipped,
     Resolved,
+    RaisedAgain,
+    HandedOver,
+    StaffWrote,
+    HandoffEnded,
+    Linked,
+    Unlinked,
     Paused,
     Resumed,
     SignedIn,

@@ -1,7 +1,8 @@
 //! A tool call, from being frozen to its result.
 
 use super::text::{shortened, visible};
-use super::{Approval, CallId, Json, Object, Origin, Run, RunId, sha256};
+use super::{Approval, ApprovalState, CallId, Json, Object, Origin, Run, RunId, sha256};
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -22,12 +23,22 @@ pub struct Call {
     pub first_digest: String,
     /// Identifies the rules that it was routed by.
     pub policy: String,
+    /// What its lookups found when it was proposed or last edited, by their names.
+    pub facts: Object,
+    /// The call that this one follows up, or has joined.
+    pub leader: Option<CallId>,
     pub state: CallState,
     pub attempts: i64,
     /// What the target answered, or why it did not.
     pub result: Option<String>,
     /// Anyone may have written the result.
     pub is_untrusted: bool,
+    /// An earlier attempt may have taken effect.
+    pub is_doubtful: bool,
+    /// It timed out, and a new call has been made in its place.
+    pub was_raised_again: bool,
+    /// How each of its follow-ups ended.
+    pub sequels: IndexMap<String, CallState>,
     pub skipped: Option<SkipReason>,
     /// Absent if the call needs no review.
     pub approval: Option<Approval>,
@@ -50,6 +61,11 @@ impl Call {
             attempts: 0,
             result: None,
             is_untrusted: false,
+            is_doubtful: false,
+            was_raised_again: false,
+            sequels: IndexMap::new(),
+            facts: Object::new(),
+            leader: None,
             skipped: None,
             approval: None,
             created_at: now,
@@ -60,6 +76,31 @@ impl Call {
     /// Whether `new` asks for what this call asked for, before or after an edit.
     pub fn is_same_as(&self, new: &Self) -> bool {
         self.digest == new.digest || self.first_digest == new.digest
+    }
+
+    pub fn is_follow_up(&self) -> bool {
+        self.leader.is_some() && self.skipped != Some(SkipReason::Joined)
+    }
+
+    /// Whether it was approved, or follows a call that has succeeded. Someone then counts on it.
+    pub fn was_sanctioned(&self) -> bool {
+        self.is_follow_up() || self.approval.as_ref().is_some_and(|approval| approval.state == ApprovalState::Approved)
+    }
+
+    /// Each field of each fact under a name such as `order.total`. `is_wanted` gets the two parts.
+    pub fn facts_by_path(&self, is_wanted: impl Fn(&str, &str) -> bool) -> Object {
+        let mut paths = Object::new();
+        for (lookup, fact) in &self.facts {
+            let mut fact = fact.clone();
+            fact.retain_fields(&|field| is_wanted(lookup, field));
+            match fact {
+                Json::Object(fields) => {
+                    paths.extend(fields.into_iter().map(|(field, value)| (format!("{lookup}.{field}"), value)))
+                }
+                whole => drop(paths.insert(lookup.clone(), whole)),
+            }
+        }
+        paths
     }
 
     /// Where on the dashboard it is shown.
@@ -87,9 +128,36 @@ pub struct FrozenCall {
     pub computed: Object,
     /// Identifies the tool's definition, apart from its wording.
     pub definition: String,
+    /// Identifies the business action, for a tool with `unique_by`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
+    /// They run once this one has succeeded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub follow_ups: Vec<FrozenCall>,
+}
+
+/// The name in the label of a fixed value, such as `query customer`.
+pub fn field_name(label: &str) -> &str {
+    label.strip_prefix("query ").or(label.strip_prefix("header ")).unwrap_or(label)
 }
 
 impl FrozenCall {
+    /// Without a definition, it could never start.
+    pub fn unfinished(tool: &str, effect: Effect, parameters: Object) -> Self {
+        let (fixed, computed, target, definition) = Default::default();
+        Self {
+            tool: tool.into(),
+            effect,
+            parameters,
+            fixed,
+            target,
+            computed,
+            definition,
+            action: None,
+            follow_ups: Vec::new(),
+        }
+    }
+
     pub fn digest(&self) -> String {
         sha256(serde_json::to_vec(self).expect("a frozen call is plain data"))
     }
@@ -115,7 +183,7 @@ pub enum Effect {
     Write,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum CallState {
@@ -158,6 +226,19 @@ pub enum SkipReason {
     NoReview,
     /// Without the requester, its review has too few people.
     NoReviewer,
+    /// Its tool needs to know who the user is.
+    Unverified,
+    /// One of its lookups found nothing.
+    NotFound,
+    LookupFailed,
+    /// Just before it was to be sent, its lookups said something else.
+    FactsChanged,
+    /// The same user has made the same request in another conversation, and will be told its outcome here too.
+    Joined,
+    /// Another call for the same action is under way.
+    Duplicate,
+    /// One has succeeded too recently.
+    AlreadyDone,
 }
 
 /// How one attempt ended.
@@ -170,9 +251,26 @@ pub enum Outcome {
     Failed(String),
     /// It may have had an effect.
     Unknown(String),
+    /// It was not sent, because what it was cleared on no longer holds.
+    Withheld(String),
 }
 
-/// What a person says about a call whose outcome is unknown.
+impl Outcome {
+    pub fn text_mut(&mut self) -> &mut String {
+        let (Self::Succeeded(text)
+        | Self::Untrusted(text)
+        | Self::Failed(text)
+        | Self::Unknown(text)
+        | Self::Withheld(text)) = self;
+        text
+    }
+
+    pub fn into_text(mut self) -> String {
+        std::mem::take(self.text_mut())
+    }
+}
+
+/// What a person says about a call whose outcome is unknown. One that failed can be run again too.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, EnumString, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]

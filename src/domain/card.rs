@@ -1,8 +1,9 @@
 //! What a reviewer is shown, before any channel has formatted it.
 
 use super::text::shortened;
-use super::{ApprovalId, ApprovalState, Decision};
-use serde::Serialize;
+use super::{ApprovalId, ApprovalState};
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
 
 /// Every string is plain text with its hidden characters spelled out. Channels only escape it.
 #[derive(Clone, Debug, Serialize)]
@@ -20,13 +21,39 @@ pub struct Card {
     pub is_shortened: bool,
     /// A value is hidden.
     pub is_masked: bool,
+    /// It has been decided, and its call has yet to end.
+    pub is_settling: bool,
+    /// All that could be done if the whole call were shown.
+    pub buttons: Vec<Button>,
     pub labels: CardLabels,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Action {
+    Approve,
+    Reject,
+    Ask,
+    RaiseAgain,
+    Withdraw,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Button {
+    pub action: Action,
+    pub label: String,
+}
+
+/// A button under a notice to the user.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Offer {
+    pub approval: ApprovalId,
+    pub button: Button,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct CardLabels {
-    pub approve: String,
-    pub reject: String,
     pub open: String,
     pub shortened: String,
     pub masked: String,
@@ -51,11 +78,9 @@ impl Card {
         is_masked.then_some(&*labels.masked).or(is_shortened.then_some(&*labels.shortened))
     }
 
-    /// The buttons that vote, with their labels.
-    pub fn choices(&self) -> Vec<(Decision, &str)> {
-        let approve = self.caveat().is_none().then_some((Decision::Approve, &*self.labels.approve));
-        let choices = approve.into_iter().chain([(Decision::Reject, &*self.labels.reject)]);
-        choices.filter(|_| self.state == ApprovalState::Pending).collect()
+    /// The buttons that this copy may have.
+    pub fn choices(&self) -> impl Iterator<Item = &Button> {
+        self.buttons.iter().filter(|button| button.action != Action::Approve || self.caveat().is_none())
     }
 
     /// Cuts the message and each section to `limit` characters.

@@ -1,6 +1,6 @@
 //! What the outbox asks of a channel.
 
-use super::{ApprovalId, CallId, Card, REQUESTER};
+use super::{CallId, Card, HandoffCard, HandoffId, Offer, REQUESTER};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,18 @@ pub trait Channel: Send + Sync {
 
     /// Shows that an answer is on its way, for a few seconds.
     async fn show_typing(&self, _to: &Address) {}
+
+    /// A JPEG.
+    async fn fetch_photo(&self, _id: &str) -> Result<Vec<u8>, SendError> {
+        Err(SendError::refused("This channel has no photos."))
+    }
+}
+
+/// One that a user has sent. Its channel keeps it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Photo {
+    pub channel: String,
+    pub id: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -45,6 +57,16 @@ impl Address {
         format!("{} to {}", self.channel, self.person.as_ref().unwrap_or(&self.to))
     }
 
+    pub fn each_place_once(addresses: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut distinct = Vec::<Self>::new();
+        for address in addresses {
+            if !distinct.iter().any(|other| other.is_same_place(&address)) {
+                distinct.push(address);
+            }
+        }
+        distinct
+    }
+
     /// Whether one card serves both. A requester gets their own, even in the reviewers' group.
     pub fn is_same_place(&self, other: &Self) -> bool {
         let [is_requesters, is_too] = [self, other].map(|address| address.person.as_deref() == Some(REQUESTER));
@@ -62,18 +84,36 @@ pub enum Content {
     Reminder {
         call: CallId,
         until: Timestamp,
+        why: Nudge,
     },
-    /// The word to the user that a request waits.
-    Waiting(String, ApprovalId),
+    Handoff,
+    /// For the thread of a handoff's card at the same address, if that has one.
+    InThread(HandoffId, String),
+    Offering(String, Offer),
     Plain(String),
     Markdown(String),
+}
+
+/// Why reviewers are written to again.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Nudge {
+    Waiting,
+    Edited,
+    Answered,
 }
 
 #[derive(Debug)]
 pub enum Outgoing {
     Card(Box<Card>),
-    /// A text with a button that withdraws the request.
-    Waiting(String, ApprovalId),
+    Handoff(Box<HandoffCard>),
+    /// With the receipt of the card that began the thread.
+    InThread {
+        card: String,
+        text: String,
+    },
+    Offering(String, Offer),
     Plain(String),
     Markdown(String),
 }

@@ -50,6 +50,7 @@ macro_rules! id {
 id!(RunId, "run_");
 id!(CallId, "call_");
 id!(ApprovalId, "apr_");
+id!(HandoffId, "hnd_");
 id!(DeliveryId, "dlv_");
 
 #[derive(Debug, thiserror::Error)]

@@ -59,6 +59,15 @@ impl Json {
         }
     }
 
+    /// Drops the other fields of an object, or of each object in an array.
+    pub fn retain_fields(&mut self, is_kept: &impl Fn(&str) -> bool) {
+        match self {
+            Self::Object(fields) => fields.retain(|name, _| is_kept(name)),
+            Self::Array(items) => items.iter_mut().for_each(|item| item.retain_fields(is_kept)),
+            _ => {}
+        }
+    }
+
     pub fn type_name(&self) -> &'static str {
         match self {
             Self::Null => "null",

@@ -1,6 +1,6 @@
 //! The switches with which an admin stops a tool or an agent.
 
-use super::Call;
+use super::{Call, Origin};
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantNames};
 
@@ -29,6 +29,10 @@ impl Pauses {
     }
 
     pub fn stop(&self, call: &Call) -> bool {
-        self.find(Pausable::Tool, &call.frozen.tool).or(self.find(Pausable::Agent, &call.origin.agent)).is_some()
+        self.stop_tool(&call.frozen.tool, &call.origin)
+    }
+
+    pub fn stop_tool(&self, tool: &str, origin: &Origin) -> bool {
+        self.find(Pausable::Tool, tool).or(self.find(Pausable::Agent, &origin.agent)).is_some()
     }
 }

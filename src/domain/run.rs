@@ -87,11 +87,21 @@ pub enum Input {
     Reset,
     /// Withdraws what the user has pending.
     Cancel,
-    /// A person wants a call sent again whose attempt of this number has no known outcome.
+    /// A person wants a call sent again after the attempt of this number.
     SendAgain {
         call: CallId,
         attempts: i64,
     },
+    /// Makes a call that timed out once more.
+    RaiseAgain(CallId),
+    /// Sends the follow-ups of a call that has succeeded.
+    FollowUp,
+    /// A word from staff, which is the run's output.
+    Staff,
+    /// A word from the service, which is the run's output.
+    Notice,
+    /// A message that became part of the one before it.
+    Gathered,
     Canned(Canned),
 }
 
@@ -108,8 +118,13 @@ impl Input {
         }
     }
 
+    /// What the model is to answer.
     pub fn text(&self) -> Option<&str> {
-        if let Self::Text(text) = self { Some(text) } else { None }
+        match self {
+            Self::Text(text) => Some(text),
+            Self::RaiseAgain(_) => Some("[The request that timed out has been raised again.]"),
+            _ => None,
+        }
     }
 }
 
@@ -122,6 +137,11 @@ pub enum Canned {
     TextOnly,
     SlowDown,
     NotAllowed,
+    Linked,
+    LinkInvalid,
+    LinkSpent,
+    Unlinked,
+    NotLinked,
 }
 
 /// Where a message came from. The server fills in all of it.
@@ -135,12 +155,15 @@ pub struct Origin {
     /// Where answers are pushed. Without it they are read from the run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply_to: Option<Address>,
+    /// Messages that follow each other quickly are one turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gathers: bool,
 }
 
 impl Origin {
     pub fn new(agent: &str, source: String, chat: &str, requester: Requester) -> Self {
         let conversation = ConversationKey::new(agent, &source, chat);
-        Self { agent: agent.to_owned(), source, conversation, requester, reply_to: None }
+        Self { agent: agent.to_owned(), source, conversation, requester, reply_to: None, gathers: false }
     }
 }
 
@@ -151,13 +174,16 @@ pub struct Requester {
     /// Unique across channels.
     pub id: String,
     pub channel: String,
-    /// A client vouched for them, or they are one of the config's people.
+    /// A client vouched for them, they are a linked customer, or they are one of the config's people.
     pub verified: bool,
     /// Their id as the channel or client knows it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub external_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub person: Option<String>,
+    /// Their id at the shop, on whichever channel they write.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub customer: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -165,7 +191,8 @@ pub struct Requester {
 }
 
 impl Requester {
-    pub const FIELDS: [&str; 7] = ["id", "channel", "verified", "external_id", "person", "name", "language"];
+    pub const FIELDS: [&str; 8] =
+        ["id", "channel", "verified", "external_id", "person", "customer", "name", "language"];
 
     /// One of the config's people, under the id that they have in every chat that knows them by name.
     pub fn person(name: String, channel: &str) -> Self {
@@ -178,9 +205,13 @@ impl Requester {
         }
     }
 
-    /// What their limits and cooldown are kept under. A person has one on every channel.
+    /// What their limits and cooldown are kept under. A person or a customer has one on every channel.
     pub fn account(&self) -> String {
-        self.person.as_ref().map_or_else(|| self.id.clone(), |name| format!("person:{name}"))
+        match (&self.person, &self.customer) {
+            (Some(name), _) => format!("person:{name}"),
+            (None, Some(id)) => format!("customer:{id}"),
+            (None, None) => self.id.clone(),
+        }
     }
 
     /// Whether they are in a chat that can ask them to confirm. A client cannot decide, for them or anyone.

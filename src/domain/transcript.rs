@@ -1,6 +1,6 @@
 //! What was said to and by the model. A tool call and its result are one value, so no history can split them.
 
-use super::CallId;
+use super::{CallId, Object};
 use serde::{Deserialize, Serialize};
 
 /// The tool with which the model withdraws a request for the user. It is only offered while one is pending.
@@ -59,12 +59,19 @@ pub struct ToolUse {
     /// Anyone may have written the result.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub untrusted: bool,
-    /// The result says that the outcome is unknown, which a person may have resolved since.
+    /// The result may be overtaken: by a person who resolves or repeats the call, or by the end of one that it joined.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unsettled: bool,
     /// A reviewer's words in the result that are not for the user.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub private: Option<String>,
+}
+
+impl ToolUse {
+    /// In a form that every provider takes.
+    pub fn new_id() -> String {
+        format!("{:09x}", rand::random::<u32>())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -82,6 +89,8 @@ pub struct Recalled {
     pub has_pending: bool,
     /// What the agent has saved about the user, once that has been read.
     pub notes: Option<Vec<String>>,
+    /// What the agent's lookups found, once they have run.
+    pub facts: Option<Object>,
     /// Identifies the model, prompt and tools that the run's signatures are good for.
     pub signed_for: String,
 }

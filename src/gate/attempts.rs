@@ -1,6 +1,6 @@
 //! Recording how an attempt ended, or that nobody saw it end.
 
-use super::{Gate, consequences};
+use super::{Gate, alerts, consequences};
 use crate::approval::{self, Permit};
 use crate::config::Config;
 use crate::domain::{Call, CallState, Input, Outcome};
@@ -8,9 +8,9 @@ use crate::store::{Claim, Tx};
 use anyhow::Result;
 
 pub enum Attempted {
-    Ended(Call),
+    Ended(Box<Call>),
     /// The answer was lost and a repeat is harmless. It has been recorded as started.
-    Again(Permit),
+    Again(Box<Permit>),
 }
 
 impl Gate {
@@ -21,8 +21,8 @@ impl Gate {
             let mut call = call;
             tx.lock(&call.origin.conversation).await?;
             Ok(match settle(tx, &config, &mut call, outcome).await? {
-                Some(permit) => Attempted::Again(permit),
-                None => Attempted::Ended(call),
+                Some(permit) => Attempted::Again(Box::new(permit)),
+                None => Attempted::Ended(Box::new(call)),
             })
         };
         self.store.write(record).await
@@ -41,12 +41,22 @@ pub(super) async fn recover(tx: &mut Tx, config: &Config, claim: &mut Claim) -> 
 /// Starts the attempt that a run was made for, unless that has been done or is no longer wanted.
 pub(super) async fn send_again(tx: &mut Tx, config: &Config, claim: &mut Claim) -> Result<()> {
     let (&Input::SendAgain { attempts, .. }, [call]) = (&claim.run.input, &mut claim.calls[..]) else { return Ok(()) };
+    if is_overtaken(tx, call).await? {
+        return Ok(());
+    }
     if let Some(permit) = approval::send_again(call, attempts, config, &tx.pauses().await?) {
         tx.reopen_call(call.id).await?;
         consequences::save_call(tx, config, call, attempts).await?;
         claim.permits.push(permit);
     }
     Ok(())
+}
+
+/// Holds the action's lock from here on, so that the answer stays true.
+pub(super) async fn is_overtaken(tx: &mut Tx, call: &Call) -> Result<bool> {
+    let Some(action) = &call.frozen.action else { return Ok(false) };
+    tx.lock_counts(vec![action.clone()]).await?;
+    Ok(approval::is_overtaken(call, &tx.calls_for_action(action).await?))
 }
 
 async fn settle(tx: &mut Tx, config: &Config, call: &mut Call, outcome: Outcome) -> Result<Option<Permit>> {
@@ -57,5 +67,6 @@ async fn settle(tx: &mut Tx, config: &Config, call: &mut Call, outcome: Outcome)
         approval::conclude(call, outcome, tx.now());
     }
     consequences::save_call(tx, config, call, attempts).await?;
+    alerts::of_call(tx, config, call).await?;
     Ok(permit)
 }

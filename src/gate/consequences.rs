@@ -1,9 +1,13 @@
-//! What follows from a change of state, in the same transaction: the audit event, the word to the user, the
-//! cards and the alerts.
+//! What follows from a change of state, in the same transaction: the audit event, the word to the user and
+//! the cards.
 
+use super::runs::say;
+use super::{handoffs, sequels};
 use crate::approval::{self, Audience, Routing};
-use crate::config::Config;
-use crate::domain::{Address, ApprovalState, Call, CallState, Content, EventKind, Ground, Object};
+use crate::config::{Config, Trouble};
+use crate::domain::{
+    Address, ApprovalState, Call, CallState, Content, EventKind, FrozenCall, Ground, Input, Nudge, Object, SkipReason,
+};
 use crate::store::Tx;
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
@@ -15,6 +19,10 @@ pub(super) struct AuditedCall<'a> {
     parameters: &'a Object,
     fixed: &'a Object,
     target: &'a str,
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    facts: &'a Object,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    follow_ups: &'a [FrozenCall],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     grounds: &'a [Ground],
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,6 +47,8 @@ impl<'a> AuditedCall<'a> {
             parameters: &frozen.parameters,
             fixed: &frozen.fixed,
             target: &frozen.target,
+            facts: &call.facts,
+            follow_ups: &frozen.follow_ups,
             grounds,
             allowed: None,
             refused_because: call.result.as_deref(),
@@ -78,9 +88,20 @@ pub(super) async fn of_new_call(
     }
     // A requester who gets a card needs no other word.
     if recipients.iter().all(|recipient| Audience::at(recipient) != Audience::Requester) {
-        tell_user(tx, config, call, |notice| Content::Waiting(notice, approval.id)).await?;
+        tell_user(tx, config, call).await?;
     }
     Ok(())
+}
+
+/// Its values were audited with the call that it follows.
+pub(super) fn of_follow_up(tx: &mut Tx, call: &Call) {
+    let first = call.leader.map(String::from).unwrap_or_default();
+    tx.audit(
+        call.id,
+        EventKind::Requested,
+        None,
+        format!("{} after {first}, digest {}", call.frozen.tool, call.digest),
+    );
 }
 
 /// Stores a call that has moved on from attempt number `attempts`.
@@ -119,6 +140,17 @@ pub(super) async fn save_approval(
         CallState::Skipped => save_call(tx, config, call, call.attempts).await?,
         _ => refresh(tx, call).await?,
     }
+    if call.skipped == Some(SkipReason::TimedOut)
+        && (approval::bars_requester(call, config) || call.frozen.answer().is_some())
+    {
+        let summary = config.wording.phrase(
+            "handoff_after_time_out",
+            &[("tool", &call.frozen.tool), ("url", &config.server.link(&call.page()))],
+        );
+        if let Some(notice) = handoffs::on_trouble(tx, config, &call.origin, Trouble::TimedOut, &summary).await? {
+            say(tx, &call.origin, Input::Notice, notice, None).await?;
+        }
+    }
     for newcomer in &newcomers {
         tx.send_card(newcomer, call.id).await?;
     }
@@ -132,11 +164,17 @@ pub(super) fn of_added_reviews(tx: &mut Tx, call: &Call, before: usize) {
     }
 }
 
-pub(super) async fn remind(tx: &mut Tx, config: &Config, call: &Call, recipients: &[Address]) -> Result<()> {
+pub(super) async fn remind(
+    tx: &mut Tx,
+    config: &Config,
+    call: &Call,
+    recipients: &[Address],
+    why: Nudge,
+) -> Result<()> {
     let Some(approval) = call.pending_approval().filter(|_| !recipients.is_empty()) else { return Ok(()) };
     let until = approval::next_reminder(call, config).unwrap_or(approval.expires_at);
     for recipient in recipients {
-        tx.send_unordered(recipient, Content::Reminder { call: call.id, until }).await?;
+        tx.send_unordered(recipient, Content::Reminder { call: call.id, until, why }).await?;
     }
     tx.audit(call.id, EventKind::Reminded, None, Vec::from_iter(recipients.iter().map(Address::label)).join(", "));
     Ok(())
@@ -156,47 +194,28 @@ async fn of_call(tx: &mut Tx, config: &Config, call: &Call) -> Result<()> {
     if call.state == CallState::Running {
         return Ok(());
     }
-    tell_user(tx, config, call, Content::Plain).await?;
-    if call.state == CallState::Unknown {
-        alert(tx, config, call).await?;
-    }
+    tell_user(tx, config, call).await?;
+    sequels::of_ended(tx, config, call).await?;
     refresh(tx, call).await
 }
 
-async fn tell_user(tx: &mut Tx, config: &Config, call: &Call, content: impl FnOnce(String) -> Content) -> Result<()> {
-    match call.origin.reply_to.as_ref().and_then(|user| Some((user, approval::notice_for_user(call, config)?))) {
-        Some((user, notice)) => tx.send(user, content(notice)).await,
-        None => Ok(()),
+async fn tell_user(tx: &mut Tx, config: &Config, call: &Call) -> Result<()> {
+    let Some((user, notice)) =
+        call.origin.reply_to.as_ref().and_then(|user| Some((user, approval::notice_for_user(call, config)?)))
+    else {
+        return Ok(());
+    };
+    match approval::offer_for_user(call, &config.wording) {
+        Some(offer) => tx.send(user, Content::Offering(notice, offer)).await,
+        None => tx.send(user, Content::Plain(notice)).await,
     }
 }
 
 /// Has open chats and cards show the call as it now is.
-async fn refresh(tx: &mut Tx, call: &Call) -> Result<()> {
+pub(super) async fn refresh(tx: &mut Tx, call: &Call) -> Result<()> {
     tx.announce_change(&call.origin.conversation);
     if call.approval.as_ref().is_some_and(|approval| approval.has_cards) {
         tx.refresh_cards(call.id).await?;
     }
     Ok(())
-}
-
-/// Goes wherever reviewers got their cards, or else to the admins. The dashboard shows the call either way.
-async fn alert(tx: &mut Tx, config: &Config, call: &Call) -> Result<()> {
-    let carded = tx.cards_of(call.id).await?.into_iter().map(|card| card.address);
-    let mut recipients: Vec<_> =
-        carded.filter(|address| approval::is_reviewers(address, call, config, tx.now())).collect();
-    if recipients.is_empty() {
-        recipients = admins(config).collect();
-    }
-    let url = config.server.link(&call.page());
-    let text = config.wording.phrase("alert_unknown", &[("tool", &call.frozen.tool), ("url", &url)]);
-    tracing::error!("The outcome of {} ({}) is unknown. Check the target: {url}", call.frozen.tool, call.id);
-    for recipient in &recipients {
-        tx.send_unordered(recipient, Content::Plain(text.clone())).await?;
-    }
-    Ok(())
-}
-
-fn admins(config: &Config) -> impl Iterator<Item = Address> {
-    let admins = config.people.keys().filter(|person| config.is_admin(person));
-    admins.flat_map(|person| config.channels.keys().filter_map(|channel| config.address_of(person, channel)))
 }

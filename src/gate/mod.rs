@@ -1,27 +1,38 @@
 //! The rules of `crate::approval`, applied inside transactions. Every call and every vote passes through here.
 
 mod access;
+mod alerts;
 mod attempts;
 mod consequences;
+mod customers;
+mod facts;
+mod handoffs;
 mod pauses;
 mod proposal;
+mod questions;
+mod raising;
 mod resolutions;
 mod runs;
+mod sequels;
 mod submit;
 mod tending;
 mod votes;
 mod withdrawals;
+mod workbench;
 
 pub use access::{SESSION_LIFETIME, SIGN_IN_LIFETIME};
 pub use attempts::Attempted;
+pub use handoffs::StaffMessage;
 pub use proposal::Proposal;
+pub use questions::keep_photos;
 pub use resolutions::Finding;
 pub use runs::{RunEnd, claim_of};
 
 use crate::approval::Refusal;
 use crate::config::Config;
-use crate::domain::Call;
+use crate::domain::{Address, ApprovalId, Call, Content};
 use crate::store::{Store, Tx};
+use crate::tools::Tools;
 use anyhow::Result;
 use jiff::Timestamp;
 use std::sync::Arc;
@@ -30,6 +41,7 @@ use std::sync::Arc;
 pub struct Gate {
     pub config: Arc<Config>,
     pub store: Store,
+    pub tools: Arc<Tools>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -52,12 +64,42 @@ impl Refused {
         Self { message: refusal.message(call, by, config, now), refusal }
     }
 
-    fn not_found(config: &Config) -> Self {
-        Self { refusal: Refusal::NotFound, message: config.wording.phrase("refused_not_found", &[]) }
+    /// For a refusal that says nothing about a call.
+    fn plainly(refusal: Refusal, config: &Config) -> Self {
+        Self { message: config.wording.phrase(&format!("refused_{}", <&str>::from(&refusal)), &[]), refusal }
     }
 }
 
 impl Gate {
+    pub fn new(config: Arc<Config>, store: Store) -> Self {
+        Self { tools: Arc::new(Tools::new(config.clone(), store.clone())), config, store }
+    }
+
+    /// Queues a text.
+    pub async fn tell(&self, to: Address, text: String) -> Result<()> {
+        self.store.write_first(async move |tx: &mut Tx| tx.send(&to, Content::Plain(text)).await).await
+    }
+
+    /// For what a person does with an approval other than voting. Returns its call as `act` left it.
+    async fn act_on(
+        &self,
+        id: ApprovalId,
+        by: String,
+        act: impl AsyncFnOnce(&mut Tx, &Config, &mut Call, &str) -> Result<Result<(), Refusal>> + Clone + Send + 'static,
+    ) -> Result<Result<Call, Refused>> {
+        let config = self.config.clone();
+        let act = async move |tx: &mut Tx| {
+            tx.lock_approval(id).await?;
+            require_current_config(tx).await?;
+            let Some(mut call) = tx.approval(id).await? else {
+                return Ok(Err(Refused::plainly(Refusal::NotFound, &config)));
+            };
+            let acted = act(tx, &config, &mut call, &by).await?;
+            Ok(acted.map_err(|refusal| Refused::new(refusal, &call, &by, &config, tx.now())).map(|()| call))
+        };
+        self.store.write_first(act).await
+    }
+
     /// Fails with [`Superseded`] if this process may not decide.
     pub async fn check_config(&self) -> Result<()> {
         self.store.write(require_current_config).await

@@ -1,7 +1,7 @@
-//! Recording what a person says about a call whose outcome is unknown.
+//! Recording what a person says about a call whose outcome is unknown, or that has failed.
 
 use super::runs::wake;
-use super::{Gate, Refused, consequences, require_current_config};
+use super::{Gate, Refused, attempts, consequences, require_current_config};
 use crate::approval::{self, Refusal};
 use crate::config::Config;
 use crate::domain::{Call, CallId, EventKind, Input, Object, Resolution, Run};
@@ -23,7 +23,7 @@ impl Gate {
     /// Returns the call as it is afterwards.
     pub async fn resolve(&self, id: CallId, finding: Finding) -> Result<Result<Call, Refused>> {
         let Some(call) = self.store.read().await?.call(id).await? else {
-            return Ok(Err(Refused::not_found(&self.config)));
+            return Ok(Err(Refused::plainly(Refusal::NotFound, &self.config)));
         };
         let (config, conversation) = (self.config.clone(), call.origin.conversation);
         let resolve = async move |tx: &mut Tx| {
@@ -33,7 +33,9 @@ impl Gate {
             let resolved =
                 approval::resolve(&mut call, &finding.by, finding.resolution, &config, &tx.pauses().await?, now);
             let is_current = finding.attempts.is_none_or(|attempts| attempts == call.attempts);
-            if let Err(refusal) = resolved.and(if is_current { Ok(()) } else { Err(Refusal::Resolved) }) {
+            let is_overtaken = finding.resolution == Resolution::RunAgain && attempts::is_overtaken(tx, &call).await?;
+            let obstacle = (!is_current).then_some(Refusal::Resolved).or(is_overtaken.then_some(Refusal::Overtaken));
+            if let Some(refusal) = resolved.err().or(obstacle) {
                 return Ok(Err(Refused::new(refusal, &call, &finding.by, &config, now)));
             }
             carry_out(tx, &config, &call, &finding).await?;

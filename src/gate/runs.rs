@@ -1,9 +1,9 @@
 //! Moving a run between running, waiting and ended, and passing the turn on within its conversation.
 
-use super::{Gate, attempts, consequences, require_current_config};
+use super::{Gate, alerts, attempts, consequences, handoffs, require_current_config};
 use crate::approval::{self, Permit, Start};
-use crate::config::Config;
-use crate::domain::{Call, Content, Pausable, Run, RunId, RunRecord, RunStatus};
+use crate::config::{Config, Trouble};
+use crate::domain::{Call, Content, Input, Object, Origin, Pausable, Run, RunId, RunRecord, RunStatus};
 use crate::store::{Claim, Topic, Tx, Update};
 use anyhow::Result;
 use std::sync::Arc;
@@ -15,6 +15,8 @@ pub enum RunEnd {
     /// The same, once a review has approved it.
     Released(String),
     Paused,
+    /// Staff have the conversation.
+    HandedOver,
     /// One of the service's own phrases.
     Said(String),
     /// The cause is for admins. The user gets an apology.
@@ -31,24 +33,43 @@ impl Gate {
             tx.lock(&run.origin.conversation).await?;
             require_current_config(tx).await?;
             let calls = tx.calls_to_work_on(&run).await?;
-            let mut claim = claim_of(tx, run, calls).await?;
+            let mut claim = claim_of(tx, &config, run, calls).await?;
             start_approved(tx, &config, &mut claim).await?;
             advance(tx, &config, claim).await
         };
         self.store.write(proceed).await
     }
 
+    /// What the run was told when it was claimed may have changed while the model was writing.
     pub async fn end_run(&self, claim: Claim, end: RunEnd) -> Result<()> {
         let (config, record) = (self.config.clone(), RunRecord { run: claim.run, calls: claim.calls });
         let end_run = async move |tx: &mut Tx| {
+            let mut record = record;
             tx.lock(&record.run.origin.conversation).await?;
-            // The newer config may want this answer reviewed, so the server that has it answers instead.
-            if matches!(end, RunEnd::Answered(_)) && !tx.has_current_config().await? {
-                let mut run = Run { status: RunStatus::Queued, ..record.run };
-                run.steps.pop();
-                return tx.save_run(&run).await.map(drop);
+            let is_answer = matches!(end, RunEnd::Answered(_));
+            if !is_answer && !matches!(end, RunEnd::HandedOver) {
+                return finish(tx, &config, record, end).await;
             }
-            finish(tx, &config, record, end).await
+            let handoff = handoffs::open_in(tx, &config, &record.run.origin).await?;
+            let (is_paused, is_current) = (is_paused(tx, &record.run).await?, tx.has_current_config().await?);
+            if is_answer && handoff.is_none() && !is_paused && is_current {
+                return finish(tx, &config, record, end).await;
+            }
+            // The history must not say that the user got an answer that was dropped.
+            record.run.steps.pop_if(|_| is_answer);
+            match handoff {
+                Some(handoff) if record.run.steps.is_empty() => {
+                    handoffs::forward(tx, &config, handoff, &record.run).await?
+                }
+                Some(_) => {}
+                None if is_paused => return finish(tx, &config, record, RunEnd::Paused).await,
+                // Staff have just handed back, or a newer config may want the answer reviewed. It is thought about anew.
+                None => {
+                    tx.save_run(&Run { status: RunStatus::Queued, ..record.run.clone() }).await?;
+                    return wake(tx, &config, Some(record.run.id), None).await;
+                }
+            }
+            finish(tx, &config, record, RunEnd::HandedOver).await
         };
         self.store.write(end_run).await
     }
@@ -76,8 +97,9 @@ impl Gate {
     }
 }
 
-pub async fn claim_of(tx: &mut Tx, run: Run, calls: Vec<Call>) -> Result<Claim> {
-    Ok(Claim { is_paused: is_paused(tx, &run).await?, run, calls, permits: Vec::new() })
+pub async fn claim_of(tx: &mut Tx, config: &Config, run: Run, calls: Vec<Call>) -> Result<Claim> {
+    let is_handed_over = handoffs::open_in(tx, config, &run.origin).await?.is_some();
+    Ok(Claim { is_handed_over, is_paused: is_paused(tx, &run).await?, run, calls, permits: Vec::new() })
 }
 
 async fn is_paused(tx: &mut Tx, run: &Run) -> Result<bool> {
@@ -98,7 +120,7 @@ pub(super) async fn wake(
             Some(calls) => calls,
             None => tx.calls_to_work_on(&run).await?,
         };
-        let mut claim = claim_of(tx, run, calls).await?;
+        let mut claim = claim_of(tx, config, run, calls).await?;
         attempts::recover(tx, config, &mut claim).await?;
         attempts::send_again(tx, config, &mut claim).await?;
         start_approved(tx, config, &mut claim).await?;
@@ -126,7 +148,8 @@ pub(super) async fn start_call(tx: &mut Tx, config: &Config, call: &mut Call) ->
         Start::Started(permit) => Some(*permit),
         Start::Skipped => None,
     };
-    consequences::save_call(tx, config, call, attempts).await.map(|()| permit)
+    consequences::save_call(tx, config, call, attempts).await?;
+    alerts::of_call(tx, config, call).await.map(|()| permit)
 }
 
 fn must_wait(claim: &Claim) -> bool {
@@ -146,18 +169,22 @@ pub(super) async fn advance(tx: &mut Tx, config: &Config, claim: Claim) -> Resul
 pub(super) async fn finish(tx: &mut Tx, config: &Config, mut record: RunRecord, end: RunEnd) -> Result<()> {
     let phrase = |name| Some(config.wording.phrase(name, &[]));
     let (status, output, content): (_, _, fn(String) -> Content) = match end {
-        RunEnd::Answered(_) if is_paused(tx, &record.run).await? => {
-            // It was paused while the model was writing. The history must not say that the user got this.
-            record.run.steps.pop();
-            (RunStatus::Cancelled, phrase("agent_paused"), Content::Plain)
-        }
         RunEnd::Paused => (RunStatus::Cancelled, phrase("agent_paused"), Content::Plain),
         RunEnd::Answered(text) | RunEnd::Released(text) => (RunStatus::Completed, Some(text), Content::Markdown),
         RunEnd::Said(text) => (RunStatus::Completed, Some(text), Content::Plain),
-        RunEnd::Silent => (RunStatus::Completed, None, Content::Plain),
+        RunEnd::Silent | RunEnd::HandedOver => (RunStatus::Completed, None, Content::Plain),
         RunEnd::Failed(cause) => {
             record.run.error = Some(cause);
-            (RunStatus::Failed, phrase("apology"), Content::Plain)
+            let summary = config.wording.phrase("handoff_after_failure", &[]);
+            let handed_over = match record.run.input.text() {
+                Some(_) => handoffs::on_trouble(tx, config, &record.run.origin, Trouble::Failed, &summary).await?,
+                None => None,
+            };
+            (
+                RunStatus::Failed,
+                Some(Vec::from_iter(phrase("apology").into_iter().chain(handed_over)).join(" ")),
+                Content::Plain,
+            )
         }
     };
     if let Some((user, output)) = record.run.origin.reply_to.as_ref().zip(output.clone()) {
@@ -166,6 +193,26 @@ pub(super) async fn finish(tx: &mut Tx, config: &Config, mut record: RunRecord, 
     record.run.output = output;
     let next = rest(tx, record, status).await?;
     wake(tx, config, next, None).await
+}
+
+/// Puts a text into a conversation, as a run that has ended. Returns false if one with this key is there already.
+pub(super) async fn say(
+    tx: &mut Tx,
+    origin: &Origin,
+    input: Input,
+    text: String,
+    dedupe_key: Option<&str>,
+) -> Result<bool> {
+    let (run, queue) =
+        (Run::new(origin.clone(), input, Object::new(), tx.now()), tx.queue_of(&origin.conversation).await?);
+    if !tx.insert_run(&run, &queue, dedupe_key).await? {
+        return Ok(false);
+    }
+    if let Some(user) = &origin.reply_to {
+        tx.send(user, Content::Plain(text.clone())).await?;
+    }
+    let record = RunRecord { run: Run { output: Some(text), ..run }, calls: Vec::new() };
+    rest(tx, record, RunStatus::Completed).await.map(|_| true)
 }
 
 /// Lets go of a run that waits or has ended, and tells whoever is watching. Returns the run that is next in line.

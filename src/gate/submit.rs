@@ -1,14 +1,17 @@
 //! Recording the calls of one step: each is started, parked or turned back, in one transaction.
 
-use super::proposal::Proposed;
 use super::runs::{advance, claim_of, start_call};
-use super::{Gate, Proposal, consequences, require_current_config, withdrawals};
+use super::workbench::Proposed;
+use super::{Gate, Proposal, consequences, handoffs, require_current_config, withdrawals};
 use crate::approval::{self, Circumstances};
 use crate::config::Config;
-use crate::domain::{Call, CallId, CallState, Origin, SkipReason};
+use crate::domain::{Approval, Call, CallId, CallState, Input, Json, Origin, SkipReason};
 use crate::store::{Claim, Tx};
 use anyhow::{Context, Result};
+use std::time::Duration;
 
+/// A photo that was sent this long before a request belongs to it.
+const PHOTOS_COUNT_FOR: Duration = Duration::from_secs(3600);
 const ALREADY_PENDING: &str = "PENDING: this very call is already waiting for a reviewer, and the user will be told \
                                the outcome. It was not made a second time.";
 
@@ -20,7 +23,7 @@ impl Gate {
             tx.lock(&run.origin.conversation).await?;
             tx.lock_counts(counts_used(&proposals, &run.origin, &config)).await?;
             require_current_config(tx).await?;
-            let mut claim = claim_of(tx, run, calls).await?;
+            let mut claim = claim_of(tx, &config, run, calls).await?;
             for (index, proposal) in proposals.into_iter().enumerate() {
                 let admitted = match proposal {
                     Ok(Proposal::Call(proposed)) => admit(tx, &config, &mut claim, *proposed).await?,
@@ -40,13 +43,14 @@ impl Gate {
     }
 }
 
-/// The counts that other conversations add to as well: allowances, and the user's pending approvals.
+/// The counts that other conversations add to as well: allowances, actions, and the user's pending approvals.
 fn counts_used(proposals: &[Result<Proposal, String>], origin: &Origin, config: &Config) -> Vec<String> {
     let is_limited = config.agents.get(&origin.agent).is_some_and(|agent| agent.limits.is_some());
     let mut counts = Vec::new();
     for proposal in proposals {
         let Ok(Proposal::Call(proposed)) = proposal else { continue };
         counts.extend(proposed.routing.draws.iter().flatten().map(|draw| draw.account.clone()));
+        counts.extend(proposed.frozen.action.clone());
         if is_limited && !proposed.routing.is_free(proposed.frozen.effect) {
             counts.push(format!("pending for {}", origin.requester.account()));
         }
@@ -56,7 +60,7 @@ fn counts_used(proposals: &[Result<Proposal, String>], origin: &Origin, config: 
 
 /// Records one call, or gives what the model is told instead.
 async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposed: Proposed) -> Result<Result<CallId, String>> {
-    let mut call = Call::new(&claim.run, proposed.frozen.clone(), tx.now());
+    let mut call = Call { facts: proposed.facts.clone(), ..Call::new(&claim.run, proposed.frozen.clone(), tx.now()) };
     // The model was told not to repeat these. If it does, it hears the same again.
     let is_closed =
         |earlier: &&Call| earlier.is_same_as(&call) && matches!(earlier.state, CallState::Skipped | CallState::Unknown);
@@ -68,7 +72,21 @@ async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposed: Propos
         true => Circumstances { pauses: tx.pauses().await?, ..Circumstances::default() },
         false => circumstances_of(tx, config, claim, &call, &proposed).await?,
     };
+    let is_parked_here = |other: &Call| {
+        other.state == CallState::Waiting
+            && other.origin.conversation == call.origin.conversation
+            && other.is_same_as(&call)
+    };
+    if circumstances.same_action.iter().any(is_parked_here) {
+        return Ok(Err(ALREADY_PENDING.into()));
+    }
     approval::admit(&mut call, &proposed.routing, &circumstances, config);
+    // If the call that it would join has just ended, nobody would pass the outcome on.
+    if let Some(first) = call.leader
+        && !tx.hold_open(first).await?
+    {
+        (call.leader, call.skipped) = (None, Some(SkipReason::Duplicate));
+    }
     let recipients = approval::recipients(&call, config, call.created_at);
     if let Some(approval) = &mut call.approval {
         (approval.message, approval.has_cards) = (proposed.message_of(&approval.reviews), !recipients.is_empty());
@@ -80,6 +98,11 @@ async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposed: Propos
     if let Some(permit) = start_call(tx, config, &mut call).await? {
         for draw in proposed.routing.draws.iter().flatten() {
             tx.insert_draw(draw, &call).await?;
+        }
+        if config.handoff(&call.frozen.tool).is_some() {
+            let summary = call.frozen.parameters.values().map(Json::text).collect::<String>();
+            handoffs::open(tx, config, &call.frozen.tool, &call.origin, &summary).await?;
+            claim.is_handed_over = true;
         }
         claim.permits.push(permit);
     }
@@ -102,6 +125,23 @@ async fn circumstances_of(
             |earlier: &&Call| matches!(earlier.skipped, Some(SkipReason::Rejected | SkipReason::TimedOut));
         let in_this_run = || claim.calls.iter().rfind(was_refused).cloned();
         circumstances.refused = tx.refused_since(call, now - agent.cooldown).await?.or_else(in_this_run);
+    }
+    // What needed a review once needs one again, however long ago it timed out.
+    if let (None, &Input::RaiseAgain(timed_out)) = (&circumstances.refused, &claim.run.input) {
+        circumstances.refused = tx.call(timed_out).await?;
+    }
+    if let Some(action) = &call.frozen.action {
+        circumstances.same_action = tx.calls_for_action(action).await?;
+    }
+    if call.origin.reply_to.is_some() {
+        let asked_at = circumstances
+            .refused
+            .as_ref()
+            .filter(|_| matches!(claim.run.input, Input::RaiseAgain(_)))
+            .map_or(now, |first| first.created_at);
+        circumstances.photos = tx
+            .photos_since(&call.origin.conversation, asked_at - PHOTOS_COUNT_FOR, Approval::MOST_PHOTOS as i64)
+            .await?;
     }
     for draw in proposed.routing.draws.iter().flatten() {
         let allowance = &config.allowances[&draw.allowance];

@@ -5,7 +5,7 @@ use super::votes::find;
 use super::{Gate, consequences, require_current_config};
 use crate::approval::{self, Audience};
 use crate::config::Config;
-use crate::domain::{ApprovalId, Call, EventKind, Object};
+use crate::domain::{ApprovalId, Call, EventKind, Nudge, Object};
 use crate::store::Tx;
 use anyhow::{Context, Result};
 
@@ -74,5 +74,5 @@ async fn nudge(tx: &mut Tx, config: &Config, call: &mut Call) -> Result<()> {
     // Those who join by escalation may have no address but the reviewers' channel.
     asked_before
         .retain(|address| due.is_reminder || (!due.escalated.is_empty() && Audience::at(address) == Audience::Shared));
-    consequences::remind(tx, config, call, &asked_before).await
+    consequences::remind(tx, config, call, &asked_before, Nudge::Waiting).await
 }

@@ -5,7 +5,7 @@ use super::runs::wake;
 use super::{Gate, Refused, require_current_config};
 use crate::approval::{self, Ballot, Refusal, Revision};
 use crate::config::Config;
-use crate::domain::{ApprovalId, Call, Content, EventKind, REQUESTER};
+use crate::domain::{ApprovalId, Call, EventKind, Nudge, REQUESTER};
 use crate::store::Tx;
 use anyhow::Result;
 use serde_json::json;
@@ -21,11 +21,7 @@ impl Gate {
             let vote = async move |tx: &mut Tx| {
                 tx.lock_approval(id).await?;
                 require_current_config(tx).await?;
-                let answer = count(tx, &config, id, &ballot, revision.as_ref()).await?;
-                if let (Some(Err(refused)), Some(voter)) = (&answer, &ballot.answer_to) {
-                    tx.send(voter, Content::Plain(refused.message.clone())).await?;
-                }
-                Ok(answer)
+                count(tx, &config, id, &ballot, revision.as_ref()).await
             };
             match self.store.write_first(vote).await? {
                 Some(answer) => return Ok(answer),
@@ -55,7 +51,7 @@ async fn count(
     revision: Option<&Result<Revision, String>>,
 ) -> Result<Option<Answer>> {
     let (mut calls, now) = (tx.calls_beside(id).await?, tx.now());
-    let Some(call) = find(&mut calls, id) else { return Ok(Some(Err(Refused::not_found(config)))) };
+    let Some(call) = find(&mut calls, id) else { return Ok(Some(Err(Refused::plainly(Refusal::NotFound, config)))) };
 
     // The deadline holds even if no timer has run since it passed.
     let has_lapsed = approval::lapse(call, config, now);
@@ -103,7 +99,7 @@ async fn record(tx: &mut Tx, config: &Config, call: &mut Call, ballot: &Ballot, 
     let still_wanted = consequences::save_approval(tx, config, call, Some(&by)).await?;
     // A card that changes does so in silence.
     if edited.is_some() {
-        consequences::remind(tx, config, call, &still_wanted).await?;
+        consequences::remind(tx, config, call, &still_wanted, Nudge::Edited).await?;
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The ways in which a user takes back what is pending: a button, `/cancel`, `/reset`, or telling the agent.
 
 use super::runs::{finish, rest};
-use super::{Gate, Refused, RunEnd, consequences};
+use super::{Gate, Refused, RunEnd, consequences, handoffs};
 use crate::approval::{self, Refusal};
 use crate::config::Config;
 use crate::domain::{ApprovalId, Call, CallId, Origin, REQUESTER, Run, RunId, RunRecord, RunStatus};
@@ -19,7 +19,7 @@ impl Gate {
         let withdraw = async move |tx: &mut Tx| {
             tx.lock_approval(id).await?;
             let Some(call) = tx.approval(id).await?.filter(|call| is_theirs(&call.origin)) else {
-                return Ok(Err(Refused::not_found(&config)));
+                return Ok(Err(Refused::plainly(Refusal::NotFound, &config)));
             };
             let withdrawn = withdraw_from(tx, &config, call.run_id, |other| other.id == call.id).await?.pop();
             Ok(withdrawn.ok_or_else(|| Refused::new(Refusal::Ended, &call, REQUESTER, &config, tx.now())))
@@ -56,6 +56,8 @@ impl Gate {
                 let unseen = withdrawn.iter().filter(|call| call.origin.reply_to.is_none());
                 said.extend(unseen.filter_map(|call| approval::notice_for_user(call, &config)));
             }
+            handoffs::cancel_in(tx, &config, &reset.origin.conversation).await?;
+            tx.forget_photos(&reset.origin.conversation, reset.created_at).await?;
             said.push(config.wording.phrase("reset", &[]));
             let done = RunEnd::Said(said.join("\n"));
             finish(tx, &config, RunRecord { run: reset, calls: Vec::new() }, done).await

@@ -2,7 +2,7 @@
 
 use super::db::{Query, Row, json, params};
 use super::{Db, Tx, Visibility};
-use crate::domain::{Call, CallId, ConversationKey, Input, Run, RunId};
+use crate::domain::{Call, CallId, ConversationKey, Input, Origin, Run, RunId};
 use anyhow::Result;
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
@@ -12,7 +12,7 @@ macro_rules! select_calls {
     ($rest:literal) => {
         concat!(
             "SELECT calls.id, run_id, digest, first_digest, policy, calls.state, attempts, untrusted, skipped, created_at, ended_at,
-                    origin, frozen, result, record ",
+                    origin, frozen, facts, leader, doubtful, raised_again, sequels, result, record ",
             $rest
         )
     };
@@ -28,6 +28,11 @@ pub(super) fn read(row: &Row) -> Result<Call> {
         digest: row.parsed("digest")?,
         first_digest: row.parsed("first_digest")?,
         policy: row.parsed("policy")?,
+        facts: row.json("facts")?,
+        leader: row.maybe_parsed("leader")?,
+        is_doubtful: row.integer("doubtful")? == 1,
+        was_raised_again: row.integer("raised_again")? == 1,
+        sequels: row.json("sequels")?,
         state: row.parsed("state")?,
         attempts: row.integer("attempts")?,
         result: row.json("result")?,
@@ -61,8 +66,33 @@ impl Db {
     }
 
     pub async fn runs_with_waiting_calls(&mut self, conversation: &ConversationKey) -> Result<Vec<RunId>> {
-        let sql = "SELECT DISTINCT run_id FROM calls WHERE conversation = $1 AND state = 'waiting' ORDER BY run_id";
+        let sql = "SELECT DISTINCT run_id FROM calls WHERE conversation = $1 AND state = 'waiting' AND leader IS NULL
+                   ORDER BY run_id";
         self.all(sql, params![conversation], |row| row.parsed("run_id")).await
+    }
+
+    /// The latest calls for an action that reached a reviewer or the target. One that is under way comes first,
+    /// then successes and then rejections, however old.
+    pub async fn calls_for_action(&mut self, action: &str) -> Result<Vec<Call>> {
+        let sql = select_calls!(
+            "FROM calls LEFT JOIN approvals ON approvals.id = approval_id
+             WHERE action = $1 AND (skipped IS NULL OR skipped IN ('rejected', 'timed_out'))
+             ORDER BY calls.state IN ('waiting', 'running', 'unknown') DESC, calls.state = 'succeeded' DESC,
+                      skipped IS NOT NULL AND skipped = 'rejected' DESC, ended_at DESC LIMIT 5"
+        );
+        self.all(sql, params![action], read).await
+    }
+
+    /// The newest approved calls and follow-ups that have failed.
+    pub async fn failed_calls(&mut self, visibility: &Visibility, since: Timestamp, limit: u32) -> Result<Vec<Call>> {
+        let mut query = Query::new(select_calls!(
+            "FROM calls LEFT JOIN approvals ON approvals.id = approval_id
+             WHERE calls.state = 'failed' AND (approval_id IS NOT NULL OR leader IS NOT NULL)"
+        ));
+        visibility.narrow(&mut query);
+        query.add("AND ended_at > ?", params![since]);
+        query.add("ORDER BY ended_at DESC LIMIT ?", params![i64::from(limit)]);
+        self.all(AssertSqlSafe(query.sql), query.params, read).await
     }
 
     /// The newest calls whose outcome nobody knows.
@@ -82,9 +112,10 @@ impl Tx {
     pub async fn insert_call(&mut self, call: &Call, approval_due_at: Option<Timestamp>) -> Result<bool> {
         let sql =
             "INSERT INTO calls (id, run_id, conversation, approval_id, digest, state, attempts, skipped, created_at,
-                                      ended_at, origin, frozen, result, untrusted, policy, first_digest)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $5)
-                   ON CONFLICT (conversation, first_digest) WHERE state = 'waiting' DO NOTHING";
+                                      ended_at, origin, frozen, result, untrusted, policy,
+                                action, leader, facts, first_digest, doubtful, raised_again, sequels)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $5, 0, 0, '{}')
+                   ON CONFLICT (conversation, first_digest) WHERE state = 'waiting' AND leader IS NULL DO NOTHING";
         let params = params![
             call.id,
             call.run_id,
@@ -101,6 +132,9 @@ impl Tx {
             call.result.as_ref().map(json),
             call.is_untrusted,
             call.policy.as_str(),
+            call.frozen.action.as_deref(),
+            call.leader,
+            json(&call.facts),
         ];
         let is_new = self.execute(sql, params).await? == 1;
         if let Some(approval) = call.approval.as_ref().filter(|_| is_new) {
@@ -111,9 +145,9 @@ impl Tx {
 
     /// Stores a call's new state, if its latest attempt is still number `attempts` and has no certain outcome.
     pub async fn update_call(&mut self, call: &Call, attempts: i64) -> Result<bool> {
-        let sql = "UPDATE calls SET state = $3, attempts = $4, skipped = $5, ended_at = $6, result = $7, untrusted = $8
+        let sql = "UPDATE calls SET state = $3, attempts = $4, skipped = $5, ended_at = $6, result = $7, untrusted = $8, doubtful = $9
                    WHERE id = $1 AND attempts = $2 AND (state IN ('waiting', 'running')
-                                                        OR state = 'unknown' AND $3 IN ('succeeded', 'failed'))";
+                                                        OR state = 'unknown' AND $3 IN ('succeeded', 'failed', 'skipped'))";
         let params = params![
             call.id,
             attempts,
@@ -123,21 +157,46 @@ impl Tx {
             call.ended_at,
             call.result.as_ref().map(json),
             call.is_untrusted,
+            call.is_doubtful,
         ];
         Ok(self.execute(sql, params).await? == 1)
     }
 
     /// Stores an edit or a new routing.
     pub async fn update_frozen(&mut self, call: &Call) -> Result<()> {
-        let sql = "UPDATE calls SET frozen = $2, digest = $3, policy = $4 WHERE id = $1 AND state = 'waiting'";
-        self.execute(sql, params![call.id, json(&call.frozen), call.digest.as_str(), call.policy.as_str()])
-            .await
-            .map(drop)
+        let sql =
+            "UPDATE calls SET frozen = $2, digest = $3, policy = $4, facts = $5 WHERE id = $1 AND state = 'waiting'";
+        self.execute(
+            sql,
+            params![call.id, json(&call.frozen), call.digest.as_str(), call.policy.as_str(), json(&call.facts)],
+        )
+        .await
+        .map(drop)
     }
 
-    /// Lets [`Tx::update_call`] start another attempt at a call that is unknown.
+    /// Stores what has happened since a call ended.
+    pub async fn update_aftermath(&mut self, call: &Call) -> Result<()> {
+        let sql = "UPDATE calls SET sequels = $2, raised_again = $3 WHERE id = $1";
+        self.execute(sql, params![call.id, json(&call.sequels), call.was_raised_again]).await.map(drop)
+    }
+
+    /// Keeps a call of another conversation from ending until this transaction has. Returns false if it has ended.
+    pub async fn hold_open(&mut self, id: CallId) -> Result<bool> {
+        let sql = "UPDATE calls SET attempts = attempts WHERE id = $1 AND state IN ('waiting', 'running')";
+        Ok(self.execute(sql, params![id]).await? == 1)
+    }
+
+    /// Returns where the calls that joined `first` came from.
+    pub async fn set_result_of_joined(&mut self, first: CallId, notice: &str) -> Result<Vec<Origin>> {
+        let sql =
+            "UPDATE calls SET result = $2, ended_at = $3 WHERE leader = $1 AND skipped = 'joined' RETURNING origin";
+        let now = self.now();
+        self.all(sql, params![first, json(&notice), now], |row| row.json("origin")).await
+    }
+
+    /// Lets [`Tx::update_call`] start another attempt at a call that is unknown or has failed.
     pub async fn reopen_call(&mut self, id: CallId) -> Result<()> {
-        self.execute("UPDATE calls SET state = 'running' WHERE id = $1 AND state = 'unknown'", params![id])
+        self.execute("UPDATE calls SET state = 'running' WHERE id = $1 AND state IN ('unknown', 'failed')", params![id])
             .await
             .map(drop)
     }

@@ -1,6 +1,6 @@
 //! One connection to either database. Statements use only text and 64-bit integers, on which the two agree.
 
-use crate::domain::{ApprovalId, CallId, ConversationKey, DeliveryId, RunId};
+use crate::domain::{ApprovalId, CallId, ConversationKey, DeliveryId, HandoffId, RunId};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -175,6 +175,7 @@ macro_rules! into_param {
 into_param!(Integer: i64 => i64::from, bool => i64::from, Timestamp => Timestamp::as_microsecond);
 into_param!(Text: String => String::from, &str => String::from, &ConversationKey => |key| key.as_str().into());
 into_param!(Text: RunId => String::from, CallId => String::from, ApprovalId => String::from, DeliveryId => String::from);
+into_param!(Text: HandoffId => String::from);
 
 pub(super) enum Row {
     Sqlite(SqliteRow),

@@ -1,8 +1,8 @@
 //! The outbox.
 
-use super::db::{Row, json, params};
+use super::db::{Param, Row, json, params};
 use super::{Db, LEASE, Topic, Tx, Update};
-use crate::domain::{Address, CallId, Content, DeliveryId};
+use crate::domain::{Address, CallId, Content, DeliveryId, HandoffId};
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -16,6 +16,8 @@ pub struct Delivery {
     pub content: Content,
     /// The call whose card this is.
     pub call_id: Option<CallId>,
+    /// The handoff whose card this is.
+    pub handoff_id: Option<HandoffId>,
     pub state: DeliveryState,
     version: i64,
     fence: i64,
@@ -44,6 +46,7 @@ fn read(row: &Row) -> Result<Delivery> {
         address: row.json("address")?,
         content: row.json("content")?,
         call_id: row.maybe_parsed("call_id")?,
+        handoff_id: row.maybe_parsed("handoff_id")?,
         state: row.parsed("state")?,
         version: row.integer("version")?,
         fence: row.integer("fence")?,
@@ -60,6 +63,15 @@ impl Db {
         self.all("SELECT * FROM deliveries WHERE call_id = $1 ORDER BY id", params![call], read).await
     }
 
+    pub async fn cards_of_handoff(&mut self, handoff: HandoffId) -> Result<Vec<Delivery>> {
+        self.all("SELECT * FROM deliveries WHERE handoff_id = $1 ORDER BY id", params![handoff], read).await
+    }
+
+    pub async fn handoff_with_card(&mut self, channel: &str, receipt: &str) -> Result<Option<HandoffId>> {
+        let sql = "SELECT handoff_id FROM deliveries WHERE handoff_id IS NOT NULL AND receipt = $2 AND channel = $1";
+        self.one(sql, params![channel, json(&receipt)], |row| row.parsed("handoff_id")).await
+    }
+
     /// The newest deliveries whose latest attempt failed: those still being tried, and those queued after `since`.
     pub async fn failing_deliveries(&mut self, since: Timestamp, limit: i64) -> Result<Vec<Delivery>> {
         let sql = "SELECT * FROM deliveries WHERE error IS NOT NULL AND (state <> 'failed' OR queued_at > $1)
@@ -72,16 +84,23 @@ impl Tx {
     /// Queues a text. Texts to one chat arrive in the order in which they were queued.
     pub async fn send(&mut self, to: &Address, content: Content) -> Result<()> {
         let lane = json(&(&to.channel, &to.to, &to.thread));
-        self.insert_delivery(to, content, Some(lane), None).await
+        self.insert_delivery(to, content, Some(lane), (None, None)).await
     }
 
     /// Queues something that keeps no place in line, so that thousands can be due at once.
     pub async fn send_unordered(&mut self, to: &Address, content: Content) -> Result<()> {
-        self.insert_delivery(to, content, None, None).await
+        self.insert_delivery(to, content, None, (None, None)).await
     }
 
     pub async fn send_card(&mut self, to: &Address, call: CallId) -> Result<()> {
-        self.insert_delivery(to, Content::Card, None, Some(call)).await
+        self.insert_delivery(to, Content::Card, None, (Some(call), None)).await
+    }
+
+    /// Queues a handoff's card, or a message for its thread, which must not overtake it.
+    pub async fn send_about_handoff(&mut self, to: &Address, handoff: HandoffId, content: Content) -> Result<()> {
+        let (lane, card_of) =
+            (json(&(&to.channel, &to.to, handoff)), matches!(content, Content::Handoff).then_some(handoff));
+        self.insert_delivery(to, content, Some(lane), (None, card_of)).await
     }
 
     async fn insert_delivery(
@@ -89,25 +108,43 @@ impl Tx {
         to: &Address,
         content: Content,
         lane: Option<String>,
-        call: Option<CallId>,
+        (call, handoff): (Option<CallId>, Option<HandoffId>),
     ) -> Result<()> {
         let sql =
             "INSERT INTO deliveries (id, channel, lane, call_id, state, version, fence, failures, due_at, queued_at,
-                                           address, content)
-                   VALUES ($1, $2, COALESCE($3, $1), $4, 'pending', 0, 0, 0, $5, $5, $6, $7)";
-        let params =
-            params![DeliveryId::generate(), to.channel.as_str(), lane, call, self.now(), json(to), json(&content)];
+                                           address, content, handoff_id)
+                   VALUES ($1, $2, COALESCE($3, $1), $4, 'pending', 0, 0, 0, $5, $5, $6, $7, $8)";
+        let params = params![
+            DeliveryId::generate(),
+            to.channel.as_str(),
+            lane,
+            call,
+            self.now(),
+            json(to),
+            json(&content),
+            handoff
+        ];
         self.announce(Topic::Outbox(to.channel.clone()), Update::Changed);
         self.execute(sql, params).await.map(drop)
     }
 
-    /// Has every card of a call written again. One that is being sent or is backing off keeps its time.
     pub async fn refresh_cards(&mut self, call: CallId) -> Result<()> {
-        let sql = "UPDATE deliveries SET version = version + 1, state = 'pending', queued_at = $2,
-                                         due_at = CASE state WHEN 'pending' THEN due_at ELSE $2 END
-                   WHERE call_id = $1 RETURNING channel";
+        self.refresh("call_id", call.into()).await
+    }
+
+    pub async fn refresh_handoff_cards(&mut self, handoff: HandoffId) -> Result<()> {
+        self.refresh("handoff_id", handoff.into()).await
+    }
+
+    /// Has cards written again. One that is being sent or is backing off keeps its time.
+    async fn refresh(&mut self, column: &'static str, subject: Param) -> Result<()> {
+        let sql = AssertSqlSafe(format!(
+            "UPDATE deliveries SET version = version + 1, state = 'pending', queued_at = $2,
+                                   due_at = CASE state WHEN 'pending' THEN due_at ELSE $2 END
+             WHERE {column} = $1 RETURNING channel"
+        ));
         let now = self.now();
-        for channel in self.all(sql, params![call, now], |row| row.parsed("channel")).await? {
+        for channel in self.all(sql, vec![subject, now.into()], |row| row.parsed("channel")).await? {
             self.announce(Topic::Outbox(channel), Update::Changed);
         }
         Ok(())

@@ -17,6 +17,8 @@ pub struct Claim {
     pub permits: Vec<Permit>,
     /// An admin has paused the run's agent.
     pub is_paused: bool,
+    /// Staff have the conversation, so the agent is silent.
+    pub is_handed_over: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

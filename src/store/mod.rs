@@ -4,13 +4,16 @@
 
 mod approvals;
 mod calls;
+mod customers;
 mod db;
 mod deliveries;
 mod draws;
 mod events;
+mod handoffs;
 mod live;
 mod notes;
 mod open;
+mod photos;
 mod runs;
 mod settings;
 mod tokens;

@@ -3,7 +3,7 @@
 use super::db::{Row, json, params};
 use super::{Db, Tx};
 use crate::domain::{ConversationKey, Input, Run, RunId, RunRecord, RunStatus};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use std::time::Duration;
 
@@ -79,6 +79,14 @@ impl Db {
         Ok(runs.split_off(reset.unwrap_or(0)))
     }
 
+    /// The runs that are queued after one in its conversation, in order.
+    pub async fn queued_behind(&mut self, run: &Run) -> Result<Vec<Run>> {
+        let sql = "SELECT * FROM runs WHERE conversation = $1 AND ended_at IS NULL AND status = 'queued'
+                                      AND position > (SELECT position FROM runs WHERE id = $2)
+                   ORDER BY position LIMIT 50";
+        self.all(sql, params![&run.origin.conversation, run.id], read).await
+    }
+
     /// Runs whose worker has gone silent, and queued ones whose turn it is.
     pub async fn due_runs(&mut self, now: Timestamp, limit: i64) -> Result<Vec<Run>> {
         let sql = concat!(
@@ -109,7 +117,7 @@ impl Tx {
                                      created_at, origin, input, context, steps)
                    VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8, $9, $10, $11, $12, '[]')
                    ON CONFLICT (dedupe_key) WHERE dedupe_key IS NOT NULL DO NOTHING";
-        let remembered = matches!(run.input, Input::Text(_) | Input::Reset);
+        let remembered = matches!(run.input, Input::Text(_) | Input::RaiseAgain(_) | Input::Staff | Input::Reset);
         let params = params![
             run.id,
             &run.origin.conversation,
@@ -185,6 +193,19 @@ impl Tx {
         ];
         let saved = self.one(sql, params, |row| row.maybe_parsed("next_id")).await?;
         saved.with_context(|| format!("another worker has taken over {}", run.id))
+    }
+
+    /// Gives a claimed run a new text, and ends the queued runs whose messages are now in it.
+    pub async fn merge_runs(&mut self, run: &Run, text: &str, merged: &[Run]) -> Result<()> {
+        let sql = "UPDATE runs SET input = $3 WHERE id = $1 AND fence = $2 AND status = 'running'";
+        let is_ours = self.execute(sql, params![run.id, run.fence, json(&Input::Text(text.into()))]).await? == 1;
+        ensure!(is_ours, "another worker has taken over {}", run.id);
+        for run in merged {
+            let sql = "UPDATE runs SET status = 'completed', due_at = NULL, ended_at = $2, remembered = 0, input = $3 WHERE id = $1";
+            let now = self.now();
+            self.execute(sql, params![run.id, now, json(&Input::Gathered)]).await?;
+        }
+        Ok(())
     }
 
     /// Keeps the open runs that arrived before `reset` out of the history, and returns them.

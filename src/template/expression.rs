@@ -53,6 +53,16 @@ impl Expression {
         })
     }
 
+    /// Errs toward yes: the name may be in a string.
+    pub fn mentions(&self, name: &str) -> bool {
+        self.source.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).any(|word| word == name)
+    }
+
+    /// Whether it would fail for a user who is no customer.
+    pub fn needs_customer(&self) -> bool {
+        self.fields_read("$user").any(|field| field == "customer") && !self.source.contains("in $user")
+    }
+
     /// Whether one of our values is followed by a single `=`.
     pub fn assigns(&self) -> bool {
         let after_path =
@@ -62,10 +72,13 @@ impl Expression {
         followers.any(|rest| rest.starts_with('=') && !rest.starts_with("=="))
     }
 
-    /// The name that this fails on, if it does so before it reads any of ours.
-    pub fn undefined_name(&self) -> Option<String> {
+    /// The name that this fails on, if it does so before it reads any of ours or of `lookups`.
+    pub fn undefined_name(&self, lookups: &[String]) -> Option<String> {
         let cause = js::constant(&self.source).err()?;
-        cause.strip_suffix(" is not defined").filter(|name| !name.starts_with('$')).map(Into::into)
+        cause
+            .strip_suffix(" is not defined")
+            .filter(|name| !name.starts_with('$') && !lookups.iter().any(|lookup| lookup == name))
+            .map(Into::into)
     }
 
     /// `value` is what this gave. Nothing but `true` and `false` will do.

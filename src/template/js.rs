@@ -26,6 +26,11 @@ impl Scope {
             .with("$now", &now)
     }
 
+    pub fn with_each(mut self, values: &Object) -> Self {
+        self.0.extend(values.clone());
+        self
+    }
+
     /// A value that is nested too deeply is left out, so that reading it is an error.
     pub fn with(mut self, name: &str, value: &impl Serialize) -> Self {
         if let Ok(value) = Json::of(value) {

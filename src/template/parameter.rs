@@ -35,6 +35,10 @@ impl ParameterType {
 }
 
 impl Parameter {
+    pub fn is_just_a_key(&self) -> bool {
+        self.description.is_empty() && self.kind == ParameterType::String && self.default.is_none()
+    }
+
     pub(super) fn from_arguments(arguments: &[Json]) -> Result<Self, String> {
         let text = |index: usize| match arguments.get(index) {
             Some(Json::String(text)) => Ok(text.as_str()),

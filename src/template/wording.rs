@@ -127,6 +127,8 @@ fn sample_card() -> Card {
         url: "SAMPLELINK".into(),
         is_shortened: false,
         is_masked: false,
+        is_settling: false,
+        buttons: Vec::new(),
         labels: CardLabels::default(),
     }
 }

@@ -3,7 +3,7 @@
 use super::{LARGEST_RESULT, add_fixed};
 use crate::config::{HttpTool, Tool};
 use crate::domain::text::url_encoded;
-use crate::domain::{Call, Effect, Json, Object, Outcome};
+use crate::domain::{Call, CallId, Effect, Json, Object, Outcome};
 use crate::template::{Part, Shape, Template, Values};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Response, StatusCode};
@@ -96,7 +96,7 @@ impl Client {
         // A page in answer to a write is the target's own.
         let (timeout, distrusts_pages) =
             (settings.timeout, settings.untrusted.is_none() && settings.effect() == Effect::Read);
-        let request = match self.request(tool, values, call) {
+        let request = match self.request(tool, values, (call.frozen.effect == Effect::Write).then_some(call.id)) {
             Ok(request) => request.timeout(timeout),
             Err(cause) => return Outcome::Failed(cause),
         };
@@ -110,12 +110,27 @@ impl Client {
         }
     }
 
-    fn request(&self, tool: &HttpTool, values: Values, call: &Call) -> Result<reqwest::RequestBuilder, String> {
+    /// For a lookup. `None` if the target has no such record.
+    pub async fn fetch(
+        &self,
+        tool: &HttpTool,
+        values: Values<'_>,
+        timeout: Duration,
+    ) -> Result<Option<String>, String> {
+        let response = self.request(tool, values, None)?.timeout(timeout).send().await.map_err(cause_of)?;
+        match response.status() {
+            StatusCode::NOT_FOUND | StatusCode::GONE => Ok(None),
+            status if status.is_success() => Ok(Some(body_of(response).await)),
+            status => Err(format!("HTTP {status}")),
+        }
+    }
+
+    fn request(&self, tool: &HttpTool, values: Values, key: Option<CallId>) -> Result<reqwest::RequestBuilder, String> {
         let client = self.0.get_or_init(build_client).as_ref().map_err(|error| format!("no HTTP client: {error:?}"))?;
         let method = <&str>::from(tool.method).parse::<Method>().map_err(|error| error.to_string())?;
         let mut request = client.request(method, url(tool, values)?).query(&query(tool, values));
-        if call.frozen.effect == Effect::Write {
-            request = request.header("Idempotency-Key", format!("\"{}\"", call.id));
+        if let Some(key) = key {
+            request = request.header("Idempotency-Key", format!("\"{key}\""));
         }
         if let Some(body) = &tool.body {
             request = request.header(CONTENT_TYPE, "application/json").body(body.value(values).to_string());

@@ -3,6 +3,7 @@
 
 mod arguments;
 mod http;
+mod lookup;
 mod note;
 mod sql;
 
@@ -27,10 +28,15 @@ pub fn freeze(name: &str, tool: &Tool, parameters: Object, computed: Object) -> 
         ToolKind::Http(http) => http::describe(http, values)?,
         ToolKind::Sql(sql) => sql::describe(sql, values),
         ToolKind::Note(_) => note::describe(&parameters)?,
-        ToolKind::Answer => the_text(&parameters).map(|_| Default::default())?,
+        ToolKind::Handoff(_) | ToolKind::Answer => the_text(&parameters).map(|_| Default::default())?,
     };
-    let definition = tool.definition.clone();
-    Ok(FrozenCall { tool: name.into(), effect: tool.effect(), parameters, fixed, target, computed, definition })
+    Ok(FrozenCall {
+        fixed,
+        target,
+        computed,
+        definition: tool.definition.clone(),
+        ..FrozenCall::unfinished(name, tool.effect(), parameters)
+    })
 }
 
 /// Adds a value to those that the config supplies, unless it is just the model's argument of the same name.
@@ -54,8 +60,14 @@ pub struct Tools {
 }
 
 impl Tools {
-    pub async fn new(config: Arc<Config>, store: Store) -> Result<Self> {
-        Ok(Self { http: http::Client::default(), databases: sql::Databases::open(&config).await?, config, store })
+    /// Connects to nothing until it is needed.
+    pub fn new(config: Arc<Config>, store: Store) -> Self {
+        Self { http: http::Client::default(), databases: sql::Databases::new(&config), config, store }
+    }
+
+    /// Creates the databases that have a `setup` and do not exist.
+    pub async fn set_up(&self) -> Result<()> {
+        sql::set_up(&self.config).await
     }
 
     /// Makes one attempt.
@@ -70,11 +82,12 @@ impl Tools {
             ToolKind::Http(http) => self.http.send(http, values, call, tool).await,
             ToolKind::Sql(sql) => self.databases.execute(sql, values, call.frozen.effect, tool.timeout).await,
             ToolKind::Note(_) => note::save(&self.store, call).await,
+            // It was done in the transaction that started the call.
+            ToolKind::Handoff(_) => Outcome::Succeeded("Staff have been asked to take over.".into()),
             // The run sends it as it ends.
             ToolKind::Answer => Outcome::Succeeded(String::new()),
         };
-        let (Outcome::Succeeded(text) | Outcome::Untrusted(text) | Outcome::Failed(text) | Outcome::Unknown(text)) =
-            &mut outcome;
+        let text = outcome.text_mut();
         // Scrub before cutting, or the cut could leave half a secret.
         *text = self.config.scrubber.scrub(std::mem::take(text));
         if is_longer(text, LARGEST_RESULT) {

@@ -28,24 +28,30 @@ pub(super) fn describe(tool: &SqlTool, values: Values) -> (String, Object) {
 /// Two pools a file. Tools that read get connections that SQLite itself keeps read-only.
 pub(super) struct Databases(HashMap<(PathBuf, bool), SqlitePool>);
 
+fn statements(config: &Config) -> impl Iterator<Item = (&String, &SqlTool)> {
+    config.kinds().filter_map(|(name, kind)| if let ToolKind::Sql(sql) = kind { Some((name, sql)) } else { None })
+}
+
+pub(super) async fn set_up(config: &Config) -> Result<()> {
+    for (name, sql) in statements(config) {
+        if let Some(setup) = sql.setup.as_ref().filter(|_| !sql.path.exists()) {
+            create(&sql.path, setup).await.with_context(|| format!("Cannot set up the database of the tool {name}"))?;
+        }
+    }
+    Ok(())
+}
+
 impl Databases {
-    pub async fn open(config: &Config) -> Result<Self> {
+    pub fn new(config: &Config) -> Self {
         let mut pools = HashMap::new();
-        for (name, tool) in &config.tools {
-            let ToolKind::Sql(sql) = &tool.kind else { continue };
-            if let Some(setup) = sql.setup.as_ref().filter(|_| !sql.path.exists()) {
-                create(&sql.path, setup)
-                    .await
-                    .with_context(|| format!("Cannot set up the database of the tool {name}"))?;
-            }
-            let read_only = tool.effect() == Effect::Read;
-            pools.entry((sql.path.clone(), read_only)).or_insert_with(|| {
+        for (path, read_only) in statements(config).flat_map(|(_, sql)| [(&sql.path, true), (&sql.path, false)]) {
+            pools.entry((path.clone(), read_only)).or_insert_with(|| {
                 let options =
-                    SqliteConnectOptions::new().filename(&sql.path).read_only(read_only).disable_statement_logging();
+                    SqliteConnectOptions::new().filename(path).read_only(read_only).disable_statement_logging();
                 SqlitePoolOptions::new().max_connections(if read_only { 4 } else { 1 }).connect_lazy_with(options)
             });
         }
-        Ok(Self(pools))
+        Self(pools)
     }
 
     pub async fn execute(&self, tool: &SqlTool, values: Values<'_>, effect: Effect, timeout: Duration) -> Outcome {

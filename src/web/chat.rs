@@ -2,29 +2,24 @@
 
 use super::Web;
 use super::auth::{SignedIn, cookie_value, set_cookie};
+use super::feed::Feed;
 use super::problem::Problem;
-use crate::agent::{Accepted, Incoming, LONGEST_MESSAGE, chat_log};
+use crate::agent::{Accepted, Incoming, LONGEST_MESSAGE};
 use crate::approval::Ballot;
 use crate::config::{Allow, Provider, WebConfig};
 use crate::domain::text::is_longer;
-use crate::domain::{ApprovalId, ConversationKey, Decision, Input, Object, Origin, Requester, Secret};
-use crate::store::{Subscription, Topic, Update};
+use crate::domain::{Action, ApprovalId, Decision, Input, Origin, Requester, Secret};
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use futures_util::stream;
-use minijinja::context;
+use minijinja::{Value, context};
 use serde::Deserialize;
-use serde_json::json;
 use std::time::Duration;
 
 const VISITOR_COOKIE: &str = "countersign_visitor";
 const VISITOR_LIFETIME: Duration = Duration::from_secs(365 * 24 * 60 * 60);
-/// For changes that another process made.
-const POLL: Duration = Duration::from_secs(3);
 
 pub(super) fn routes() -> Router<Web> {
     Router::new()
@@ -61,35 +56,31 @@ async fn page(State(web): State<Web>, Path(agent): Path<String>, headers: Header
     let config = &web.gate.config;
     let visitor = cookie_value(&headers, VISITOR_COOKIE).unwrap_or_else(Secret::random);
     let origin = origin_of(&web, &agent, &headers, Some(visitor.clone())).await?;
-    let phrase = |name| config.wording.phrase(name, &[]);
+    let feed = Feed { web: web.clone(), conversation: origin.conversation, handoff: None };
     let context = context! {
         agent,
         greeting => channel_of(&web, &agent)?.1.greeting,
         is_scripted => config.models[&config.agents[&agent].model].provider == Provider::Scripted,
-        lines => minijinja::Value::from_safe_string(lines(&web, &origin.conversation).await?),
-        longest_message => LONGEST_MESSAGE,
-        words => context! {
-            placeholder => phrase("chat_placeholder"), send => phrase("chat_send"), reset => phrase("chat_reset"),
-            offline => phrase("chat_offline"),
-        },
+        lines => Value::from_safe_string(feed.lines().await?),
+        ..composer(&web)
     };
     Ok((set_cookie(&web, VISITOR_COOKIE, &visitor, VISITOR_LIFETIME), web.pages.render("chat.html", context)?)
         .into_response())
 }
 
-async fn lines(web: &Web, conversation: &ConversationKey) -> Result<String, Problem> {
-    let log = chat_log(&web.gate, conversation).await?;
-    let withdraw = web.gate.config.wording.phrase("withdraw", &[]);
-    let working = log.is_busy.then(|| web.gate.config.wording.phrase("chat_working", &[]));
-    Ok(web.pages.render("chat_lines.html", context! { lines => log.lines, working, withdraw })?.0)
+/// What `composer.html` needs.
+pub(super) fn composer(web: &Web) -> Value {
+    let [placeholder, send, reset, offline] = ["chat_placeholder", "chat_send", "chat_reset", "chat_offline"]
+        .map(|name| web.gate.config.wording.phrase(name, &[]));
+    context! { longest_message => LONGEST_MESSAGE, words => context! { placeholder, send, reset, offline } }
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Typed {
-    text: String,
+pub(super) struct Typed {
+    pub text: String,
     /// Chosen by the page, so that sending again after a lost answer makes no second message.
-    nonce: Option<u64>,
+    pub nonce: Option<u64>,
 }
 
 async fn send(
@@ -101,18 +92,16 @@ async fn send(
     let origin = origin_of(&web, &agent, &headers, cookie_value(&headers, VISITOR_COOKIE)).await?;
     let dedupe_key = typed.nonce.map(|nonce| format!("{}/{nonce}", origin.requester.id));
     let input = Input::typed(&checked_text(typed.text)?);
-    match web.inbox.accept(Incoming { origin, input, context: Object::new(), dedupe_key }).await? {
+    match web.inbox.accept(Incoming { dedupe_key, ..Incoming::new(origin, input) }).await? {
         Accepted::New(_) | Accepted::Repeat(_) => Ok(StatusCode::ACCEPTED),
         Accepted::TooFast(wait) => Err(Problem::too_fast(web.gate.config.wording.phrase("slow_down", &[]), wait)),
     }
 }
 
 #[derive(Deserialize)]
-#[serde(tag = "button", rename_all = "snake_case")]
-enum Pressed {
-    Approve { digest: String },
-    Reject { digest: String },
-    Withdraw,
+struct Pressed {
+    button: Action,
+    digest: Option<String>,
 }
 
 async fn press(
@@ -122,16 +111,16 @@ async fn press(
     Json(pressed): Json<Pressed>,
 ) -> Result<StatusCode, Problem> {
     let Origin { requester, .. } = origin_of(&web, &agent, &headers, cookie_value(&headers, VISITOR_COOKIE)).await?;
-    let (decision, digest) = match pressed {
-        Pressed::Approve { digest } => (Decision::Approve, digest),
-        Pressed::Reject { digest } => (Decision::Reject, digest),
-        Pressed::Withdraw => {
-            web.gate.withdraw(id, move |origin| origin.requester.id == requester.id).await??;
-            return Ok(StatusCode::NO_CONTENT);
-        }
-    };
     // By the id that they chat under, which can only ever be the requester's.
-    web.gate.vote(id, Ballot { digest: Some(digest), ..Ballot::new(requester.id, "chat", decision) }).await??;
+    let (gate, by) = (&web.gate, requester.id);
+    let vote = |by, decision| gate.vote(id, Ballot { digest: pressed.digest, ..Ballot::new(by, "chat", decision) });
+    match pressed.button {
+        Action::Approve => vote(by, Decision::Approve).await??,
+        Action::Reject => vote(by, Decision::Reject).await??,
+        Action::Withdraw => gate.withdraw(id, move |origin| origin.requester.id == by).await??,
+        Action::RaiseAgain => gate.raise_again(id, by, "chat").await??,
+        Action::Ask => return Err(Problem::invalid("Only a reviewer can ask a question.")),
+    };
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -144,40 +133,5 @@ pub(super) fn checked_text(text: String) -> Result<String, Problem> {
 
 async fn events(State(web): State<Web>, Path(agent): Path<String>, headers: HeaderMap) -> Result<Response, Problem> {
     let conversation = origin_of(&web, &agent, &headers, cookie_value(&headers, VISITOR_COOKIE)).await?.conversation;
-    let updates = web.gate.store.live().subscribe(Topic::Conversation(conversation.clone()));
-    let feed = Feed { web, conversation, updates, shown: None };
-    let events = stream::unfold(feed, async |mut feed| Some((anyhow::Ok(feed.next().await?), feed)));
-    // Without the header, nginx would hold the events back.
-    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response())
-}
-
-/// What one open page is sent: all its lines whenever they change, and the answer as it is being written.
-struct Feed {
-    web: Web,
-    conversation: ConversationKey,
-    updates: Subscription,
-    shown: Option<String>,
-}
-
-impl Feed {
-    /// `None` ends the stream, and the browser opens another.
-    async fn next(&mut self) -> Option<Event> {
-        loop {
-            let mut is_answered = false;
-            if self.shown.is_some() {
-                match self.web.stopping.run_until_cancelled(tokio::time::timeout(POLL, self.updates.next())).await? {
-                    Ok(Update::Draft(text)) => return Event::default().json_data(json!({ "draft": text })).ok(),
-                    Ok(Update::DraftDropped) => return Event::default().json_data(json!({ "clear": true })).ok(),
-                    Ok(Update::AtRest(_)) => is_answered = true,
-                    Ok(Update::Changed) | Err(_) => {}
-                }
-            }
-            let lines = lines(&self.web, &self.conversation).await.ok()?;
-            if is_answered || self.shown.as_ref() != Some(&lines) {
-                return Event::default()
-                    .json_data(json!({ "lines": self.shown.insert(lines), "clear": is_answered }))
-                    .ok();
-            }
-        }
-    }
+    Ok(Feed { web, conversation, handoff: None }.into_events())
 }

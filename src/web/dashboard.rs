@@ -4,7 +4,7 @@ use super::Web;
 use super::auth::SignedIn;
 use super::problem::Problem;
 use super::resolve;
-use crate::approval::{self, Audience};
+use crate::approval::{self, Audience, handoff};
 use crate::domain::text::shortened;
 use crate::domain::{ApprovalId, ApprovalState, Call, Pause};
 use crate::store::{ApprovalFilter, Db, Visibility};
@@ -44,10 +44,18 @@ async fn list(
     let (calls, next) =
         db.approvals(&ApprovalFilter { visibility, state: listing.state, after: listing.after, limit: PAGE }).await?;
     let rows: Vec<_> = calls.iter().filter_map(|call| row(&web, call)).collect();
+    let now = web.gate.store.clock().now();
+    let own_tools = config
+        .tools
+        .keys()
+        .filter(|&tool| config.handoff(tool).is_some() && handoff::is_staff(tool, &person, config, now));
+    let handoffs = Vec::from_iter(
+        db.open_handoffs(own_tools.cloned().collect(), PAGE).await?.iter().map(|open| handoff::card(open, config)),
+    );
     let chats: Vec<_> = config.web_chats().map(|(_, chat)| &chat.agent).collect();
     web.pages.render(
         "dashboard.html",
-        context! { is_admin => config.is_admin(&person), person, attention, rows, next, chats, state => listing.state },
+        context! { is_admin => config.is_admin(&person), person, attention, handoffs, rows, next, chats, state => listing.state },
     )
 }
 
@@ -59,12 +67,12 @@ fn row(web: &Web, call: &Call) -> Option<Value> {
         status => approval::status_of(call, Audience::Reviewer, &web.gate.config, web.gate.store.clock().now()),
         tool => call.frozen.tool,
         summary => call.frozen.summary(),
-        requester => approval::requester_of(call, &web.gate.config.wording),
+        requester => approval::requester_of(&call.origin.requester, &web.gate.config.wording),
         created_at => call.created_at,
     })
 }
 
-/// Pauses, unknown outcomes, undelivered messages and broken channels.
+/// Pauses, unknown outcomes, failures, undelivered messages and broken channels.
 async fn needs_attention(web: &Web, db: &mut Db, person: &str, visibility: &Visibility) -> Result<Vec<Value>> {
     let is_admin = matches!(visibility, Visibility::All);
     let item = |text: String, call: Option<&Call>| {
@@ -83,7 +91,13 @@ async fn needs_attention(web: &Web, db: &mut Db, person: &str, visibility: &Visi
             format!("The outcome of {} ({}) is unknown, so check the target. {cause}", frozen.tool, frozen.summary());
         items.push(context! { unknown => resolve::form(web, call, person), ..item(text, Some(call)) });
     }
-    for delivery in db.failing_deliveries(web.gate.store.clock().now() - FAILURES_SHOWN_FOR, PAGE.into()).await? {
+    let since = web.gate.store.clock().now() - FAILURES_SHOWN_FOR;
+    for call in &db.failed_calls(visibility, since, PAGE).await? {
+        let (frozen, cause) = (&call.frozen, call.result.as_deref().unwrap_or_default());
+        let text = format!("{} ({}) was approved, but failed: {cause}", frozen.tool, frozen.summary());
+        items.push(context! { unknown => resolve::form(web, call, person), ..item(text, Some(call)) });
+    }
+    for delivery in db.failing_deliveries(since, PAGE.into()).await? {
         let call = match delivery.call_id {
             Some(id) => db.call(id).await?,
             None => None,

@@ -5,7 +5,9 @@ mod auth;
 mod chat;
 mod dashboard;
 mod edit_form;
+mod feed;
 mod guards;
+mod handoffs;
 mod markdown;
 mod pages;
 mod problem;
@@ -18,6 +20,7 @@ pub mod views;
 use crate::agent::Inbox;
 use crate::channels::Health;
 use crate::gate::Gate;
+use crate::worker::Senders;
 use anyhow::Result;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::get;
@@ -33,6 +36,7 @@ struct Site {
     gate: Gate,
     inbox: Inbox,
     health: Health,
+    senders: Senders,
     stopping: CancellationToken,
     callers: auth::Callers,
     pages: pages::Pages,
@@ -40,14 +44,22 @@ struct Site {
 
 type Web = Arc<Site>;
 
-pub fn router(gate: Gate, inbox: Inbox, health: Health, channel_routes: Router, stopping: CancellationToken) -> Router {
+pub fn router(
+    gate: Gate,
+    inbox: Inbox,
+    health: Health,
+    senders: Senders,
+    channel_routes: Router,
+    stopping: CancellationToken,
+) -> Router {
     let (callers, pages) = (auth::Callers::new(&gate.config), pages::Pages::new());
-    let web = Arc::new(Site { gate, inbox, health, stopping, callers, pages });
+    let web = Arc::new(Site { gate, inbox, health, senders, stopping, callers, pages });
     let for_browsers = Router::new()
         .merge(dashboard::routes())
         .merge(review::routes())
         .merge(resolve::routes())
         .merge(switches::routes())
+        .merge(handoffs::routes())
         .merge(sign_in::routes())
         .merge(chat::routes())
         .merge(pages::assets())

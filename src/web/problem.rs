@@ -53,7 +53,7 @@ impl From<Refused> for Problem {
     fn from(refused: Refused) -> Self {
         let status = match refused.refusal {
             Refusal::NotFound => StatusCode::NOT_FOUND,
-            Refusal::NotReviewer | Refusal::OwnRequest | Refusal::NeedsLogin | Refusal::NoEdits => {
+            Refusal::NotReviewer | Refusal::OwnRequest | Refusal::NeedsLogin | Refusal::NoEdits | Refusal::NotOwner => {
                 StatusCode::FORBIDDEN
             }
             Refusal::Ended
@@ -62,8 +62,14 @@ impl From<Refused> for Problem {
             | Refusal::Repeat
             | Refusal::Paused
             | Refusal::Resolved
-            | Refusal::Outdated => StatusCode::CONFLICT,
-            Refusal::InvalidEdit(_) | Refusal::DeniedEdit(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            | Refusal::Outdated
+            | Refusal::Overtaken
+            | Refusal::NoQuestions
+            | Refusal::NotTimedOut
+            | Refusal::HandoffEnded => StatusCode::CONFLICT,
+            Refusal::InvalidEdit(_) | Refusal::DeniedEdit(_) | Refusal::EmptyQuestion => {
+                StatusCode::UNPROCESSABLE_ENTITY
+            }
         };
         Self::new(status, refused.message)
     }

@@ -1,4 +1,4 @@
-//! The buttons with which a person says what became of a call whose outcome is unknown.
+//! The buttons with which a person says what became of a call whose outcome is unknown, or retries one that failed.
 
 use super::Web;
 use super::auth::SignedIn;
@@ -22,8 +22,9 @@ pub(super) fn routes() -> Router<Web> {
 pub(super) fn form(web: &Web, call: &Call, person: &str) -> Option<Value> {
     let may =
         |resolution| approval::may_resolve(call, person, resolution, &web.gate.config, web.gate.store.clock().now());
-    may(Resolution::Happened).ok()?;
-    Some(context! { call => call.id, attempts => call.attempts, may_run_again => may(Resolution::RunAgain).is_ok() })
+    let (is_unknown, may_run_again) = (may(Resolution::Happened).is_ok(), may(Resolution::RunAgain).is_ok());
+    (is_unknown || may_run_again)
+        .then(|| context! { call => call.id, attempts => call.attempts, is_unknown, may_run_again })
 }
 
 #[derive(Deserialize)]

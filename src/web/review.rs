@@ -7,27 +7,32 @@ use super::edit_form::{self, Fields};
 use super::problem::Problem;
 use super::resolve;
 use crate::approval::{self, Audience, Ballot, Refusal};
-use crate::domain::{ApprovalId, Call, Decision, Secret};
+use crate::domain::{Action, ApprovalId, Call, Decision, Secret, SendError};
 use crate::store::{Purpose, Visibility};
 use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Form, Router};
 use minijinja::{Value, context};
 use serde::Deserialize;
+use std::collections::HashMap;
 
 pub(super) fn routes() -> Router<Web> {
     Router::new()
         .route("/approvals/{id}", get(show_signed_in).post(decide_signed_in))
         .route("/review/{token}", get(show_by_link).post(decide_by_link))
+        .route("/approvals/{id}/photos/{number}", get(photo_signed_in))
+        .route("/review/{token}/photos/{number}", get(photo_by_link))
 }
 
 #[derive(Deserialize)]
 struct Pressed {
-    decision: Decision,
+    decision: Action,
     digest: String,
     reason: Option<String>,
+    question: Option<String>,
     #[serde(flatten)]
     edits: Fields,
 }
@@ -37,13 +42,25 @@ struct Visit {
     person: String,
     approval: ApprovalId,
     is_signed_in: bool,
+    /// The path of the page that they are on.
+    page: String,
 }
 
 impl Visit {
+    fn signed_in(person: String, approval: ApprovalId) -> Self {
+        Self { person, approval, is_signed_in: true, page: format!("/approvals/{approval}") }
+    }
+
     async fn by_link(web: &Web, token: &Secret) -> Result<Self, Problem> {
         let grant = web.gate.grant(token, Purpose::Review).await?;
-        let visit =
-            grant.and_then(|grant| Some(Self { approval: grant.approval?, person: grant.person, is_signed_in: false }));
+        let visit = grant.and_then(|grant| {
+            Some(Self {
+                approval: grant.approval?,
+                person: grant.person,
+                is_signed_in: false,
+                page: format!("/review/{}", token.expose()),
+            })
+        });
         visit.ok_or_else(|| Problem::not_found("This link is incomplete or has expired."))
     }
 
@@ -69,17 +86,16 @@ async fn show_signed_in(
     SignedIn(person): SignedIn,
     Path(approval): Path<ApprovalId>,
 ) -> Result<Response, Problem> {
-    show(&web, &Visit { person, approval, is_signed_in: true }, None).await
+    show(&web, &Visit::signed_in(person, approval), None).await
 }
 
 async fn decide_signed_in(
     State(web): State<Web>,
     SignedIn(person): SignedIn,
     Path(approval): Path<ApprovalId>,
-    page: Uri,
     Form(pressed): Form<Pressed>,
 ) -> Result<Response, Problem> {
-    decide(&web, Visit { person, approval, is_signed_in: true }, pressed, &page).await
+    decide(&web, Visit::signed_in(person, approval), pressed).await
 }
 
 async fn show_by_link(
@@ -101,27 +117,65 @@ async fn show_by_link(
 async fn decide_by_link(
     State(web): State<Web>,
     Path(token): Path<Secret>,
-    page: Uri,
     Form(pressed): Form<Pressed>,
 ) -> Result<Response, Problem> {
-    decide(&web, Visit::by_link(&web, &token).await?, pressed, &page).await
+    decide(&web, Visit::by_link(&web, &token).await?, pressed).await
 }
 
-async fn decide(web: &Web, visit: Visit, pressed: Pressed, page: &Uri) -> Result<Response, Problem> {
+async fn decide(web: &Web, visit: Visit, pressed: Pressed) -> Result<Response, Problem> {
+    match act(web, &visit, &pressed).await {
+        Ok(()) => Ok(Redirect::to(&visit.page).into_response()),
+        Err(refusal) if refusal.status.is_client_error() => show(web, &visit, Some((refusal, pressed))).await,
+        Err(failure) => Err(failure),
+    }
+}
+
+async fn act(web: &Web, visit: &Visit, pressed: &Pressed) -> Result<(), Problem> {
+    let (gate, id, by, via) = (&web.gate, visit.approval, visit.person.clone(), visit.via());
+    let decision = match pressed.decision {
+        Action::Approve => Decision::Approve,
+        Action::Reject => Decision::Reject,
+        Action::Ask => {
+            return Ok(gate
+                .ask(id, by, via, checked_reason(pressed.question.clone())?.unwrap_or_default())
+                .await?
+                .map(drop)?);
+        }
+        Action::RaiseAgain => return Ok(gate.raise_again(id, by, via).await?.map(drop)?),
+        Action::Withdraw => return Err(Problem::invalid("Only the requester can withdraw.")),
+    };
     let parameters = match pressed.edits.is_empty() {
         true => None,
-        false => match pressed.edits.changes(&visit.call(web).await?, &web.gate.config) {
-            Ok(changes) => Some(changes),
-            Err(fault) => return show(web, &visit, Some((Problem::invalid(fault), pressed))).await,
-        },
+        false => Some(pressed.edits.changes(&visit.call(web).await?, &gate.config).map_err(Problem::invalid)?),
     };
     let (reason, digest) = (checked_reason(pressed.reason.clone())?, Some(pressed.digest.clone()));
-    let ballot =
-        Ballot { reason, digest, parameters, ..Ballot::new(visit.person.clone(), visit.via(), pressed.decision) };
-    match web.gate.vote(visit.approval, ballot).await? {
-        Ok(_) => Ok(Redirect::to(page.path()).into_response()),
-        Err(refused) => show(web, &visit, Some((refused.into(), pressed))).await,
-    }
+    Ok(gate.vote(id, Ballot { reason, digest, parameters, ..Ballot::new(by, via, decision) }).await?.map(drop)?)
+}
+
+async fn photo_signed_in(
+    State(web): State<Web>,
+    SignedIn(person): SignedIn,
+    Path((id, number)): Path<(ApprovalId, usize)>,
+) -> Result<Response, Problem> {
+    photo(&web, Visit::signed_in(person, id), number).await
+}
+
+async fn photo_by_link(
+    State(web): State<Web>,
+    Path((token, number)): Path<(Secret, usize)>,
+) -> Result<Response, Problem> {
+    photo(&web, Visit::by_link(&web, &token).await?, number).await
+}
+
+/// It passes through here because its address at the channel holds the bot's token.
+async fn photo(web: &Web, visit: Visit, number: usize) -> Result<Response, Problem> {
+    let photo = visit.call(web).await?.approval.and_then(|approval| approval.photos.into_iter().nth(number));
+    let (channel, photo) = photo
+        .and_then(|photo| Some((web.senders.get(&photo.channel)?, photo)))
+        .ok_or_else(|| Problem::not_found("There is no such photo."))?;
+    let unavailable =
+        |error: SendError| Problem::new(StatusCode::BAD_GATEWAY, web.gate.config.scrubber.scrub(error.cause));
+    Ok(([(CONTENT_TYPE, "image/jpeg")], channel.fetch_photo(&photo.id).await.map_err(unavailable)?).into_response())
 }
 
 /// After a refusal, the page keeps what was typed.
@@ -135,8 +189,9 @@ async fn show(web: &Web, visit: &Visit, refused: Option<(Problem, Pressed)>) -> 
     let (refusal, pressed) = refused.unzip();
     // Changes to a version that has since been replaced would undo the newer one unseen.
     let typed = pressed.as_ref().filter(|pressed| pressed.digest == call.digest).map(|pressed| &pressed.edits);
+    let card = approval::card(&call, Audience::Reviewer, config, now);
     let context = context! {
-        card => approval::card(&call, Audience::Reviewer, config, now),
+        card,
         person => visit.is_signed_in.then_some(person),
         voter => person,
         may_reject => may_vote.is_ok(),
@@ -148,6 +203,11 @@ async fn show(web: &Web, visit: &Visit, refused: Option<(Problem, Pressed)>) -> 
         reason => pressed.as_ref().and_then(|pressed| pressed.reason.as_ref()),
         reason_hint => approval::reason_hint(&call, config),
         votes => approval.votes,
+        labels => HashMap::<_, _>::from_iter(card.iter().flat_map(|card| &card.buttons).map(|button| (<&str>::from(button.action), &button.label))),
+        may_ask => approval::may_ask(&call, person, visit.via(), config, now).is_ok(),
+        may_raise_again => approval::may_raise_again(&call, person, visit.via(), config, now).is_ok(),
+        photos => approval.photos.len(),
+        page => visit.page,
         unknown => visit.is_signed_in.then(|| resolve::form(web, &call, person)).flatten(),
         is_in_hand => !approval.is_pending() && call.state.is_open(),
         longest_reason => Ballot::LONGEST_REASON,

@@ -3,8 +3,8 @@
 use crate::approval::{self, Awaited};
 use crate::config::Config;
 use crate::domain::{
-    ApprovalId, ApprovalState, Call, CallId, CallState, Edit, FINAL_ANSWER, Object, Requester, RunId, RunRecord,
-    RunStatus, SkipReason, Step, ToolUse, Usage, Vote,
+    ApprovalId, ApprovalState, Call, CallId, CallState, Edit, FINAL_ANSWER, FrozenCall, Object, Question, Requester,
+    RunId, RunRecord, RunStatus, SkipReason, Step, ToolUse, Usage, Vote,
 };
 use crate::gate::Gate;
 use jiff::Timestamp;
@@ -48,6 +48,9 @@ pub struct ApprovalView<'a> {
     votes_missing: usize,
     waiting_for: Vec<Awaited<'a>>,
     edits: &'a [Edit],
+    questions: &'a [Question],
+    facts: &'a Object,
+    follow_ups: Vec<FollowUpView<'a>>,
     created_at: Timestamp,
     expires_at: Timestamp,
     ended_at: Option<Timestamp>,
@@ -63,6 +66,13 @@ struct ToolView<'a> {
 }
 
 #[derive(Serialize)]
+struct FollowUpView<'a> {
+    tool: ToolView<'a>,
+    /// Once it has ended.
+    state: Option<CallState>,
+}
+
+#[derive(Serialize)]
 struct CallView<'a> {
     id: CallId,
     state: CallState,
@@ -72,7 +82,7 @@ struct CallView<'a> {
 }
 
 impl<'a> ToolView<'a> {
-    fn of(Call { frozen, .. }: &'a Call) -> Self {
+    fn of(frozen: &'a FrozenCall) -> Self {
         Self { name: &frozen.tool, parameters: &frozen.parameters, fixed: &frozen.fixed, target: &frozen.target }
     }
 }
@@ -102,7 +112,7 @@ impl<'a> ApprovalView<'a> {
             agent: &call.origin.agent,
             run_id: call.run_id,
             requester: &call.origin.requester,
-            tool: ToolView::of(call),
+            tool: ToolView::of(&call.frozen),
             digest: &call.digest,
             message: &approval.message,
             why: if is_client { Vec::new() } else { approval::grounds_of(approval, &config.wording) },
@@ -110,6 +120,14 @@ impl<'a> ApprovalView<'a> {
             votes_missing: approval::votes_missing(call, config),
             waiting_for: approval::waiting_for(call, config, now),
             edits: &approval.edits,
+            questions: &approval.questions,
+            facts: if is_client { &NOTHING } else { &call.facts },
+            follow_ups: (call.frozen.follow_ups.iter())
+                .map(|frozen| FollowUpView {
+                    tool: ToolView::of(frozen),
+                    state: call.sequels.get(&frozen.tool).copied(),
+                })
+                .collect(),
             created_at: call.created_at,
             expires_at: approval.expires_at,
             ended_at: approval.ended_at,
@@ -122,7 +140,7 @@ impl<'a> ApprovalView<'a> {
     }
 }
 
-/// A call whose outcome is, or was, unknown. It need not have had a review.
+/// A call that needs, or needed, a person. It need not have had a review.
 #[derive(Serialize)]
 pub struct UnknownCallView<'a> {
     #[serde(flatten)]
@@ -141,7 +159,7 @@ impl<'a> UnknownCallView<'a> {
             approval: call.approval.as_ref().map(|approval| approval.id),
             agent: &call.origin.agent,
             requester: &call.origin.requester,
-            tool: ToolView::of(call),
+            tool: ToolView::of(&call.frozen),
             created_at: call.created_at,
         }
     }
@@ -210,7 +228,7 @@ impl<'a> RunView<'a> {
             run_id: run.id,
             status: run.status,
             output: run.output.as_deref(),
-            notices: calls.iter().filter_map(|call| approval::notice_for_user(call, viewer.config)).collect(),
+            notices: calls.iter().flat_map(|call| notices_of(call, viewer.config)).collect(),
             approvals: calls.iter().filter_map(|call| ApprovalView::of(call, viewer)).collect(),
             details: None,
         }
@@ -236,4 +254,13 @@ impl<'a> RunView<'a> {
         };
         Self { details: Some(details), ..Self::of(record, viewer) }
     }
+}
+
+fn notices_of(call: &Call, config: &Config) -> impl Iterator<Item = String> {
+    let is_open = call
+        .pending_approval()
+        .and_then(|approval| approval.questions.last())
+        .is_some_and(|asked| asked.answer.is_none());
+    let open_question = approval::questions_for_user(call, config).pop().filter(|_| is_open);
+    approval::notice_for_user(call, config).into_iter().chain(open_question.map(|(_, text)| text))
 }

@@ -1,31 +1,33 @@
 //! Writing a card or a reminder at the moment that it is sent, so that it shows the approval as it is then.
 
-use crate::approval::{self, Audience};
+use crate::approval::{self, Audience, handoff};
 use crate::config::ChannelConfig;
-use crate::domain::{Address, Call, Card, Content, Outgoing};
+use crate::domain::{Address, Call, Card, Content, HandoffId, Outgoing};
 use crate::gate::Gate;
 use crate::store::Delivery;
 use anyhow::{Context, Result};
 
 /// `None` if there is nothing left to say, or its addressee is no longer a reviewer.
 pub(super) async fn compose(gate: &Gate, delivery: &Delivery) -> Result<Option<Outgoing>> {
-    let (call, reminds_until) = match delivery.content.clone() {
+    let (call, reminder) = match delivery.content.clone() {
         Content::Plain(text) => return Ok(Some(Outgoing::Plain(text))),
         Content::Markdown(text) => return Ok(Some(Outgoing::Markdown(text))),
-        Content::Waiting(text, approval) => return Ok(Some(Outgoing::Waiting(text, approval))),
+        Content::Offering(text, offer) => return Ok(Some(Outgoing::Offering(text, offer))),
+        Content::Handoff => return handoff_card(gate, delivery).await,
+        Content::InThread(handoff, text) => return in_thread(gate, handoff, &delivery.address, text).await,
         Content::Card => (delivery.call_id.context("a card without a call")?, None),
-        Content::Reminder { call, until } => (call, Some(until)),
+        Content::Reminder { call, until, why } => (call, Some((until, why))),
     };
     let call = gate.store.read().await?.call(call).await?.context("the call has gone")?;
     let (config, address, now) = (&gate.config, &delivery.address, gate.store.clock().now());
     let audience = Audience::at(address);
-    let is_too_late = reminds_until.is_some_and(|until| now >= until || call.pending_approval().is_none());
+    let is_too_late = reminder.is_some_and(|(until, _)| now >= until || call.pending_approval().is_none());
     if is_too_late || (audience == Audience::Reviewer && !approval::is_reviewers(address, &call, config, now)) {
         return Ok(None);
     }
     let card = card_for(gate, &call, address).await?;
-    Ok(Some(match reminds_until {
-        Some(_) => Outgoing::Plain(approval::reminder(&call, &card, &config.wording)),
+    Ok(Some(match reminder {
+        Some((_, why)) => Outgoing::Plain(approval::reminder(why, &card, &config.wording)),
         None => Outgoing::Card(Box::new(card)),
     }))
 }
@@ -40,4 +42,25 @@ async fn card_for(gate: &Gate, call: &Call, address: &Address) -> Result<Card> {
         card.url = gate.review_link(person, approval).await?;
     }
     Ok(card)
+}
+
+fn has_threads(gate: &Gate, address: &Address) -> bool {
+    matches!(gate.config.channels.get(&address.channel), Some(ChannelConfig::Slack(_)))
+}
+
+/// A channel without threads gets one message, with the link to the dashboard.
+async fn handoff_card(gate: &Gate, delivery: &Delivery) -> Result<Option<Outgoing>> {
+    let found = gate.store.read().await?.handoff(delivery.handoff_id.context("a card without a handoff")?).await?;
+    let card = handoff::card(&found.context("the handoff has gone")?, &gate.config);
+    if has_threads(gate, &delivery.address) {
+        return Ok(Some(Outgoing::Handoff(Box::new(card))));
+    }
+    let is_news = card.is_open && delivery.receipt.is_none();
+    Ok(is_news.then(|| Outgoing::Plain([card.title, card.status, card.url].join("\n"))))
+}
+
+async fn in_thread(gate: &Gate, handoff: HandoffId, address: &Address, text: String) -> Result<Option<Outgoing>> {
+    let cards = gate.store.read().await?.cards_of_handoff(handoff).await?;
+    let card = cards.into_iter().find(|card| card.address.is_same_place(address) && has_threads(gate, address));
+    Ok(card.and_then(|card| card.receipt).map(|card| Outgoing::InThread { card, text }))
 }

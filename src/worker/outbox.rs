@@ -2,11 +2,13 @@
 
 use super::compose::compose;
 use super::{POLL, under_lease};
-use crate::domain::{ApprovalState, Channel, EventKind, Outgoing, SendError};
+use crate::domain::{Address, ApprovalState, Channel, EventKind, Outgoing, SendError};
 use crate::gate::Gate;
 use crate::store::{Delivery, DeliveryState, Topic, Tx};
 use anyhow::Result;
-use std::sync::Arc;
+use jiff::Timestamp;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -17,16 +19,35 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// A card is tried for as long as its approval is pending, however long that is.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(3 * 24 * 60 * 60);
 
+/// A card that has not arrived by then is worth an alert.
+const ALERT_AFTER: Duration = Duration::from_secs(60);
+/// For one place, however many cards are held up.
+const BETWEEN_ALERTS: Duration = Duration::from_secs(3600);
+
+/// When this process last raised an alert about each place.
+#[derive(Clone, Default)]
+struct Alerted(Arc<Mutex<HashMap<String, Timestamp>>>);
+
+impl Alerted {
+    fn is_due(&self, place: &Address, now: Timestamp) -> bool {
+        let mut times = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        times.retain(|_, last| now < *last + BETWEEN_ALERTS);
+        *times.entry(place.label()).or_insert(now) == now
+    }
+}
+
 /// Returns once `stopping` is cancelled and the sends in flight have finished.
 pub async fn deliver(gate: Gate, name: String, channel: Arc<dyn Channel>, stopping: CancellationToken) {
     let clock = gate.store.clock();
     let mut queued = gate.store.live().subscribe(Topic::Outbox(name.clone()));
-    let mut sends = JoinSet::new();
+    let (mut sends, alerted) = (JoinSet::new(), Alerted::default());
     while !stopping.is_cancelled() {
         let (began, room, name) = (clock.now(), SENDS_AT_ONCE - sends.len(), name.clone());
         queued.clear();
         match gate.store.write(async move |tx: &mut Tx| tx.claim_deliveries(&name, room as i64).await).await {
-            Ok(due) => due.into_iter().for_each(|due| drop(sends.spawn(attempt(gate.clone(), channel.clone(), due)))),
+            Ok(due) => due
+                .into_iter()
+                .for_each(|due| drop(sends.spawn(attempt(gate.clone(), channel.clone(), due, alerted.clone())))),
             Err(error) => tracing::warn!("Could not read the outbox: {error:#}"),
         }
         tokio::select! {
@@ -39,18 +60,18 @@ pub async fn deliver(gate: Gate, name: String, channel: Arc<dyn Channel>, stoppi
     while sends.join_next().await.is_some() {}
 }
 
-async fn attempt(gate: Gate, channel: Arc<dyn Channel>, delivery: Delivery) {
+async fn attempt(gate: Gate, channel: Arc<dyn Channel>, delivery: Delivery, alerted: Alerted) {
     let (id, leased) = (delivery.id, delivery.clone());
     let renew = async || {
         let leased = leased.clone();
         gate.store.write(async move |tx: &mut Tx| tx.renew_delivery(&leased).await).await.unwrap_or(true)
     };
-    if let Err(error) = under_lease(send(&gate, &*channel, delivery), renew).await {
+    if let Err(error) = under_lease(send(&gate, &*channel, delivery, &alerted), renew).await {
         tracing::warn!("Could not work on {id}; it will be tried again: {error:#}");
     }
 }
 
-async fn send(gate: &Gate, channel: &dyn Channel, mut delivery: Delivery) -> Result<()> {
+async fn send(gate: &Gate, channel: &dyn Channel, mut delivery: Delivery, alerted: &Alerted) -> Result<()> {
     let message = compose(gate, &delivery).await?;
     let is_awaited = matches!(&message, Some(Outgoing::Card(card)) if card.state == ApprovalState::Pending);
     let is_first_copy = delivery.receipt.is_none() && message.is_some();
@@ -82,6 +103,12 @@ async fn send(gate: &Gate, channel: &dyn Channel, mut delivery: Delivery) -> Res
             (delivery.failures == 1).then_some(EventKind::DeliveryFailed)
         }
     };
+    let is_wanted = is_awaited || delivery.handoff_id.is_some();
+    let is_stuck =
+        delivery.state == DeliveryState::Failed || (delivery.failures > 1 && now >= delivery.queued_at + ALERT_AFTER);
+    if is_first_copy && is_wanted && is_stuck && alerted.is_due(&delivery.address, now) {
+        gate.alert_undeliverable(delivery.clone()).await?;
+    }
     let release = async move |tx: &mut Tx| {
         if tx.release_delivery(&delivery).await?
             && let Some((call, kind)) = delivery.call_id.zip(event)

@@ -50,7 +50,8 @@ pub async fn work_on_runs(
 impl Worker {
     async fn drive(self: Arc<Self>, claim: Claim) {
         let (id, fence) = (claim.run.id, claim.run.fence);
-        let chat = claim.run.origin.reply_to.clone().filter(|_| claim.run.input.text().is_some());
+        let chat =
+            claim.run.origin.reply_to.clone().filter(|_| claim.run.input.text().is_some() && !claim.is_handed_over);
         let renew =
             async || self.store.write(async move |tx: &mut Tx| tx.renew_run(id, fence).await).await.unwrap_or(true);
         let work = alongside(Box::pin(self.runner.drive(claim, &self.stopping)), self.keep_typing(chat));

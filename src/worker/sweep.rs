@@ -31,15 +31,17 @@ async fn sweep_once(gate: &Gate) -> Result<bool> {
     let now = gate.store.clock().now();
     let mut db = gate.store.read().await?;
     let (approvals, runs) = (db.due_approvals(now, BATCH.into()).await?, db.due_runs(now, BATCH.into()).await?);
+    let handoffs = db.overdue_handoffs(now, BATCH.into()).await?;
     drop(db);
-    let found = approvals.len().max(runs.len());
+    let found = approvals.len().max(runs.len()).max(handoffs.len());
     if found == 0 {
         return Ok(false);
     }
     gate.check_config().await?;
     let tended = join_all(approvals.iter().map(|id| gate.tend(*id))).await;
     let taken = join_all(runs.iter().map(|run| gate.take_up(run))).await;
-    tended.into_iter().chain(taken).collect::<Result<()>>()?;
+    let missed = join_all(handoffs.into_iter().map(|handoff| gate.miss_handoff(handoff))).await;
+    tended.into_iter().chain(taken).chain(missed).collect::<Result<()>>()?;
     Ok(found == BATCH as usize)
 }
 

@@ -111,7 +111,7 @@ lines.addEventListener("click", async ({ target: button }) => {
   button.disabled = false;
 });
 
-element("reset", HTMLButtonElement).addEventListener("click", () => send("/reset"));
+document.getElementById("reset")?.addEventListener("click", () => send("/reset"));
 
 scroller.scrollTop = scroller.scrollHeight;
 listen();

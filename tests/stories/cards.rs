@@ -55,7 +55,7 @@ async fn a_huge_argument_gives_a_shortened_card_without_approve() {
     let huge = format!("{} THE END", "Lorem ipsum. ".repeat(4000));
     let (story, id) = parked(&huge).await;
     let (card, email) = (story.slack.posts.next().await, story.smtp.next_for("dana").await);
-    assert_eq!(card.buttons(), ["Reject", "Open the review page"]);
+    assert_eq!(card.buttons(), ["Reject", "Ask the requester", "Open the review page"]);
     assert_eq!(card.button("Open the review page")["url"], format!("{}/approvals/{id}", story.url));
     for shown in [card.text(), email.text.clone()] {
         assert_has(&shown, "Shortened: the call does not fit here.");

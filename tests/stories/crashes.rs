@@ -78,8 +78,12 @@ async fn killed_during_an_idempotent_call_it_is_sent_again_with_the_same_key() {
 #[tokio::test]
 async fn killed_while_the_model_thinks_every_confirmed_message_is_answered_in_order() {
     let thinking = Hold::default();
-    let mut story =
-        Story::plan().telegram().killable().start([says("Lost.").held(&thinking), says("One."), says("Two.")]).await;
+    let mut story = Story::plan()
+        .telegram()
+        .set("channels.bot", "gather_messages = false")
+        .killable()
+        .start([says("Lost.").held(&thinking), says("One."), says("Two.")])
+        .await;
     story.telegram.says(ROBIN, "first").await;
     story.telegram.says(ROBIN, "second").await;
     thinking.reached().await;

@@ -33,7 +33,7 @@ async fn asked_on_telegram_and_approved_on_slack_a_refund_runs_once() {
     asked by: Robin (telegram:1001), anonymous
     Waiting for dana, lee until … UTC.
     "#);
-    assert_eq!(card.buttons(), ["Approve", "Reject", "Open the review page"]);
+    assert_eq!(card.buttons(), ["Approve", "Reject", "Ask the requester", "Open the review page"]);
     for line in card.text().lines() {
         assert_has(&email.text, line);
     }

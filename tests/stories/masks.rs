@@ -16,7 +16,7 @@ async fn a_masked_value_is_nowhere_on_a_shared_card_which_cannot_approve() {
     let mut story = plan.set("reviews.finance", "quorum = 2\nmask = ['address', 'requester']").start([]).await;
     let id = story.park(calls("send_mail", json!({ "address": "pat@example.org", "subject": "Your invoice" }))).await;
     let (card, email) = (story.slack.posts.next().await, story.smtp.next_for("dana").await);
-    assert_eq!(card.buttons(), ["Reject", "Open the review page"]);
+    assert_eq!(card.buttons(), ["Reject", "Ask the requester", "Open the review page"]);
     assert_has(&card.text(), "address: •••\nsubject: Your invoice\nSet by the config\nto: •••\ncustomer: •••\n");
     assert_has(&card.text(), "Personal details are hidden here.");
     assert_has(&email.text, "address: pat@example.org");

@@ -34,9 +34,9 @@ async fn a_review_can_share_the_reason_and_the_form_works_over_the_socket() {
     let plan = Story::plan().slack().set("reviews.finance", "share_reason = true");
     let story = plan.set("channels.slack", &format!("app_token = '{SLACK_APP_TOKEN}'")).start([]).await;
     let id = story.park_refund().await;
-    story.slack.click_by_socket(&story.slack.posts.next().await.click("U0DANA", "Reject")).await;
+    story.slack.send_by_socket(&story.slack.posts.next().await.click("U0DANA", "Reject")).await;
     story.model.will([says(REASON)]);
-    story.slack.click_by_socket(&story.slack.forms.next().await.submit("U0DANA", REASON)).await;
+    story.slack.send_by_socket(&story.slack.forms.next().await.submit("U0DANA", REASON)).await;
     story.settle().await;
     let run = story.run_of(&id).await;
     assert_eq!(run["output"], REASON);

@@ -32,7 +32,7 @@ async fn it_happened_or_it_did_not_and_the_user_and_the_model_learn_which() {
         }
         assert_eq!(story.api("lee").get("/v1/calls/unknown").await.ok()["items"][0]["id"], call);
         assert_eq!(resolve(&story, "admin", &call, said).await.ok()["state"], state);
-        resolve(&story, "lee", &call, json!({ "resolution": "run_again" })).await.problem(409);
+        resolve(&story, "lee", &call, json!({ "resolution": "happened" })).await.problem(409);
 
         assert_eq!(story.run_of(&id).await["notices"], json!([notice]));
         assert_has(

@@ -14,6 +14,9 @@ async fn when_slack_fails_the_approval_stays_pending_and_the_card_comes_later() 
         let id = story.park_refund().await;
         story.smtp.next_for("dana").await;
         story.pass(A_WHILE).await;
+        let alert = story.smtp.next_for("dana").await.text;
+        assert_has(&alert, "Cards are not arriving (slack to C0FINANCE).");
+        assert_has(&alert, explanation);
 
         let mut dana = story.signed_in("dana").await;
         for page in ["/".into(), format!("/approvals/{id}")] {
@@ -85,12 +88,12 @@ async fn socket_mode_takes_clicks_and_survives_a_refresh() {
 
     // Without a signing secret, no request by HTTP can be genuine.
     Slack::post_click(&story.url, &card.click("U0DANA", "Approve"), "", 0).await.problem(401);
-    story.slack.click_by_socket(&card.click("U0SAM", "Open the review page")).await;
+    story.slack.send_by_socket(&card.click("U0SAM", "Open the review page")).await;
     story.slack.refresh_socket().await;
     story.slack.refresh_socket().await;
 
     story.model.will([says("Done.")]);
-    story.slack.click_by_socket(&card.click("U0DANA", "Approve")).await;
+    story.slack.send_by_socket(&card.click("U0DANA", "Approve")).await;
     // It is stored by the time that it is acknowledged.
     assert_eq!(story.approval(&id).await["votes"][0]["by"], "dana");
     story.shop.requests.next().await;

@@ -36,7 +36,7 @@ fn revision(config: &Config, requester: &Requester, amount: f64, of: &str) -> Re
     let engine = LazyCell::new(|| Engine::new(&scope).unwrap());
     let routing = route(config, &config.agents["support"], tool, requester, |expression| engine.evaluate(expression));
     let frozen = crate::tools::freeze("refund", tool, parameters, Object::new()).unwrap();
-    Revision { of: of.into(), frozen, routing, message: String::new() }
+    Revision { of: of.into(), frozen, routing, facts: Object::new(), message: String::new() }
 }
 
 fn admitted(config: &Config, requester: Requester, amount: f64, circumstances: &Circumstances) -> Call {

@@ -79,15 +79,18 @@ impl Channel for Email {
     /// The receipt is the state that was last mailed. A sent email cannot be edited, so only a new state gets another.
     async fn send(&self, to: &Address, message: Outgoing, receipt: &mut Option<String>) -> Result<(), SendError> {
         let (state, email) = match message {
+            // The ending is mailed once, so it waits for the call's result.
+            Outgoing::Card(card) if card.is_settling => return Ok(()),
+            Outgoing::Handoff(_) | Outgoing::InThread { .. } => return Ok(()),
             Outgoing::Card(card) if receipt.as_deref() == Some(card.state.into()) => return Ok(()),
-            Outgoing::Card(card) => (Some(<&str>::from(card.state)), self.card(to, *card, receipt.is_some())),
-            Outgoing::Plain(text) | Outgoing::Markdown(text) | Outgoing::Waiting(text, _) => {
-                (None, self.text(to, text))
+            Outgoing::Card(card) => (card.state.into(), self.card(to, *card, receipt.is_some())),
+            Outgoing::Plain(text) | Outgoing::Markdown(text) | Outgoing::Offering(text, _) => {
+                ("text", self.text(to, text))
             }
         };
         let email = email.map_err(|error| SendError::refused(format!("Cannot write the email: {error}")))?;
         self.transport.send(email).await.map_err(explained)?;
-        *receipt = state.map(Into::into);
+        *receipt = Some(state.into());
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 
 use crate::approval::Ballot;
 use crate::domain::text::shortened;
-use crate::domain::{ApprovalState, Card, Decision};
+use crate::domain::{Action, ApprovalState, Button, Card, HandoffCard};
 use crate::template::Wording;
 use serde_json::{Value, json};
 
@@ -12,7 +12,8 @@ const LONGEST_SECTION: usize = 3000;
 const LONGEST_LABEL: usize = 75;
 const LONGEST_FORM_LABEL: usize = 24;
 const LONGEST_HINT: usize = 2000;
-const REASON: &str = "reason";
+const INPUT: &str = "text";
+pub(super) const HAND_BACK: &str = "hand_back";
 
 pub(super) fn card(card: Card) -> Value {
     let card = card.within(LONGEST_SECTION);
@@ -31,40 +32,65 @@ pub(super) fn card(card: Card) -> Value {
 }
 
 pub(super) fn text(text: &str) -> Value {
-    // A line that is nothing but an address is one of our own links.
+    let shown = shortened(text, LONGEST_SECTION);
+    // A line that is nothing but an address shows where it leads.
     let line = |line: &str| match line.starts_with("http") && url::Url::parse(line).is_ok() {
         true => json!({ "type": "rich_text_section", "elements": [{ "type": "link", "url": line }] }),
         false => paragraph(line, false),
     };
-    message(text, vec![rich_text(text.lines().filter(|line| !line.is_empty()).map(line))])
+    message(text, vec![rich_text(shown.lines().filter(|line| !line.is_empty()).map(line))])
 }
 
-/// The modal that asks why. `subject` comes back with the answer.
-pub(super) fn reason_form(subject: String, hint: &str, wording: &Wording) -> Value {
-    let phrase = |name| label(&wording.phrase(name, &[]), LONGEST_FORM_LABEL);
-    let input = json!({ "type": "plain_text_input", "action_id": REASON, "multiline": true, "max_length": Ballot::LONGEST_REASON });
-    let reason = json!({
-        "type": "input", "block_id": REASON, "optional": true, "element": input, "label": phrase("reject_reason"),
-        "hint": label(hint, LONGEST_HINT),
-    });
-    json!({
-        "type": "modal", "title": phrase("reject_title"), "submit": phrase("card_reject"), "private_metadata": subject,
-        "blocks": [reason],
-    })
+pub(super) fn handoff(card: &HandoffCard, wording: &Wording) -> Value {
+    let phrase = |name| wording.phrase(name, &[]);
+    let mut blocks = vec![
+        rich_text([paragraph(&card.title, true), paragraph(&card.requester, false)]),
+        rich_text([element("rich_text_quote", &shortened(&card.summary, LONGEST_SECTION))]),
+        rich_text([paragraph(&card.status, !card.is_open)]),
+    ];
+    blocks.extend(card.is_open.then(|| rich_text([paragraph(&phrase("handoff_how"), false)])));
+    let hand_back = json!({ "type": "button", "action_id": HAND_BACK, "text": label(&phrase("handoff_hand_back"), LONGEST_LABEL), "value": card.id });
+    let buttons = card.is_open.then_some(hand_back).into_iter().chain([link(&phrase("handoff_open"), &card.url)]);
+    blocks.push(json!({ "type": "actions", "elements": Vec::from_iter(buttons) }));
+    message(&format!("{}. {}", card.title, card.status), blocks)
 }
 
-pub(super) fn reason_in(submitted_form: &Value) -> Option<String> {
-    submitted_form["state"]["values"][REASON][REASON]["value"].as_str().map(Into::into)
+/// The modal for a question, or for the reason of a rejection. `subject` comes back with the answer.
+pub(super) fn form(action: Action, subject: String, reason_hint: &str, wording: &Wording) -> Value {
+    let is_question = action == Action::Ask;
+    let names = if is_question {
+        ["ask_title", "ask_question", "ask_send"]
+    } else {
+        ["reject_title", "reject_reason", "card_reject"]
+    };
+    let [title, name, submit] = names.map(|name| label(&wording.phrase(name, &[]), LONGEST_FORM_LABEL));
+    let hint = label(&if is_question { wording.phrase("ask_hint", &[]) } else { reason_hint.into() }, LONGEST_HINT);
+    let element = json!({ "type": "plain_text_input", "action_id": INPUT, "multiline": true, "max_length": Ballot::LONGEST_REASON });
+    let input = json!({ "type": "input", "block_id": INPUT, "optional": !is_question, "element": element, "label": name, "hint": hint });
+    json!({ "type": "modal", "title": title, "submit": submit, "private_metadata": subject, "blocks": [input] })
+}
+
+pub(super) fn typed_in(submitted_form: &Value) -> Option<String> {
+    submitted_form["state"]["values"][INPUT][INPUT]["value"].as_str().map(Into::into)
 }
 
 fn buttons(card: &Card) -> Vec<Value> {
-    let vote = |(decision, text)| {
-        let style = if decision == Decision::Approve { "primary" } else { "danger" };
+    let button = |Button { action, label: text }: &Button| {
         let value = format!("{} {}", card.approval, card.digest);
-        json!({ "type": "button", "action_id": decision, "text": label(text, LONGEST_LABEL), "style": style, "value": value })
+        let mut button =
+            json!({ "type": "button", "action_id": action, "text": label(text, LONGEST_LABEL), "value": value });
+        match action {
+            Action::Approve => button["style"] = "primary".into(),
+            Action::Reject => button["style"] = "danger".into(),
+            _ => {}
+        }
+        button
     };
-    let open = json!({ "type": "button", "action_id": "open", "text": label(&card.labels.open, LONGEST_LABEL), "url": card.url });
-    card.choices().into_iter().map(vote).chain([open]).collect()
+    card.choices().map(button).chain([link(&card.labels.open, &card.url)]).collect()
+}
+
+fn link(text: &str, url: &str) -> Value {
+    json!({ "type": "button", "action_id": "open", "text": label(text, LONGEST_LABEL), "url": url })
 }
 
 fn label(text: &str, limit: usize) -> Value {

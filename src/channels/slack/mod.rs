@@ -1,8 +1,10 @@
-//! Slack: Block Kit cards that are kept up to date, and their clicks.
+//! Slack: Block Kit cards that are kept up to date, their clicks, and the threads of handoffs.
 
 mod blocks;
 mod clicks;
+mod http;
 mod socket;
+mod threads;
 
 use super::Link;
 use crate::config::SlackConfig;
@@ -77,6 +79,17 @@ impl Slack {
         self.listen_on_socket().await;
     }
 
+    /// A name under `[people]`, or `slack:` and their id. A channel can be shared with other workspaces, whose members
+    /// count only if the config names the workspace. `installed_in` is used until we know our own.
+    fn person_with(&self, id: &str, team: Option<&str>, installed_in: Option<&str>) -> String {
+        let home = self.team.get().map(String::as_str).or(installed_in);
+        let full_id = team.or(home).map_or(id.into(), |team| format!("{team}/{id}"));
+        let is_at_home = team.is_none() || team == home;
+        let is_them = |known: &String| *known == full_id || (is_at_home && known == id);
+        let person = self.link.gate.config.find_person(|person| person.slack.as_ref().is_some_and(is_them));
+        person.map_or(format!("slack:{full_id}"), Into::into)
+    }
+
     /// Reads only the fields that we use, so that nothing new in Slack's answer can make a sent card look unsent.
     async fn call<T: DeserializeOwned + Send>(
         &self,
@@ -95,15 +108,25 @@ impl Slack {
 #[async_trait]
 impl Channel for Slack {
     async fn send(&self, to: &Address, message: Outgoing, receipt: &mut Option<String>) -> Result<(), SendError> {
+        let mut to = to.clone();
         let mut request = match message {
             Outgoing::Card(card) => blocks::card(*card),
-            Outgoing::Plain(text) | Outgoing::Markdown(text) | Outgoing::Waiting(text, _) => blocks::text(&text),
+            Outgoing::Handoff(card) => blocks::handoff(&card, &self.link.gate.config.wording),
+            Outgoing::InThread { card, text } => {
+                let Posted { channel, ts } = serde_json::from_str(&card).map_err(SendError::refused)?;
+                (to.to, to.thread) = (channel, Some(ts));
+                blocks::text(&text)
+            }
+            Outgoing::Plain(text) | Outgoing::Markdown(text) | Outgoing::Offering(text, _) => blocks::text(&text),
         };
         if let Some(posted) = receipt.as_deref().and_then(|receipt| serde_json::from_str::<Posted>(receipt).ok()) {
             (request["channel"], request["ts"]) = (posted.channel.into(), posted.ts.into());
             return self.call::<IgnoredAny>(&self.bot_token, "chat.update", request).await.map(drop);
         }
         request["channel"] = to.to.as_str().into();
+        if let Some(thread) = &to.thread {
+            request["thread_ts"] = thread.as_str().into();
+        }
         if let Some(member) = &to.only_for {
             request["user"] = member.as_str().into();
             return self.call::<IgnoredAny>(&self.bot_token, "chat.postEphemeral", request).await.map(drop);

@@ -1,4 +1,4 @@
-//! Socket Mode: clicks arrive over a connection that we open, so the server needs no public address.
+//! Socket Mode: clicks and replies arrive over a connection that we open, so the server needs no public address.
 
 use super::Slack;
 use serde::de::IgnoredAny;
@@ -16,7 +16,8 @@ impl Slack {
             return;
         }
         let environment = SlackClientEventsListenerEnvironment::new(self.client.clone()).with_user_state(self.clone());
-        let callbacks = SlackSocketModeListenerCallbacks::new().with_interaction_events(on_interaction);
+        let callbacks =
+            SlackSocketModeListenerCallbacks::new().with_interaction_events(on_interaction).with_push_events(on_event);
         // Two connections, so that a click has one to arrive on while Slack replaces the other.
         let config =
             SlackClientSocketModeConfig::new().with_initial_backoff_in_seconds(1).with_reconnect_timeout_in_seconds(3);
@@ -41,4 +42,17 @@ async fn on_interaction(
         slack.on_interaction(interaction).await;
     }
     Ok(())
+}
+
+/// After an error the library does not acknowledge the event, and Slack sends it again.
+async fn on_event(
+    callback: SlackPushEventCallback,
+    _: Arc<SlackHyperClient>,
+    state: SlackClientEventsUserState,
+) -> UserCallbackResult<()> {
+    let slack = state.read().await.get_user_state::<Arc<Slack>>().cloned();
+    match slack {
+        Some(slack) => Ok(slack.on_event(&serde_json::to_value(callback)?).await?),
+        None => Ok(()),
+    }
 }

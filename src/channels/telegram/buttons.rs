@@ -3,7 +3,7 @@
 use super::Telegram;
 use crate::approval::{Ballot, Refusal};
 use crate::domain::text::shortened;
-use crate::domain::{ApprovalId, Decision};
+use crate::domain::{Action, ApprovalId, Button, Decision};
 use crate::gate::Refused;
 use anyhow::Result;
 use serde_json::Value;
@@ -14,40 +14,41 @@ use teloxide::types::{CallbackQueryId, ChatId, InlineKeyboardButton, InlineKeybo
 /// In characters.
 const LONGEST_ALERT: usize = 200;
 
-#[derive(Debug, PartialEq)]
-pub(super) enum Press {
-    /// With the digest, or its start.
-    Vote(ApprovalId, Decision, String),
-    Withdraw(ApprovalId),
+/// Each with the letter that stands for it. A question needs a form, which Telegram does not have.
+const ACTIONS: [(&str, Action); 4] =
+    [("a", Action::Approve), ("r", Action::Reject), ("t", Action::RaiseAgain), ("w", Action::Withdraw)];
+
+struct Press {
+    action: Action,
+    approval: ApprovalId,
+    /// Its start. A button under a notice has none.
+    digest: String,
 }
 
 impl Press {
-    /// Telegram keeps 64 bytes, and this takes 63.
-    fn data(&self) -> String {
-        match self {
-            Self::Vote(id, decision, digest) => {
-                let letter = if *decision == Decision::Approve { 'a' } else { 'r' };
-                format!("{letter} {id} {}", &digest[..Ballot::SHORTEST_DIGEST])
-            }
-            Self::Withdraw(id) => format!("w {id}"),
-        }
-    }
-
     fn read(data: &str) -> Option<Self> {
-        Some(match data.split(' ').collect::<Vec<_>>()[..] {
-            ["a", id, digest] => Self::Vote(id.parse().ok()?, Decision::Approve, digest.into()),
-            ["r", id, digest] => Self::Vote(id.parse().ok()?, Decision::Reject, digest.into()),
-            ["w", id] => Self::Withdraw(id.parse().ok()?),
-            _ => return None,
-        })
+        let mut parts = data.split(' ');
+        let letter = parts.next()?;
+        let (_, action) = *ACTIONS.iter().find(|(known, _)| *known == letter)?;
+        Some(Self { action, approval: parts.next()?.parse().ok()?, digest: parts.next().unwrap_or_default().into() })
     }
 }
 
 /// One row. Without any button, it removes those that a message has.
-pub(super) fn keyboard<'a>(buttons: impl IntoIterator<Item = (&'a str, Press)>) -> InlineKeyboardMarkup {
-    let row: Vec<_> =
-        buttons.into_iter().map(|(label, press)| InlineKeyboardButton::callback(label, press.data())).collect();
-    InlineKeyboardMarkup::new(Some(row).filter(|row| !row.is_empty()))
+pub(super) fn keyboard<'a>(
+    buttons: impl IntoIterator<Item = &'a Button>,
+    approval: ApprovalId,
+    digest: &str,
+) -> InlineKeyboardMarkup {
+    let inline = |button: &Button| {
+        let (letter, _) = ACTIONS.iter().find(|(_, action)| *action == button.action)?;
+        // Telegram keeps 64 bytes, and this takes 63.
+        let data = format!("{letter} {approval} {digest:.length$}", length = Ballot::SHORTEST_DIGEST);
+        Some(InlineKeyboardButton::callback(&button.label, data.trim_end()))
+    };
+    InlineKeyboardMarkup::new(
+        Some(Vec::from_iter(buttons.into_iter().filter_map(inline))).filter(|row| !row.is_empty()),
+    )
 }
 
 impl Telegram {
@@ -67,9 +68,12 @@ impl Telegram {
         answer.show_alert = Some(refused.is_some());
         let _ = JsonRequest::new(self.bot.clone(), answer).await;
 
-        let is_spent = refused.is_none_or(|refused| refused.refusal == Refusal::Ended);
+        let is_spent = refused.is_none_or(|refused| matches!(refused.refusal, Refusal::Ended | Refusal::NotTimedOut));
         let message = query["message"]["chat"]["id"].as_i64().zip(query["message"]["message_id"].as_i64());
-        if let (Some(Press::Withdraw(_)), true, Some((chat, message))) = (press, is_spent, message) {
+        // A card is kept up to date, but a notice is not.
+        if let Some((chat, message)) =
+            message.filter(|_| is_spent && press.is_some_and(|press| press.digest.is_empty()))
+        {
             let no_buttons = EditMessageReplyMarkup::new(ChatId(chat), MessageId(message as i32));
             let _ = JsonRequest::new(self.bot.clone(), no_buttons).await;
         }
@@ -78,12 +82,16 @@ impl Telegram {
 
     async fn carry_out(&self, press: &Press, sender: String) -> Result<Option<Refused>> {
         let (gate, user) = (&self.link.gate, super::user_id(&sender));
-        let answer = match press {
-            Press::Withdraw(id) => gate.withdraw(*id, move |origin| origin.requester.id == user).await?,
-            Press::Vote(id, decision, digest) => {
-                let ballot = Ballot::new(self.person_with(&sender).unwrap_or(user), "telegram", *decision);
-                gate.vote(*id, Ballot { digest: Some(digest.clone()), ..ballot }).await?
-            }
+        let (id, by) = (press.approval, self.person_with(&sender).unwrap_or(user.clone()));
+        let vote = |by, decision| {
+            gate.vote(id, Ballot { digest: Some(press.digest.clone()), ..Ballot::new(by, "telegram", decision) })
+        };
+        let answer = match press.action {
+            Action::Approve => vote(by, Decision::Approve).await?,
+            Action::Reject => vote(by, Decision::Reject).await?,
+            Action::RaiseAgain => gate.raise_again(id, by, "telegram").await?,
+            Action::Withdraw => gate.withdraw(id, move |origin| origin.requester.id == user).await?,
+            Action::Ask => return Ok(None),
         };
         Ok(answer.err())
     }

@@ -1,6 +1,6 @@
 //! Cards, as a message with buttons that is kept up to date.
 
-use super::buttons::{Press, keyboard};
+use super::buttons::keyboard;
 use super::formatting::{Formatted, units};
 use super::{Telegram, explained};
 use crate::approval::Audience;
@@ -42,8 +42,7 @@ impl Telegram {
             body => (body.split(), Formatted::default()),
         };
         add_footer(&mut last, &card);
-        let press = |(decision, label)| (label, Press::Vote(card.approval, decision, card.digest.clone()));
-        let buttons = keyboard(card.choices().into_iter().map(press));
+        let buttons = keyboard(card.choices(), card.approval, &card.digest);
 
         let mut receipt: Receipt =
             stored.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();

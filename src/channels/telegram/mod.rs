@@ -12,15 +12,16 @@ use crate::config::TelegramConfig;
 use crate::domain::{Address, Channel, Outgoing, SendError};
 use anyhow::Result;
 use async_trait::async_trait;
-use buttons::{Press, keyboard};
+use buttons::keyboard;
 use formatting::Formatted;
 use std::sync::OnceLock;
 use std::time::Duration;
+use teloxide::net::Download;
 use teloxide::payloads::{SendChatAction, SendMessage};
-use teloxide::requests::JsonRequest;
+use teloxide::requests::{JsonRequest, Requester};
 use teloxide::types::{
-    ChatAction, ChatId, InlineKeyboardMarkup, LinkPreviewOptions, Me, MessageEntityKind, MessageId, ReplyParameters,
-    ThreadId,
+    ChatAction, ChatId, FileId, InlineKeyboardMarkup, LinkPreviewOptions, Me, MessageEntityKind, MessageId,
+    ReplyParameters, ThreadId,
 };
 use teloxide::{ApiError, Bot, RequestError};
 
@@ -92,13 +93,14 @@ impl Telegram {
 impl Channel for Telegram {
     /// The receipt counts the parts of a long text that have arrived.
     async fn send(&self, to: &Address, message: Outgoing, receipt: &mut Option<String>) -> Result<(), SendError> {
-        let (wording, mut buttons) = (&self.link.gate.config.wording, None);
+        let mut buttons = None;
         let formatted = match message {
             Outgoing::Plain(text) => Formatted::plain(text),
-            Outgoing::Waiting(text, approval) => {
-                buttons = Some(keyboard([(&*wording.phrase("withdraw", &[]), Press::Withdraw(approval))]));
+            Outgoing::Offering(text, offer) => {
+                buttons = Some(keyboard([&offer.button], offer.approval, ""));
                 Formatted::plain(text)
             }
+            Outgoing::Handoff(_) | Outgoing::InThread { .. } => return Ok(()),
             Outgoing::Markdown(text) => Formatted::from_markdown(&text),
             Outgoing::Card(card) => return self.send_card(to, *card, receipt).await,
         };
@@ -108,6 +110,12 @@ impl Channel for Telegram {
             *receipt = Some((index + 1).to_string());
         }
         Ok(())
+    }
+
+    async fn fetch_photo(&self, id: &str) -> Result<Vec<u8>, SendError> {
+        let (file, mut photo) = (self.bot.get_file(FileId(id.into())).await.map_err(explained)?, Vec::new());
+        self.bot.download_file(&file.path, &mut photo).await.map_err(SendError::temporary)?;
+        Ok(photo)
     }
 
     async fn show_typing(&self, to: &Address) {

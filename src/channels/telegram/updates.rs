@@ -3,7 +3,7 @@
 use super::Telegram;
 use super::formatting::Formatted;
 use crate::agent::{Accepted, Incoming};
-use crate::domain::{Address, Canned, Input, Object, Origin, Requester};
+use crate::domain::{Address, Canned, Input, Origin, Photo, REQUESTER, Requester, StartLink};
 use anyhow::{Context, Result};
 use serde_json::Value;
 use teloxide::types::{Me, Message, MessageKind};
@@ -11,6 +11,15 @@ use teloxide::types::{Me, Message, MessageKind};
 /// We use none of these, and one unknown type inside them would make the library drop the text.
 const UNUSED_FIELDS: [&str; 6] =
     ["entities", "caption_entities", "reply_to_message", "external_reply", "quote", "forward_origin"];
+/// The model is told this in a photo's place.
+const PHOTO: &str = "[A photo, which only reviewers can see]";
+
+/// What a message asks for.
+enum Wish {
+    Input(Input),
+    Link(StartLink),
+    Unlink,
+}
 
 impl Telegram {
     /// An error means that the update was not stored. One that we cannot use is skipped.
@@ -22,48 +31,79 @@ impl Telegram {
         let Some(fields) = update.get_mut("message").and_then(Value::as_object_mut) else { return Ok(()) };
         let answers_me = fields.get("reply_to_message").is_some_and(|earlier| earlier["from"]["id"] == me.id.0);
         fields.retain(|name, _| !UNUSED_FIELDS.contains(&name.as_str()));
-        let message: Message = match serde_json::from_str(&update["message"].to_string()) {
-            Ok(message) => message,
-            Err(error) => {
-                tracing::warn!("Skipped a Telegram message that could not be read: {error}");
-                return Ok(());
-            }
-        };
-        let Some(input) = input_of(&message, me, answers_me) else { return Ok(()) };
-        let Some((agent, allow)) = self.config.agent.as_ref().zip(self.config.allow.as_ref()) else {
-            self.answer_without_agent(&message, &input).await;
-            return Ok(());
-        };
-        let Some(origin) = self.origin_of(&message, agent) else { return Ok(()) };
-
-        let (chat, sender) = (message.chat.id.to_string(), origin.requester.external_id.clone().unwrap_or_default());
-        let accept = |input, key: String| {
-            let dedupe_key = Some(format!("{}/{chat}/{key}", me.id));
-            self.inbox.accept(Incoming { origin: origin.clone(), input, context: Object::new(), dedupe_key })
-        };
-        // Keyed by the minute, so that a flood gets one answer a minute.
-        let once_a_minute = |what| format!("{sender}/{what}/{}", message.date.timestamp() / 60);
-        if !self.link.gate.config.allows(allow, origin.requester.person.as_deref(), &[&chat, &sender]) {
-            return accept(Input::Canned(Canned::NotAllowed), once_a_minute("refused")).await.map(drop);
-        }
-        // An album is many messages, and gets one answer.
-        let key = message.media_group_id().map_or(message.id.to_string(), |album| format!("album/{}", album.0));
-        if let Accepted::TooFast(_) = accept(input, key).await? {
-            accept(Input::Canned(Canned::SlowDown), once_a_minute("slow")).await?;
+        match serde_json::from_str(&update["message"].to_string()) {
+            Ok(message) => self.on_message(&message, me, answers_me).await?,
+            Err(error) => tracing::warn!("Skipped a Telegram message that could not be read: {error}"),
         }
         Ok(())
     }
 
+    async fn on_message(&self, message: &Message, me: &Me, answers_me: bool) -> Result<()> {
+        let config = &self.link.gate.config;
+        let (Some(wish), Some(mut requester)) =
+            (wish_of(message, me, answers_me, config.customers.is_some()), self.requester_of(message))
+        else {
+            return Ok(());
+        };
+        let Some((agent, allow)) = self.config.agent.as_ref().zip(self.config.allow.as_ref()) else {
+            self.answer_without_agent(message, &wish).await;
+            return Ok(());
+        };
+        let (chat, sender) = (message.chat.id.to_string(), requester.external_id.clone().unwrap_or_default());
+        let key = |what: &str| format!("{}/{chat}/{what}", me.id);
+        // So that a flood gets one answer a minute.
+        let once_a_minute = |what| key(&format!("{sender}/{what}/{}", message.date.timestamp() / 60));
+
+        // An album that cannot be read is many messages, and gets one answer.
+        let album = message.media_group_id().filter(|_| message.photo().is_none());
+        let own_key = key(&album.map_or(message.id.to_string(), |album| format!("album/{}", album.0)));
+        let (input, own_key) = match config.allows(allow, requester.person.as_deref(), &[&chat, &sender]) {
+            true => (self.identify(&mut requester, wish, &own_key).await?, own_key),
+            false => (Input::Canned(Canned::NotAllowed), once_a_minute("refused")),
+        };
+        // The sizes of a photo come smallest first.
+        let photo = message.photo().and_then(<[_]>::last).filter(|_| input.text().is_some());
+        let photos =
+            Vec::from_iter(photo.map(|photo| Photo { channel: self.link.name.clone(), id: photo.file.id.to_string() }));
+        let origin = self.origin_of(message, agent, requester);
+        let incoming = |input, key| Incoming { dedupe_key: Some(key), ..Incoming::new(origin.clone(), input) };
+        if let Accepted::TooFast(_) = self.inbox.accept(Incoming { photos, ..incoming(input, own_key) }).await? {
+            self.inbox.accept(incoming(Input::Canned(Canned::SlowDown), once_a_minute("slow"))).await?;
+        }
+        Ok(())
+    }
+
+    /// Links or unlinks the sender if that is their wish, and adds the customer that they then are.
+    async fn identify(&self, requester: &mut Requester, wish: Wish, message: &str) -> Result<Input> {
+        let (gate, account) = (&self.link.gate, requester.id.clone());
+        let input = match wish {
+            Wish::Input(input) => input,
+            // All of a group's anonymous admins write under its id.
+            Wish::Link(_) if account.contains('-') => Input::Canned(Canned::LinkInvalid),
+            Wish::Link(link) => Input::Canned(gate.link_customer(account, link, message.into()).await?),
+            Wish::Unlink => match gate.customer_of(&account).await? {
+                Some(customer) => gate
+                    .unlink(customer, Some(account), REQUESTER.into())
+                    .await
+                    .map(|_| Input::Canned(Canned::Unlinked))?,
+                None => Input::Canned(Canned::NotLinked),
+            },
+        };
+        requester.customer = gate.customer_of(&requester.id).await?;
+        requester.verified |= requester.customer.is_some();
+        Ok(input)
+    }
+
     /// A reviewer must send `/start` before the bot may write to them, and then wants to know their id.
-    async fn answer_without_agent(&self, message: &Message, input: &Input) {
+    async fn answer_without_agent(&self, message: &Message, wish: &Wish) {
         let chat = Address { to: message.chat.id.to_string(), ..Address::default() };
-        if *input == Input::Canned(Canned::Welcome) {
+        if let Wish::Input(Input::Canned(Canned::Welcome)) = wish {
             let text = self.link.gate.config.wording.phrase("cards_only", &[("chat", &chat.to)]);
             let _ = self.send_part(&chat, Formatted::plain(text), None).await;
         }
     }
 
-    fn origin_of(&self, message: &Message, agent: &str) -> Option<Origin> {
+    fn requester_of(&self, message: &Message) -> Option<Requester> {
         // An anonymous admin has a made-up `from`, the same one in every group.
         let (sender, name, language) = match (&message.sender_chat, &message.from) {
             (Some(chat), _) => (chat.id.to_string(), chat.title().map(Into::into), None),
@@ -73,44 +113,47 @@ impl Telegram {
             _ => return None,
         };
         let person = self.person_with(&sender);
-        let is_group = !message.chat.is_private();
+        let anonymous = Requester::anonymous(super::user_id(&sender), "telegram");
+        Some(Requester { verified: person.is_some(), external_id: Some(sender), person, name, language, ..anonymous })
+    }
+
+    fn origin_of(&self, message: &Message, agent: &str, requester: Requester) -> Origin {
         let reply_to = Address {
             channel: self.link.name.clone(),
             to: message.chat.id.to_string(),
             thread: message.thread_id.filter(|_| message.is_topic_message).map(|topic| topic.to_string()),
-            in_reply_to: is_group.then(|| message.id.to_string()),
+            in_reply_to: (!message.chat.is_private()).then(|| message.id.to_string()),
             ..Address::default()
         };
-        // Each member of a group has their own history, because it holds what tools returned for them alone.
-        let chat = format!("{}:{}:{sender}", reply_to.to, reply_to.thread.as_deref().unwrap_or_default());
-        let requester = Requester {
-            id: super::user_id(&sender),
-            channel: "telegram".into(),
-            verified: person.is_some(),
-            external_id: Some(sender),
-            person,
-            name,
-            language,
-        };
+        // A history holds what tools returned for one person alone. So each member of a group has their own, and so
+        // has each customer that an account is linked to.
+        let parts = [&reply_to.thread, &requester.external_id, &requester.customer]
+            .map(|part| part.as_deref().unwrap_or_default());
+        let chat = format!("{}:{}", reply_to.to, parts.join(":"));
         let origin = Origin::new(agent, format!("channel:{}", self.link.name), &chat, requester);
-        Some(Origin { reply_to: Some(reply_to), ..origin })
+        Origin { reply_to: Some(reply_to), gathers: self.config.gather_messages, ..origin }
     }
 }
 
 /// `None` for a message that is not for the bot, or is no message at all, such as someone joining.
-fn input_of(message: &Message, me: &Me, answers_me: bool) -> Option<Input> {
+fn wish_of(message: &Message, me: &Me, answers_me: bool, has_links: bool) -> Option<Wish> {
     let is_direct = message.chat.is_private() || answers_me;
-    let Some(text) = message.text() else {
+    let Some(text) = message.text().or(message.photo().map(|_| message.caption().unwrap_or_default())) else {
         let is_content = matches!(message.kind, MessageKind::Common(_) | MessageKind::Dice(_));
-        return (is_direct && is_content).then_some(Input::Canned(Canned::TextOnly));
+        return (is_direct && is_content).then_some(Wish::Input(Input::Canned(Canned::TextOnly)));
     };
     let without_mention = without_mention(text, me.username());
-    let input = match without_mention.as_deref().unwrap_or(text).trim() {
-        "" => Input::Canned(Canned::Welcome),
-        text => Input::typed(text),
+    let text = without_mention.as_deref().unwrap_or(text).trim();
+    let link = text.strip_prefix("/start ").and_then(|rest| StartLink::read(rest.trim())).filter(|_| has_links);
+    let wish = match link {
+        _ if message.photo().is_some() => Wish::Input(Input::Text(format!("{PHOTO}\n{text}").trim_end().into())),
+        Some(link) => Wish::Link(link),
+        None if has_links && text.eq_ignore_ascii_case("/unlink") => Wish::Unlink,
+        None if text.is_empty() => Wish::Input(Input::Canned(Canned::Welcome)),
+        None => Wish::Input(Input::typed(text)),
     };
-    let is_our_command = input.text().is_none();
-    (is_direct || without_mention.is_some() || is_our_command).then_some(input)
+    let is_our_command = !text.is_empty() && !matches!(wish, Wish::Input(Input::Text(_)));
+    (is_direct || without_mention.is_some() || is_our_command).then_some(wish)
 }
 
 /// `None` if the bot is not mentioned.

@@ -1,7 +1,7 @@
 //! `[agents]` and their `[tools]`.
 
 use super::Checks;
-use crate::config::{DEFAULT_REVIEW, Database, NO_REVIEW, ToolKind};
+use crate::config::{DEFAULT_REVIEW, NO_REVIEW};
 
 impl Checks<'_, '_> {
     pub(super) fn tools(&mut self) {
@@ -12,12 +12,9 @@ impl Checks<'_, '_> {
             for other in &tool.overlaps {
                 self.refers(&["tools", name, "overlaps"], "tool", other, self.config.tools.keys());
             }
-            self.names_read(&["tools", name], tool.expressions(), &Vec::from_iter(&tool.parameters));
+            self.names_read(&["tools", name], tool.kind.expressions(), &Vec::from_iter(&tool.parameters));
             self.no_secret(&["tools", name, "description"], &tool.descriptions().join("\n"));
-            if let (ToolKind::Sql(sql), Database::Sqlite(own)) = (&tool.kind, &self.config.database) {
-                let advice = "this is Countersign's own database, where a tool could approve itself. Use another file.";
-                self.require(sql.path != *own, &["tools", name, "database"], advice);
-            }
+            self.not_own_database(&["tools", name, "database"], &tool.kind);
         }
     }
 

@@ -2,15 +2,18 @@
 
 mod agents;
 mod channels;
+mod desk;
 mod people;
 mod reviews;
 mod rules;
 
 use super::document::Document;
-use super::{Config, NO_REVIEW, Provider, Rule};
+use super::{Config, Database, NO_REVIEW, Provider, Rule, ToolKind};
 use crate::domain::text::{is_plain_name, suggestion};
 use crate::domain::{FINAL_ANSWER, REQUESTER, Requester, WITHDRAW_REQUEST};
 use crate::template::{Expression, Parameter};
+
+const SHORTEST_TOKEN: usize = 16;
 
 pub(super) fn validate(config: &Config, document: &mut Document) {
     let mut checks = Checks { config, document, item: None };
@@ -25,6 +28,7 @@ pub(super) fn validate(config: &Config, document: &mut Document) {
     checks.allowances();
     checks.tools();
     checks.agents();
+    checks.desk();
 }
 
 struct Checks<'c, 'd> {
@@ -61,12 +65,17 @@ impl<'c> Checks<'c, '_> {
     fn names(&mut self) {
         let config = self.config;
         // A client's name starts the ids of its users, and a review's name stands where these words do.
-        let sections: [(_, Vec<_>, &[&str]); 8] = [
+        let sections: [(_, Vec<_>, &[&str]); 9] = [
             ("models", config.models.keys().collect(), &[]),
             ("people", config.people.keys().collect(), &[REQUESTER, "anyone", "stranger"]),
-            ("clients", config.clients.keys().collect(), &["telegram", "web", "terminal", "person", "slack", "client"]),
+            (
+                "clients",
+                config.clients.keys().collect(),
+                &["telegram", "web", "terminal", "person", "slack", "client", "customer"],
+            ),
             ("channels", config.channels.keys().collect(), &[]),
             ("reviews", config.reviews.keys().collect(), &[NO_REVIEW, Rule::ALLOW, Rule::DENY]),
+            ("follow_ups", config.follow_ups.keys().collect(), &[FINAL_ANSWER, WITHDRAW_REQUEST]),
             ("allowances", config.allowances.keys().collect(), &[]),
             ("tools", config.tools.keys().collect(), &[FINAL_ANSWER, WITHDRAW_REQUEST]),
             ("agents", config.agents.keys().collect(), &[]),
@@ -153,6 +162,39 @@ impl<'c> Checks<'c, '_> {
             for field in expression.fields_read("$user") {
                 self.refers(path, "field of $user named", field, &Requester::FIELDS.map(String::from));
             }
+        }
+    }
+
+    /// A denial that says `amount > 5` would fail on every call, and so become a review that someone could approve.
+    fn no_bare_names<'e>(
+        &mut self,
+        path: &[&str],
+        expressions: impl Iterator<Item = &'e Expression>,
+        lookups: &[String],
+    ) {
+        for name in expressions
+            .filter(|expression| expression.bare_key().is_none())
+            .filter_map(|expression| expression.undefined_name(lookups))
+        {
+            let advice = match self.config.lookups.contains_key(&name) {
+                true => "List it under `lookups`, before any lookup that reads it.".into(),
+                false => format!("For an argument, write $tool.parameters.{name}, and put text in quotes."),
+            };
+            self.require(false, path, &format!("`{name}` is not defined. {advice}"));
+        }
+    }
+
+    fn hours_exist(&mut self, path: &[&str], hours: &Option<String>) {
+        hours.iter().for_each(|name| self.refers(path, "set of hours", name, self.config.hours.keys()));
+    }
+
+    fn not_own_database(&mut self, path: &[&str], kind: &ToolKind) {
+        if let (ToolKind::Sql(sql), Database::Sqlite(own)) = (kind, &self.config.database) {
+            self.require(
+                sql.path != *own,
+                path,
+                "this is Countersign's own database, where a tool could approve itself. Use another file.",
+            );
         }
     }
 

@@ -1,10 +1,8 @@
 //! `[people]` and `[clients]`.
 
-use super::Checks;
+use super::{Checks, SHORTEST_TOKEN};
 use crate::domain::REQUESTER;
 use std::collections::HashMap;
-
-const SHORTEST_TOKEN: usize = 16;
 
 impl Checks<'_, '_> {
     /// Whoever presents an id or a token must be exactly one person or client.

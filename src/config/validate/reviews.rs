@@ -12,7 +12,12 @@ impl Checks<'_, '_> {
             self.timers(name, review);
             self.masks(name, review);
             self.no_arguments(&["reviews", name, "message"], review.message.expressions());
-            review.notify.iter().for_each(|notify| self.notify(name, review, notify));
+            self.hours_exist(&["reviews", name, "hours"], &review.hours);
+            let people = Vec::from_iter(self.config.people_of(review));
+            review
+                .notify
+                .iter()
+                .for_each(|notify| self.notify(&["reviews", name, "notify"], "reviewer", &people, notify));
         }
     }
 
@@ -50,17 +55,20 @@ impl Checks<'_, '_> {
 
     /// A misspelt name would hide nothing.
     fn masks(&mut self, name: &str, review: &Review) {
-        for field in &review.mask {
-            let tools = self.config.tools.values().chain([Tool::final_answer()]);
+        let config = self.config;
+        let is_fact = |field: &&String| config.lookups.contains_key(field.split('.').next().unwrap_or_default());
+        for field in review.mask.iter().filter(|field| !is_fact(field)) {
+            let tools = config.tools.values().chain(config.follow_ups.values()).chain([Tool::final_answer()]);
             let known: Vec<_> = tools.flat_map(Tool::field_names).chain([REQUESTER.into()]).collect();
             self.refers(&["reviews", name, "mask"], "field", field, &known);
         }
     }
 
-    fn notify(&mut self, name: &str, review: &Review, Notify { channel, to }: &Notify) {
-        let (config, path) = (self.config, ["reviews", name, "notify"]);
+    /// `people` are those whom an entry without `to` writes to, and `role` is what one of them is called.
+    pub(super) fn notify(&mut self, path: &[&str], role: &str, people: &[&str], Notify { channel, to }: &Notify) {
+        let config = self.config;
         let (holds, mistake) = match (config.channels.get(channel), to) {
-            (None, _) => return self.refers(&path, "channel", channel, config.channels.keys()),
+            (None, _) => return self.refers(path, "channel", channel, config.channels.keys()),
             (Some(ChannelConfig::Web(_)), _) => {
                 (false, format!("`{channel}` carries no cards. Name a Slack, Telegram or email channel."))
             }
@@ -72,10 +80,10 @@ impl Checks<'_, '_> {
             }
             (Some(ChannelConfig::Slack(_)), Some(_)) => return,
             (Some(_), None) => (
-                config.people_of(review).any(|person| config.address_of(person, channel).is_some()),
-                format!("no reviewer has an address on `{channel}`. Add one under [people], or set `to`."),
+                people.iter().any(|person| config.address_of(person, channel).is_some()),
+                format!("no {role} has an address on `{channel}`. Add one under [people], or set `to`."),
             ),
         };
-        self.require(holds, &path, &mistake);
+        self.require(holds, path, &mistake);
     }
 }

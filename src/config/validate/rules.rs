@@ -44,24 +44,11 @@ impl Checks<'_, '_> {
             path,
             "`=` would change the value. To compare, write `===`.",
         );
-        self.no_bare_names(path, rule.when.iter());
+        tools.iter().for_each(|tool| self.no_bare_names(path, rule.when.iter(), &tool.lookups));
         let advice = "an allowance limits what a rule allows. Remove `allowances`, or set `then = \"allow\"`.";
         self.require(rule.allowances.is_empty() || rule.then == Rule::ALLOW, path, advice);
         for name in &rule.allowances {
             self.refers(path, "allowance", name, self.config.allowances.keys());
-        }
-    }
-
-    /// A denial that says `amount > 5` would fail on every call, and so become a review that someone could approve.
-    fn no_bare_names<'e>(&mut self, path: &[&str], expressions: impl Iterator<Item = &'e Expression>) {
-        for name in expressions.filter_map(Expression::undefined_name) {
-            self.require(
-                false,
-                path,
-                &format!(
-                    "`{name}` is not defined. For an argument, write $tool.parameters.{name}, and put text in quotes."
-                ),
-            );
         }
     }
 
@@ -80,7 +67,7 @@ impl Checks<'_, '_> {
             let advice = format!("no rule uses this, so it limits nothing. Add `allowances = [\"{name}\"]` to one.");
             self.require(!tools.is_empty(), &path, &advice);
             self.no_arguments(&path, allowance.expressions());
-            self.no_bare_names(&path, allowance.expressions());
+            tools.iter().for_each(|tool| self.no_bare_names(&path, allowance.expressions(), &tool.lookups));
             if !tools.is_empty() {
                 self.names_read(&path, allowance.expressions(), &parameters_of(tools));
             }

@@ -1,4 +1,4 @@
-//! Listing, reading, deciding and withdrawing approvals.
+//! Listing and reading approvals, and acting on them.
 
 use super::{LARGEST_PAGE, patience};
 use crate::agent::RunWatch;
@@ -12,6 +12,7 @@ use crate::web::review::{checked_reason, visible_approval};
 use crate::web::views::{ApprovalPage, ApprovalView, RunView};
 use axum::Json;
 use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 
@@ -111,4 +112,34 @@ pub(super) async fn withdraw(
     let source = caller.name();
     let call = web.gate.withdraw(id, move |origin| origin.source == source).await??;
     Ok(Json(ApprovalView::of(&call, caller.viewer(&web))).into_response())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Asked {
+    text: String,
+}
+
+pub(super) async fn ask(
+    State(web): State<Web>,
+    caller: Caller,
+    Path(id): Path<ApprovalId>,
+    Json(asked): Json<Asked>,
+) -> Result<Response, Problem> {
+    let call = web.gate.ask(id, caller.name(), "api", checked_reason(Some(asked.text))?.unwrap_or_default()).await??;
+    Ok(Json(ApprovalView::of(&call, caller.viewer(&web))).into_response())
+}
+
+/// A client does it for its user. The new request is made in the background.
+pub(super) async fn raise_again(
+    State(web): State<Web>,
+    caller: Caller,
+    Path(id): Path<ApprovalId>,
+) -> Result<StatusCode, Problem> {
+    let by = match &caller {
+        Caller::Client(_) => visible_approval(&web, &caller.visibility(&web), id).await?.origin.requester.id,
+        Caller::Person(name) => name.clone(),
+    };
+    web.gate.raise_again(id, by, "api").await??;
+    Ok(StatusCode::ACCEPTED)
 }

@@ -1,6 +1,7 @@
 //! `/v1`: the API for clients and reviewers.
 
 mod approvals;
+mod customers;
 mod operations;
 mod runs;
 
@@ -17,11 +18,15 @@ const LARGEST_PAGE: u32 = 200;
 pub(super) fn routes() -> Router<Web> {
     Router::new()
         .route("/v1/agents/{agent}/messages", post(runs::send_message))
+        .route("/v1/agents/{agent}/sessions/{session}", get(runs::show_session))
         .route("/v1/runs/{id}", get(runs::show))
         .route("/v1/approvals", get(approvals::list))
         .route("/v1/approvals/{id}", get(approvals::show))
         .route("/v1/approvals/{id}/decision", post(approvals::decide))
         .route("/v1/approvals/{id}/withdrawal", post(approvals::withdraw))
+        .route("/v1/approvals/{id}/questions", post(approvals::ask))
+        .route("/v1/approvals/{id}/renewal", post(approvals::raise_again))
+        .route("/v1/customers/{id}/links", post(customers::make_link).delete(customers::unlink))
         .route("/v1/calls/unknown", get(operations::unknown_calls))
         .route("/v1/calls/{id}/resolution", post(operations::resolve))
         .route("/v1/pauses", get(operations::pauses))

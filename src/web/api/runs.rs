@@ -1,14 +1,15 @@
 //! Sending a message, and reading its run.
 
 use super::patience;
-use crate::agent::{Accepted, Incoming, RunWatch};
-use crate::domain::{Input, Json as ExactJson, Object, Origin, Requester, RunId};
+use crate::agent::{Accepted, Incoming, RunWatch, chat_log};
+use crate::config::Config;
+use crate::domain::{ConversationKey, Input, Json as ExactJson, Object, Origin, Requester, RunId};
 use crate::store::{Topic, Visibility};
 use crate::web::Web;
 use crate::web::auth::Caller;
 use crate::web::chat::checked_text;
 use crate::web::problem::Problem;
-use crate::web::views::RunView;
+use crate::web::views::{Listed, RunView};
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::HeaderMap;
@@ -34,23 +35,16 @@ pub(super) async fn send_message(
     Json(message): Json<Message>,
 ) -> Result<Response, Problem> {
     let config = &web.gate.config;
-    let Caller::Client(client) = &caller else {
-        return Err(Problem::forbidden("Only a client's token can send messages."));
-    };
-    if !config.agents.contains_key(&agent) {
-        return Err(Problem::not_found(format!("There is no agent `{agent}`.")));
-    }
-    if !config.clients[client].agents.contains(&agent) {
-        return Err(Problem::forbidden(format!(
-            "The client `{client}` does not list the agent `{agent}` under `agents`."
-        )));
-    }
+    let client = client_of(config, &caller, &agent)?;
     let key =
         headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()).trim_matches('"').to_owned());
     let ids = [("session", Some(&message.session)), ("user", message.user.as_ref()), ("Idempotency-Key", key.as_ref())];
     ids.into_iter().try_for_each(|(name, id)| id.map_or(Ok(()), |id| check_id(name, id)))?;
 
-    let requester = requester(client, &message.session, message.user);
+    let mut requester = requester(client, &message.session, message.user);
+    if config.customers.as_ref().is_some_and(|customers| customers.client.as_deref() == Some(client)) {
+        requester.customer.clone_from(&requester.external_id);
+    }
     let origin = Origin::new(&agent, caller.name(), &message.session, requester);
     let input = Input::typed(&checked_text(message.text)?);
     // A null is a missing value, which refuses a call that needs it.
@@ -61,7 +55,7 @@ pub(super) async fn send_message(
         |origin: &Origin, input: &Input, context: &Object| serde_json::to_string(&(origin, input, context)).ok();
     let sent = key.as_ref().and_then(|_| as_sent(&origin, &input, &context));
     let watch = RunWatch::new(&web.gate.store, Topic::Conversation(origin.conversation.clone()));
-    let record = match web.inbox.accept(Incoming { origin, input, context, dedupe_key: key }).await? {
+    let record = match web.inbox.accept(Incoming { context, dedupe_key: key, ..Incoming::new(origin, input) }).await? {
         Accepted::New(run) => watch.until(run, |_| true, patience(&web)).await?,
         Accepted::Repeat(run) if as_sent(&run.origin, &run.input, &run.context) != sent => {
             return Err(Problem::invalid("This Idempotency-Key was already used for another message."));
@@ -75,6 +69,21 @@ pub(super) async fn send_message(
         }
     };
     Ok(Json(RunView::of(&record, caller.viewer(&web))).into_response())
+}
+
+fn client_of<'c>(config: &Config, caller: &'c Caller, agent: &String) -> Result<&'c str, Problem> {
+    let Caller::Client(client) = caller else {
+        return Err(Problem::forbidden("Only a client's token can do this."));
+    };
+    if !config.agents.contains_key(agent) {
+        return Err(Problem::not_found(format!("There is no agent `{agent}`.")));
+    }
+    if !config.clients[client].agents.contains(agent) {
+        return Err(Problem::forbidden(format!(
+            "The client `{client}` does not list the agent `{agent}` under `agents`."
+        )));
+    }
+    Ok(client)
 }
 
 fn check_id(name: &str, id: &str) -> Result<(), Problem> {
@@ -104,4 +113,16 @@ pub(super) async fn show(State(web): State<Web>, caller: Caller, Path(id): Path<
     });
     let record = record.ok_or_else(|| Problem::not_found("There is no such run that you may see."))?;
     Ok(Json(RunView::with_steps(&record, caller.viewer(&web))).into_response())
+}
+
+/// A session as its user is to see it. What staff and reviewers write belongs to no run that the client knows of.
+pub(super) async fn show_session(
+    State(web): State<Web>,
+    caller: Caller,
+    Path((agent, session)): Path<(String, String)>,
+) -> Result<Response, Problem> {
+    client_of(&web.gate.config, &caller, &agent)?;
+    check_id("session", &session)?;
+    let log = chat_log(&web.gate, &ConversationKey::new(&agent, &caller.name(), &session)).await?;
+    Ok(Json(Listed { items: log.lines }).into_response())
 }

@@ -18,7 +18,7 @@ pub use model::{Turn, calls, calls_all, calls_raw, refunds, refunds_sum, says};
 pub use queue::{Hold, eventually};
 pub use server::{Output, Process, countersign};
 pub use shop::Reply;
-pub use slack::{Outage, Slack};
+pub use slack::{Message, Outage, Slack};
 pub use smtp::Mail;
 pub use story::*;
 pub use telegram::buttons;

@@ -43,6 +43,18 @@ impl Message {
         text(&self.button("Open the review page")["url"]).rsplit('/').next().unwrap().into()
     }
 
+    /// The event that Slack sends when `member` writes the `number`th reply in this message's thread.
+    pub fn reply(&self, number: u32, member: &str, text: &str) -> Value {
+        let ts = format!("1900000000.{number:06}");
+        json!({
+            "type": "event_callback", "team_id": "T0HOME", "api_app_id": "A1", "event_id": format!("Ev{number}"),
+            "event_time": 1_900_000_000, "event": {
+                "type": "message", "channel": self.0["channel"], "channel_type": "channel", "user": member,
+                "team": "T0HOME", "text": text, "ts": ts, "event_ts": ts, "thread_ts": self.0["ts"],
+            },
+        })
+    }
+
     /// The payload that Slack sends when `member` presses a button.
     pub fn click(&self, member: &str, label: &str) -> Value {
         let (team, member) = member.split_once('/').unwrap_or(("T0HOME", member));
@@ -111,26 +123,25 @@ impl Slack {
     /// Posts a click, signed with `secret` this many seconds ago.
     pub async fn post_click(url: &str, payload: &Value, secret: &str, age: i64) -> Answer {
         let body = serde_urlencoded::to_string([("payload", payload.to_string())]).unwrap();
-        let timestamp = jiff::Timestamp::now().as_second() - age;
-        let mac = Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes())
-            .unwrap()
-            .chain_update(format!("v0:{timestamp}:{body}"));
-        let request = client()
-            .post(format!("{url}/channels/slack/interactions"))
-            .header("content-type", "application/x-www-form-urlencoded")
-            .header("x-slack-request-timestamp", timestamp)
-            .header("x-slack-signature", format!("v0={}", hex::encode(mac.finalize().into_bytes())));
-        Answer::to(request.body(body)).await
+        let request = signed(&format!("{url}/channels/slack/interactions"), body, secret, age);
+        Answer::to(request.header("content-type", "application/x-www-form-urlencoded")).await
+    }
+
+    pub async fn post_event(url: &str, callback: &Value, secret: &str) -> Answer {
+        let request = signed(&format!("{url}/channels/slack/events"), callback.to_string(), secret, 0);
+        Answer::to(request.header("content-type", "application/json")).await
     }
 
     pub async fn click_by_http(url: &str, payload: &Value) {
         assert_eq!(Self::post_click(url, payload, SLACK_SIGNING_SECRET, 0).await.status, 200);
     }
 
-    /// Returns once the click has been acknowledged.
-    pub async fn click_by_socket(&self, payload: &Value) {
+    /// Returns once the click or event has been acknowledged.
+    pub async fn send_by_socket(&self, payload: &Value) {
+        let kind = if payload["type"] == "event_callback" { "events_api" } else { "interactive" };
         let mut socket = self.sockets.next().await;
-        let envelope = json!({ "type": "interactive", "envelope_id": "e-1", "accepts_response_payload": false, "payload": payload });
+        let envelope =
+            json!({ "type": kind, "envelope_id": "e-1", "accepts_response_payload": false, "payload": payload });
         socket.send(Frame::text(envelope.to_string())).await.unwrap();
         let acknowledgement = loop {
             let frame = tokio::time::timeout(super::queue::PATIENCE, socket.recv()).await.expect("no acknowledgement");
@@ -192,6 +203,14 @@ impl Slack {
         }
         Ok(json!({ "ok": true, "channel": request["channel"], "ts": request["ts"] }))
     }
+}
+
+fn signed(url: &str, body: String, secret: &str, age: i64) -> reqwest::RequestBuilder {
+    let timestamp = jiff::Timestamp::now().as_second() - age;
+    let mac = Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes()).unwrap();
+    let signature = hex::encode(mac.chain_update(format!("v0:{timestamp}:{body}")).finalize().into_bytes());
+    let request = client().post(url).header("x-slack-request-timestamp", timestamp);
+    request.header("x-slack-signature", format!("v0={signature}")).body(body)
 }
 
 fn check_message(request: &Value) -> Result<(), &'static str> {

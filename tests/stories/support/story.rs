@@ -7,8 +7,8 @@ use super::slack::{Message, Slack};
 use super::smtp::Smtp;
 use super::telegram::Telegram;
 use super::{
-    Api, Output, Process, Turn, Value, Visitor, approval_of, between, countersign, eventually, items, json, refunds,
-    says, text,
+    Api, Output, Process, Turn, Value, Visitor, approval_of, assert_has, between, countersign, eventually, items, json,
+    refunds, says, text,
 };
 use axum::Router;
 use countersign::app::App;
@@ -25,6 +25,7 @@ pub const TELEGRAM_TOKEN: &str = "4242:the-bots-token";
 pub const SLACK_BOT_TOKEN: &str = "xoxb-the-bots-token";
 pub const SLACK_APP_TOKEN: &str = "xapp-the-apps-token";
 pub const SLACK_SIGNING_SECRET: &str = "the-signing-secret";
+pub const LINK_SECRET: &str = "the-secret-that-signs-links";
 
 /// A customer's Telegram id.
 pub const ROBIN: i64 = 1001;
@@ -95,6 +96,13 @@ impl Plan {
         self.edit("notify = [", "notify = [{ channel = 'mail' },").section(
             "[channels.mail]\nkind = 'email'\nsmtp_url = '${STORY_SMTP}'\nfrom = 'Countersign <bot@example.com>'",
         )
+    }
+
+    /// The client `shop` vouches for customers, and refunds are for the customer and not the chat account.
+    pub fn customers(self) -> Self {
+        self.edit("customer = \"{{ $user.id }}\"\ncurrency", "customer = \"{{ $user.customer }}\"\ncurrency").section(&format!(
+            "[customers]\nclient = 'shop'\nlink_secret = '{LINK_SECRET}'\nlink_page = 'https://shop.example.com/link'"
+        ))
     }
 
     /// Runs the real binary, which can be killed, but whose clock cannot be moved.
@@ -255,10 +263,30 @@ impl Story {
         Slack::click_by_http(&self.url, &card.click(member, button)).await;
     }
 
-    /// Presses Reject, and submits the form that opens.
     pub async fn reject_on_slack(&self, card: &Message, member: &str, reason: &str) {
-        self.click(card, member, "Reject").await;
-        Slack::click_by_http(&self.url, &self.slack.forms.next().await.submit(member, reason)).await;
+        self.fill_in_on_slack(card, member, "Reject", reason).await;
+    }
+
+    /// Presses a button, and submits the form that opens.
+    pub async fn fill_in_on_slack(&self, card: &Message, member: &str, button: &str, typed: &str) {
+        self.click(card, member, button).await;
+        Slack::click_by_http(&self.url, &self.slack.forms.next().await.submit(member, typed)).await;
+    }
+
+    /// The message that a new link from the shop sends to the bot.
+    pub async fn start_message(&self, customer: &str) -> String {
+        let link = self.api("shop").post(&format!("/v1/customers/{customer}/links"), json!({})).await.ok();
+        format!("/start {}", text(&link["start"]))
+    }
+
+    pub async fn link(&self, account: i64, customer: &str) {
+        self.telegram.says(account, &self.start_message(customer).await).await;
+        assert_has(&self.telegram.next_text().await, &format!("now linked to the customer account {customer}."));
+    }
+
+    /// Moves the clock to a moment in the future.
+    pub async fn pass_until(&self, moment: &str) {
+        self.pass(self.clock.now().duration_until(moment.parse().unwrap()).try_into().unwrap()).await;
     }
 
     /// Has the model make a call for a user of the API and then answer. Returns the run, which may be waiting.

@@ -5,7 +5,7 @@ use super::queue::Queue;
 use super::{Answer, TELEGRAM_TOKEN, Value, eventually, items, json, text};
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use axum::routing::post;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -33,7 +33,10 @@ pub struct Telegram {
 
 impl Telegram {
     pub fn routes(self: &Arc<Self>) -> Router {
-        Router::new().route("/{bot}/{method}", post(handle)).with_state(self.clone())
+        Router::new()
+            .route("/{bot}/{method}", post(handle))
+            .route("/file/{bot}/{*path}", get(download))
+            .with_state(self.clone())
     }
 
     fn next_id(&self) -> i64 {
@@ -50,6 +53,13 @@ impl Telegram {
 
     pub async fn says(&self, user: i64, text: &str) {
         self.deliver(self.message(user, json!({ "text": text }))).await;
+    }
+
+    /// The file's content is its id.
+    pub async fn sends_photo(&self, user: i64, id: &str, caption: Option<&str>) {
+        let size = |id: &str, side| json!({ "file_id": id, "file_unique_id": id, "width": side, "height": side });
+        let sizes = [size("thumbnail", 90), size(id, 1280)];
+        self.deliver(self.message(user, json!({ "photo": sizes, "caption": caption }))).await;
     }
 
     /// Returns once the bot has confirmed the update.
@@ -206,6 +216,12 @@ async fn handle(
             telegram.alerts.push(text(&request["text"]));
             Ok(json!(true))
         }
+        "getfile" => {
+            let id = text(&request["file_id"]);
+            Ok(
+                json!({ "file_id": id, "file_unique_id": id, "file_size": id.len(), "file_path": format!("photos/{id}") }),
+            )
+        }
         "sendchataction" => {
             telegram.typing.push(request);
             Ok(json!(true))
@@ -216,4 +232,9 @@ async fn handle(
         Ok(result) => (StatusCode::OK, Json(json!({ "ok": true, "result": result }))),
         Err(error) => (StatusCode::from_u16(error["error_code"].as_u64().unwrap() as u16).unwrap(), Json(error)),
     }
+}
+
+async fn download(Path((bot, path)): Path<(String, String)>) -> Result<String, StatusCode> {
+    let id = path.strip_prefix("photos/").filter(|_| bot == format!("bot{TELEGRAM_TOKEN}"));
+    id.map(Into::into).ok_or(StatusCode::NOT_FOUND)
 }

@@ -1,0 +1,38 @@
+//! Taking a call that has been started to its end.
+
+use crate::approval::Permit;
+use crate::domain::{Call, Outcome};
+use crate::gate::{Attempted, Gate};
+use anyhow::Result;
+use std::time::Duration;
+
+const PAUSE_BEFORE_REPEAT: Duration = Duration::from_millis(250);
+const TRIES_TO_RECORD: u32 = 5;
+
+/// The facts are checked once. After a lost answer they may show this very call's effect.
+pub(super) async fn carry_out(gate: &Gate, mut permit: Permit) -> Result<Call> {
+    let mut objection = gate.recheck(permit.call()).await;
+    loop {
+        let call = permit.call().clone();
+        let outcome = match objection.take() {
+            Some(outcome) => outcome,
+            None => gate.tools.run(permit).await,
+        };
+        match record(gate, call, outcome).await? {
+            Attempted::Ended(call) => return Ok(*call),
+            Attempted::Again(again) => permit = *again,
+        }
+        tokio::time::sleep(PAUSE_BEFORE_REPEAT).await;
+    }
+}
+
+/// The outcome exists nowhere else, so a database that is briefly away is worth waiting for.
+async fn record(gate: &Gate, call: Call, outcome: Outcome) -> Result<Attempted> {
+    for tries in 1..TRIES_TO_RECORD {
+        match gate.record(call.clone(), outcome.clone()).await {
+            Err(error) if error.is::<sqlx::Error>() => tokio::time::sleep(Duration::from_secs(1) * tries).await,
+            recorded => return recorded,
+        }
+    }
+    gate.record(call, outcome).await
+}

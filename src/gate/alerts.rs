@@ -1,0 +1,71 @@
+//! Telling staff about what needs a person: a call that did not go as approved, or cards that do not arrive.
+
+use super::Gate;
+use crate::approval;
+use crate::config::Config;
+use crate::domain::{Address, Call, CallState, Content};
+use crate::store::{Delivery, Tx};
+use anyhow::Result;
+
+/// For a call whose attempt has ended, or that could not start. The dashboard shows it either way.
+pub(super) async fn of_call(tx: &mut Tx, config: &Config, call: &Call) -> Result<()> {
+    let phrase = match call.state {
+        CallState::Unknown => "alert_unknown",
+        CallState::Failed if call.was_sanctioned() => "alert_failed",
+        CallState::Skipped if call.was_sanctioned() => "alert_not_run",
+        _ => return Ok(()),
+    };
+    let url = config.server.link(&call.page());
+    tracing::error!("The call {} of {} is {}. See {url}", call.id, call.frozen.tool, <&str>::from(call.state));
+    // A follow-up's cards are those of the call before it.
+    let carded = match call.leader {
+        Some(leader) => tx.call(leader).await?,
+        None => Some(call.clone()),
+    };
+    let text = config.wording.phrase(phrase, &[("tool", &call.frozen.tool), ("url", &url)]);
+    for recipient in recipients(tx, config, carded.as_ref()).await? {
+        tx.send_unordered(&recipient, Content::Plain(text.clone())).await?;
+    }
+    Ok(())
+}
+
+impl Gate {
+    /// Goes everywhere but to the place that cannot be reached.
+    pub async fn alert_undeliverable(&self, card: Delivery) -> Result<()> {
+        let config = self.config.clone();
+        let alert = async move |tx: &mut Tx| {
+            let call = match card.call_id {
+                Some(id) => tx.call(id).await?,
+                None => None,
+            };
+            let (place, cause, url) = (card.address.label(), card.error.unwrap_or_default(), config.server.link("/"));
+            let text =
+                config.wording.phrase("alert_undeliverable", &[("place", &place), ("cause", &cause), ("url", &url)]);
+            for recipient in
+                recipients(tx, &config, call.as_ref()).await?.iter().filter(|other| !other.is_same_place(&card.address))
+            {
+                tx.send_unordered(recipient, Content::Plain(text.clone())).await?;
+            }
+            Ok(())
+        };
+        self.store.write(alert).await
+    }
+}
+
+/// Those under `[alerts]`. Without that, wherever reviewers got the call's cards, and the admins on every channel.
+async fn recipients(tx: &mut Tx, config: &Config, call: Option<&Call>) -> Result<Vec<Address>> {
+    if let Some(alerts) = &config.alerts {
+        return Ok(config.addresses(&alerts.notify, &Vec::from_iter(config.admins())));
+    }
+    let mut recipients = Vec::new();
+    if let Some(call) = call {
+        let carded = tx.cards_of(call.id).await?.into_iter().map(|card| card.address);
+        recipients.extend(carded.filter(|address| approval::is_reviewers(address, call, config, tx.now())));
+    }
+    recipients.extend(
+        config
+            .admins()
+            .flat_map(|admin| config.channels.keys().filter_map(|channel| config.address_of(admin, channel))),
+    );
+    Ok(Address::each_place_once(recipients))
+}

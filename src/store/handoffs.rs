@@ -1,0 +1,51 @@
+//! Handoffs. A conversation has at most one that is open.
+
+use super::db::{Param, Query, Row, json, params};
+use super::{Db, Tx};
+use crate::domain::{ConversationKey, Handoff, HandoffId};
+use anyhow::Result;
+use jiff::Timestamp;
+use sqlx::AssertSqlSafe;
+
+fn read(row: &Row) -> Result<Handoff> {
+    row.json("record")
+}
+
+impl Db {
+    pub async fn handoff(&mut self, id: HandoffId) -> Result<Option<Handoff>> {
+        self.one("SELECT record FROM handoffs WHERE id = $1", params![id], read).await
+    }
+
+    pub async fn open_handoff(&mut self, conversation: &ConversationKey) -> Result<Option<Handoff>> {
+        self.one("SELECT record FROM handoffs WHERE conversation = $1 AND is_open = 1", params![conversation], read)
+            .await
+    }
+
+    /// Those of some tools, with the most urgent first.
+    pub async fn open_handoffs(&mut self, tools: Vec<String>, limit: u32) -> Result<Vec<Handoff>> {
+        if tools.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut query = Query::new("SELECT record FROM handoffs WHERE is_open = 1");
+        query.add("AND tool IN (?)", tools.into_iter().map(Param::from).collect());
+        query.add("ORDER BY due_at IS NULL, due_at, id DESC LIMIT ?", params![i64::from(limit)]);
+        self.all(AssertSqlSafe(query.sql), query.params, read).await
+    }
+
+    pub async fn overdue_handoffs(&mut self, now: Timestamp, limit: i64) -> Result<Vec<Handoff>> {
+        self.all("SELECT record FROM handoffs WHERE due_at <= $1 ORDER BY due_at LIMIT $2", params![now, limit], read)
+            .await
+    }
+}
+
+impl Tx {
+    pub async fn save_handoff(&mut self, handoff: &Handoff) -> Result<()> {
+        let sql =
+            "INSERT INTO handoffs (id, conversation, tool, is_open, due_at, record) VALUES ($1, $2, $3, $4, $5, $6)
+                   ON CONFLICT (id) DO UPDATE SET is_open = $4, due_at = $5, record = $6";
+        let Handoff { id, origin, tool, due_at, .. } = handoff;
+        self.execute(sql, params![*id, &origin.conversation, tool.as_str(), handoff.is_open(), *due_at, json(handoff)])
+            .await
+            .map(drop)
+    }
+}
