@@ -114,6 +114,7 @@ CREATE INDEX photos_by_conversation ON photos (conversation, at);
 CREATE TABLE handoffs (
     id           TEXT PRIMARY KEY,
     conversation TEXT NOT NULL,
+    requester    TEXT NOT NULL,
     tool         TEXT NOT NULL,
     is_open      BIGINT NOT NULL,
     -- Set while the user is waiting for staff.
@@ -121,6 +122,7 @@ CREATE TABLE handoffs (
     record       TEXT NOT NULL
 );
 CREATE UNIQUE INDEX handoffs_open ON handoffs (conversation) WHERE is_open = 1;
+CREATE INDEX handoffs_by_requester ON handoffs (requester) WHERE is_open = 1;
 CREATE INDEX handoffs_due ON handoffs (due_at) WHERE due_at IS NOT NULL;
 
 CREATE TABLE notes (

@@ -122,8 +122,7 @@ async fn take_over(Gate { config, store, .. }: &Gate) -> Result<bool> {
 }
 
 /// Opens the database for a command that runs beside a server, or without one.
-pub async fn visit(config: impl Into<Arc<Config>>) -> Result<Gate> {
-    let config = config.into();
+pub async fn visit(config: Config) -> Result<Gate> {
     let store = Store::open(&config.database, Duty::Visit, &config.generation, Clock::default()).await?;
-    Ok(Gate::new(config, store))
+    Ok(Gate::new(Arc::new(config), store))
 }

@@ -2,6 +2,7 @@
 //! again with all of them if another arrives before the agent has answered or done anything but read.
 
 use super::LONGEST_MESSAGE;
+use crate::approval;
 use crate::domain::text::is_longer;
 use crate::domain::{Effect, Input, Run};
 use crate::memory;
@@ -55,13 +56,17 @@ impl<'s> Gathering<'s> {
     }
 }
 
-/// The run's text with that of the messages right behind it, and their runs. A command ends the row.
+/// The run's text with that of the messages right behind it, and their runs. A command ends the row, and so does
+/// the answer to a reviewer's question.
 async fn joined(db: &mut Db, run: &Run) -> Result<(String, Vec<Run>)> {
     let (mut text, mut taken) = (run.input.text().unwrap_or_default().to_owned(), Vec::new());
-    for next in db.queued_behind(run).await? {
+    let queued = db.queued_behind(run).await?;
+    let waiting = if queued.is_empty() { Vec::new() } else { db.waiting_calls(&run.origin.conversation).await? };
+    for next in queued {
         let Input::Text(more) = &next.input else { break };
         let longer = format!("{text}\n{more}");
-        if !next.steps.is_empty() || is_longer(&longer, LONGEST_MESSAGE) {
+        let begins_answer = approval::answered_by(&waiting, &next) != approval::answered_by(&waiting, run);
+        if begins_answer || !next.steps.is_empty() || is_longer(&longer, LONGEST_MESSAGE) {
             break;
         }
         text = longer;

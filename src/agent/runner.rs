@@ -72,6 +72,9 @@ impl Runner {
             &Input::RaiseAgain(call) if claim.run.steps.is_empty() => return self.make_again(claim, call).await,
             input if input.text().is_none() => RunEnd::Silent,
             _ if claim.run.steps.last().is_some_and(|step| step.is_held) => end_of_held(&claim),
+            _ if (claim.is_handed_over || claim.is_paused) && self.gate.take_answer(&claim.run).await? => {
+                return Ok(None);
+            }
             _ if claim.is_handed_over => RunEnd::HandedOver,
             _ if claim.is_paused => RunEnd::Paused,
             _ => return self.consult_model(claim, stopping).await,
@@ -101,9 +104,8 @@ impl Runner {
         if let Some(gathering) = &mut gathering {
             gathering.gather(run).await?;
         }
-        if let Some(asking) = thinker.recall(run).await?
-            && self.gate.answer(asking, run).await?
-        {
+        thinker.recall(run).await?;
+        if run.recalled.as_ref().is_some_and(|recalled| recalled.has_pending) && self.gate.take_answer(run).await? {
             return Ok(Thought::PassedOn);
         }
         let Some(mut gathering) = gathering else { return thinker.next_step(run).await.map(Thought::Step) };

@@ -3,7 +3,7 @@
 use super::briefing::Briefing;
 use crate::approval;
 use crate::config::Agent;
-use crate::domain::{ApprovalId, Exchange, Input, Run, Step, ToolUse};
+use crate::domain::{Exchange, Run, Step, ToolUse};
 use crate::gate::Gate;
 use crate::memory;
 use crate::model::{Model, ModelError, Prompt};
@@ -77,11 +77,10 @@ impl Thinker<'_> {
         Ok(tokio::task::spawn_blocking(move || template.render(|| scope)).await?)
     }
 
-    /// Gathers what the model is to know, once for each run. Returns the approval whose question the run's message
-    /// answers, if there is one.
-    pub async fn recall(&self, run: &mut Run) -> Result<Option<ApprovalId>> {
-        let (mut recalled, asking) = match run.recalled.clone() {
-            Some(recalled) => (recalled, None),
+    /// Gathers what the model is to know, once for each run.
+    pub async fn recall(&self, run: &mut Run) -> Result<()> {
+        let mut recalled = match run.recalled.clone() {
+            Some(recalled) => recalled,
             None => memory::recall(&self.gate.store, run, self.agent.memory.window).await?,
         };
         if self.briefing.keeps_notes && recalled.notes.is_none() {
@@ -91,7 +90,7 @@ impl Thinker<'_> {
             recalled.facts = Some(self.gate.facts_for(self.agent, run).await);
         }
         run.recalled = Some(recalled);
-        Ok(asking.filter(|_| run.steps.is_empty() && matches!(run.input, Input::Text(_))))
+        Ok(())
     }
 
     /// Asking again is safe: no tool runs until an answer is complete and stored.

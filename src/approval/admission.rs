@@ -15,6 +15,8 @@ use crate::template::Expression;
 #[derive(Clone, Debug, Default)]
 pub struct Circumstances {
     pub pauses: Pauses,
+    /// The requester's account has been linked or unlinked since they wrote.
+    pub is_relinked: bool,
     /// The tool whose untrusted result the model can see.
     pub untrusted: Option<String>,
     /// A recent call of the same user that was rejected or timed out.
@@ -28,6 +30,19 @@ pub struct Circumstances {
     pub pending_in_conversation: i64,
 }
 
+impl Circumstances {
+    /// For a call that is raised again. What needed a review once needs one again, however long ago it timed out.
+    pub fn inherit(&mut self, timed_out: &Call) {
+        self.refused.get_or_insert_with(|| timed_out.clone());
+        let Some(approval) = &timed_out.approval else { return };
+        let source = |ground: &Ground| if let Ground::Untrusted { tool } = ground { Some(tool.clone()) } else { None };
+        self.untrusted = approval.grounds.iter().find_map(source);
+        let since = std::mem::replace(&mut self.photos, approval.photos.clone());
+        add_missing(&mut self.photos, since);
+        self.photos.truncate(Approval::MOST_PHOTOS);
+    }
+}
+
 /// Leaves the call waiting, with or without an approval, or skips it.
 pub fn admit(call: &mut Call, routing: &Routing, circumstances: &Circumstances, config: &Config) {
     let now = call.created_at;
@@ -36,16 +51,21 @@ pub fn admit(call: &mut Call, routing: &Routing, circumstances: &Circumstances, 
     if circumstances.pauses.stop(call) {
         return skip(call, SkipReason::Paused, now);
     }
+    if circumstances.is_relinked {
+        return skip(call, SkipReason::Unverified, now);
+    }
     let rejected = circumstances.refused.as_ref().filter(|refused| refused.skipped == Some(SkipReason::Rejected));
     if rejected.is_some_and(|rejected| rejected.is_same_as(call)) {
         return skip(call, SkipReason::RejectedBefore, now);
     }
-    let tool = config.tool_of(&call.origin.agent, &call.frozen.tool);
+    let route = final_route(call, routing, circumstances, config);
+    // Someone whom a rule turns away must not learn what others have asked for.
+    let tool = config.tool_of(&call.origin.agent, &call.frozen.tool).filter(|_| !matches!(route, Route::Refuse(..)));
     if let Some((reason, joined)) = tool.and_then(|tool| uniqueness::clash(call, &circumstances.same_action, tool)) {
         call.leader = joined.map(|first| first.id);
         return skip(call, reason, now);
     }
-    let (reviews, mut grounds) = match final_route(call, routing, circumstances, config) {
+    let (reviews, mut grounds) = match route {
         Route::Allow => return,
         Route::Refuse(reason, detail) => {
             call.result = detail;

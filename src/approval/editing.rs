@@ -87,17 +87,21 @@ pub fn still_holds(call: &Call, Revision { frozen, routing, .. }: &Revision) -> 
         Route::Review(_, grounds) if grounds.iter().any(has_failed) && !was_in_doubt => {
             Err("a rule can no longer be judged".into())
         }
-        _ if frozen.digest() != call.digest => {
-            Err("a value that comes from a lookup is no longer the one that was shown".into())
-        }
-        _ => Ok(()),
+        _ => is_as_shown(call, frozen),
     }
+}
+
+/// `fresh` has the call's arguments, and the facts as they are now.
+pub fn is_as_shown(call: &Call, fresh: &FrozenCall) -> Result<(), String> {
+    let is_same = fresh.digest() == call.digest && fresh.action == call.frozen.action;
+    is_same.then_some(()).ok_or("a value that comes from a lookup is no longer the one that was shown".into())
 }
 
 /// What kept `allow` rules from applying still does, and a call that is under review draws on no allowance.
 fn route_for<'r>(approval: &Approval, routing: &'r Routing) -> &'r Route {
-    let is_cautious = approval.grounds.iter().any(|ground| !matches!(ground, Ground::Rule { .. }))
-        || !routing.draws.as_ref().is_ok_and(Vec::is_empty);
+    let is_harmless =
+        |ground: &Ground| matches!(ground, Ground::Rule { .. } | Ground::SameAction { calls_for_caution: false, .. });
+    let is_cautious = !approval.grounds.iter().all(is_harmless) || !routing.draws.as_ref().is_ok_and(Vec::is_empty);
     if is_cautious { &routing.strict } else { &routing.usual }
 }
 

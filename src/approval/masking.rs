@@ -41,10 +41,11 @@ impl<'a> Masks<'a> {
         (hides_requester || !masked.is_empty()).then_some(masks)
     }
 
-    /// A fact such as `order.email` is masked by `order` too.
+    /// A fact such as `order.customer` is masked by `order` too, and as a whole by `order.customer.email`.
     fn names_field(&self, label: &str) -> bool {
         let name = field_name(label);
-        self.names.contains(&name) || name.split_once('.').is_some_and(|(lookup, _)| self.names.contains(&lookup))
+        let is_within = |path: &str, outer: &str| path.strip_prefix(outer).is_some_and(|rest| rest.starts_with('.'));
+        self.names.iter().any(|&mask| mask == name || is_within(name, mask) || is_within(mask, name))
     }
 
     fn add(&mut self, value: &Json) {

@@ -8,6 +8,8 @@ use crate::template::Wording;
 
 /// In characters. Only a value that would run is too important to cut.
 const LONGEST_ASIDE: usize = 300;
+/// The timeline has all of it.
+const LONGEST_ANSWER: usize = 600;
 const MOST_FACTS: usize = 24;
 const LONGEST_FACT: usize = 100;
 
@@ -133,13 +135,13 @@ impl Writer<'_> {
     fn questions(&self) -> Vec<Field> {
         let mut fields = Vec::new();
         for question in &self.approval.questions {
-            let answer = question
-                .answer
-                .as_ref()
-                .map_or_else(|| self.phrase("card_unanswered", &[]), |answer| self.quoted(&answer.text));
+            let answer = question.answer.as_ref().map_or_else(
+                || self.phrase("card_unanswered", &[]),
+                |answer| shortened(&self.quoted(&answer.text), LONGEST_ANSWER),
+            );
             fields.push(Field {
                 name: self.phrase("card_asked", &[("by", &question.by)]),
-                value: self.quoted(&question.text),
+                value: shortened(&self.quoted(&question.text), LONGEST_ASIDE),
             });
             fields.push(Field { name: self.phrase("card_answered", &[]), value: answer });
         }
@@ -193,7 +195,7 @@ fn explained(ground: &Ground, hides_quotes: bool, wording: &Wording) -> Field {
         Ground::TimedOut { tool, at, .. } => {
             ("why_earlier", wording.phrase("why_timed_out", &[("tool", tool), ("time", &utc(*at))]))
         }
-        Ground::SameAction { values, outcome, at } => (
+        Ground::SameAction { values, outcome, at, .. } => (
             "why_same",
             wording
                 .phrase("why_same_action", &[("outcome", outcome), ("time", &utc(*at)), ("values", &quoted(values))]),

@@ -1,24 +1,26 @@
 //! `unique_by`: calls that are the same business action, whatever conversation they come from.
 
 use crate::config::Tool;
-use crate::domain::{Call, CallState, FrozenCall, Ground, Json, SkipReason, field_name, sha256};
+use crate::domain::{Call, CallState, FrozenCall, Ground, Json, Object, SkipReason, field_name, sha256};
 
 /// Identifies the action. `None` for a tool without `unique_by`.
-pub fn action_of(call: &FrozenCall, tool: &Tool) -> Option<String> {
+pub fn action_of(call: &FrozenCall, facts: &Object, tool: &Tool) -> Option<String> {
+    let fact = |path: &str| match path.split_once('.').and_then(|(lookup, field)| Some((facts.get(lookup)?, field)))? {
+        (Json::Object(record), field) => record.get(field),
+        _ => None,
+    };
     // A fixed value goes first, because it may be the source's own spelling of the model's argument.
-    let value_of =
-        |name: &String| call.fixed.iter().chain(&call.parameters).find(|(label, _)| field_name(label) == name);
-    let values: Vec<_> =
-        tool.unique_by.iter().map(|name| value_of(name).map(|(_, value)| spelled_one_way(value))).collect();
+    let field = |name: &str| call.fixed.iter().chain(&call.parameters).find(|(label, _)| field_name(label) == name);
+    let value_of = |name: &String| fact(name).or(field(name).map(|(_, value)| value)).map(spelled_one_way);
+    let values = Vec::from_iter(tool.unique_by.iter().map(value_of));
     (!values.is_empty()).then(|| sha256(format!("{} {values:?}", call.tool)))
 }
 
+/// A target may take "01042" and "1042.0" for 1042.
 fn spelled_one_way(value: &Json) -> String {
     let text = value.text().trim().to_lowercase();
-    match value {
-        Json::Number(_) if text.contains(['.', 'e']) => text.parse::<f64>().map_or(text, |number| number.to_string()),
-        _ => text,
-    }
+    let number = text.parse::<f64>().ok().filter(|number| number.is_finite() && text.contains(['.', 'e']));
+    number.map_or(text, |number| number.to_string()).trim_start_matches(['+', '0']).into()
 }
 
 /// Whether a call stands in the way of another for the same action. Until a person has checked, an unknown one may
@@ -54,5 +56,6 @@ pub(super) fn calls_for_caution(earlier: &Call) -> bool {
 
 pub(super) fn as_ground(earlier: &Call) -> Ground {
     let outcome = earlier.skipped.map_or(earlier.state.into(), <&str>::from).replace('_', " ");
-    Ground::SameAction { values: earlier.frozen.summary(), outcome, at: earlier.ended_at.unwrap_or(earlier.created_at) }
+    let (values, at) = (earlier.frozen.summary(), earlier.ended_at.unwrap_or(earlier.created_at));
+    Ground::SameAction { values, outcome, at, calls_for_caution: calls_for_caution(earlier) }
 }

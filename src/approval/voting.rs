@@ -82,6 +82,8 @@ pub enum Refusal {
     NoQuestions,
     EmptyQuestion,
     NotTimedOut,
+    /// The requester is no longer the customer that they were.
+    Relinked,
     /// For a handoff.
     NotOwner,
     HandoffEnded,

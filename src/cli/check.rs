@@ -2,10 +2,11 @@
 
 use super::outlook::{self, Doomed};
 use super::say;
-use crate::app;
 use crate::config::{Agent, Config, Database, Review, Rule, Tool};
-use crate::domain::REQUESTER;
 use crate::domain::text::duration;
+use crate::domain::{Clock, REQUESTER};
+use crate::gate::Gate;
+use crate::store::{Duty, Store};
 use anyhow::{Result, ensure};
 use serde_json::json;
 use std::sync::Arc;
@@ -42,7 +43,8 @@ async fn doomed_by(config: &Arc<Config>) -> Result<Vec<Doomed>> {
     if matches!(&config.database, Database::Sqlite(file) if !file.exists()) {
         return Ok(Vec::new());
     }
-    let gate = app::visit(config.clone()).await?;
+    let store = Store::open(&config.database, Duty::Inspect, &config.generation, Clock::default()).await?;
+    let gate = Gate::new(config.clone(), store);
     let doomed = outlook::doomed(&gate).await;
     gate.store.close().await;
     doomed

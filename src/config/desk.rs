@@ -1,8 +1,8 @@
 //! `[customers]`, `[alerts]` and `kind = "handoff"`: how customers are known, and how staff are reached.
 
 use super::review::Notify;
-use super::{Agent, Config, ToolKind, values};
-use crate::domain::Secret;
+use super::{Agent, ChannelConfig, Config, ToolKind, values};
+use crate::domain::{Address, Secret};
 use serde::Deserialize;
 use std::time::Duration;
 use url::Url;
@@ -57,6 +57,10 @@ pub enum Trouble {
 impl Config {
     pub fn handoff(&self, tool: &str) -> Option<&HandoffTool> {
         if let ToolKind::Handoff(handoff) = &self.tools.get(tool)?.kind { Some(handoff) } else { None }
+    }
+
+    pub fn has_threads(&self, address: &Address) -> bool {
+        matches!(self.channels.get(&address.channel), Some(ChannelConfig::Slack(_)))
     }
 
     pub fn handoffs_of<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = (&'a str, &'a HandoffTool)> {

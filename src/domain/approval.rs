@@ -140,6 +140,8 @@ pub enum Ground {
         values: String,
         outcome: String,
         at: Timestamp,
+        /// It kept `allow` rules from applying.
+        calls_for_caution: bool,
     },
 }
 

@@ -94,9 +94,9 @@ impl Card {
 }
 
 impl Section {
-    /// One field a line. A value's further lines are marked, so that it cannot pose as another field.
+    /// One field a line.
     pub fn text(&self) -> String {
-        let line = |field: &Field| format!("{}: {}", field.name, field.value.replace('\n', "\n  │ "));
+        let line = |field: &Field| format!("{}: {}", field.name, super::text::with_lines_marked(&field.value));
         self.fields.iter().map(line).collect::<Vec<_>>().join("\n")
     }
 

@@ -24,7 +24,7 @@ pub trait Channel: Send + Sync {
 }
 
 /// One that a user has sent. Its channel keeps it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Photo {
     pub channel: String,
     pub id: String,
@@ -136,4 +136,9 @@ impl SendError {
     pub fn refused(cause: impl ToString) -> Self {
         Self { is_final: true, ..Self::temporary(cause) }
     }
+}
+
+impl Photo {
+    /// One that was sent this long before a request or a handoff belongs to it.
+    pub const COUNTS_FOR: std::time::Duration = std::time::Duration::from_secs(3600);
 }

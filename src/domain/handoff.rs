@@ -30,7 +30,7 @@ pub enum HandoffState {
     HandedBack,
     /// Nobody answered by the deadline.
     Missed,
-    /// The user reset the conversation.
+    /// The user reset the conversation, or their account was unlinked.
     Cancelled,
 }
 
@@ -49,5 +49,12 @@ pub struct HandoffCard {
 impl Handoff {
     pub fn is_open(&self) -> bool {
         self.state == HandoffState::Open
+    }
+}
+
+impl HandoffCard {
+    /// For a channel without threads, where it can only lead to the dashboard.
+    pub fn as_text(&self) -> String {
+        format!("{}\n{}\n{}", self.title, self.status, self.url)
     }
 }

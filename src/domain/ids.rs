@@ -67,6 +67,11 @@ impl ConversationKey {
         Self(format!("{agent}/{source}/{chat}"))
     }
 
+    /// The conversation that the same chat has while its account is linked to a customer.
+    pub(super) fn of_customer(&self, customer: &str) -> Self {
+        Self(format!("{}:{customer}", self.0))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -165,6 +165,12 @@ impl Origin {
         let conversation = ConversationKey::new(agent, &source, chat);
         Self { agent: agent.to_owned(), source, conversation, requester, reply_to: None, gathers: false }
     }
+
+    /// For a chat whose account is linked. A history holds what tools returned for one customer, so each has their own.
+    pub fn linked_to(self, customer: &str) -> Self {
+        let requester = Requester { customer: Some(customer.into()), verified: true, ..self.requester };
+        Self { conversation: self.conversation.of_customer(customer), requester, ..self }
+    }
 }
 
 /// `$user`: the one who asked.

@@ -7,6 +7,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub const LONGEST_NAME: usize = 64;
 
+/// Marks every line after the first, so that none can pose as another field or another speaker.
+pub fn with_lines_marked(text: &str) -> String {
+    text.replace('\n', "\n  │ ")
+}
+
 /// Spells out every character that is invisible or changes how its neighbours are drawn.
 pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

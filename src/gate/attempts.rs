@@ -52,9 +52,12 @@ pub(super) async fn send_again(tx: &mut Tx, config: &Config, claim: &mut Claim) 
     Ok(())
 }
 
-/// Holds the action's lock from here on, so that the answer stays true.
+/// Without `unique_by`, only by the same call in the same conversation. With it, this holds the action's lock from
+/// here on, so that the answer stays true.
 pub(super) async fn is_overtaken(tx: &mut Tx, call: &Call) -> Result<bool> {
-    let Some(action) = &call.frozen.action else { return Ok(false) };
+    let Some(action) = &call.frozen.action else {
+        return Ok(approval::is_overtaken(call, &tx.repeats_of(call).await?));
+    };
     tx.lock_counts(vec![action.clone()]).await?;
     Ok(approval::is_overtaken(call, &tx.calls_for_action(action).await?))
 }

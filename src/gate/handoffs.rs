@@ -4,7 +4,7 @@ use super::runs::say;
 use super::{Gate, Refused};
 use crate::approval::{Refusal, handoff};
 use crate::config::{Config, Trouble};
-use crate::domain::text::visible;
+use crate::domain::text::{visible, with_lines_marked};
 use crate::domain::{Content, ConversationKey, EventKind, Handoff, HandoffId, HandoffState, Input, Origin, Run};
 use crate::store::Tx;
 use anyhow::{Context, Result};
@@ -51,8 +51,7 @@ impl Gate {
     pub async fn miss_handoff(&self, overdue: Handoff) -> Result<()> {
         let config = self.config.clone();
         let miss = async move |tx: &mut Tx| {
-            tx.lock(&overdue.origin.conversation).await?;
-            let mut handoff = tx.handoff(overdue.id).await?.context("the handoff has gone")?;
+            let mut handoff = locked(tx, overdue.id, &overdue.origin.conversation).await?;
             match handoff.due_at.is_some_and(|deadline| deadline <= tx.now()) {
                 true => end(tx, &config, &mut handoff, HandoffState::Missed, None).await,
                 false => Ok(()),
@@ -72,15 +71,26 @@ impl Gate {
             return Ok(Err(Refused::plainly(Refusal::NotFound, &config)));
         };
         let handle = async move |tx: &mut Tx| {
-            tx.lock(&origin.conversation).await?;
+            let mut handoff = locked(tx, id, &origin.conversation).await?;
             super::require_current_config(tx).await?;
-            let mut handoff = tx.handoff(id).await?.context("the handoff has gone")?;
             match handoff::may_handle(&handoff, &by, &config, tx.now()) {
                 Ok(()) => act(tx, &config, &mut handoff, &by).await.map(Ok),
                 Err(refusal) => Ok(Err(Refused::plainly(refusal, &config))),
             }
         };
         self.store.write_first(handle).await
+    }
+}
+
+/// It may have followed a link since it was seen in `conversation`.
+async fn locked(tx: &mut Tx, id: HandoffId, conversation: &ConversationKey) -> Result<Handoff> {
+    let mut conversation = conversation.clone();
+    loop {
+        tx.lock(&conversation).await?;
+        match tx.handoff(id).await?.context("the handoff has gone")? {
+            handoff if handoff.origin.conversation == conversation => return Ok(handoff),
+            moved => conversation = moved.origin.conversation,
+        }
     }
 }
 
@@ -130,9 +140,22 @@ pub(super) async fn on_trouble(
 
 /// Passes on a message that the agent would otherwise have answered.
 pub(super) async fn forward(tx: &mut Tx, config: &Config, mut handoff: Handoff, run: &Run) -> Result<()> {
+    let was_answered = handoff.due_at.is_none();
     handoff::await_staff(&mut handoff, config, tx.now());
-    let text = visible(run.input.text().unwrap_or_default());
+    for card in if was_answered { tx.cards_of_handoff(handoff.id).await? } else { Vec::new() } {
+        if !config.has_threads(&card.address) {
+            tx.send_unordered(&card.address, Content::Plain(handoff::card(&handoff, config).as_text())).await?;
+        }
+    }
+    let text = with_lines_marked(&visible(run.input.text().unwrap_or_default()));
     tell_threads(tx, handoff.id, &config.wording.phrase("handoff_user_wrote", &[("text", &text)])).await?;
+    save(tx, &handoff).await
+}
+
+pub(super) async fn follow_link(tx: &mut Tx, conversation: &ConversationKey, customer: &str) -> Result<()> {
+    let Some(mut handoff) = tx.open_handoff(conversation).await? else { return Ok(()) };
+    handoff.origin = handoff.origin.linked_to(customer);
+    tx.announce_change(conversation);
     save(tx, &handoff).await
 }
 

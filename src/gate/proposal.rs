@@ -63,7 +63,16 @@ impl Gate {
             let mut bench = Workbench::new(&self.config, &run, &call.frozen.tool)?;
             let changed = tools::changed_arguments(bench.tool(), &call.frozen, changes)?;
             match &changed {
-                Some(parameters) => self.find_facts(&mut bench, parameters).await.map_err(Lack::explained)?,
+                Some(parameters) => {
+                    // Or the edit would also approve whatever else has changed at the source since the card was written.
+                    if !bench.tool().lookups.is_empty() {
+                        approval::is_as_shown(
+                            &call,
+                            &self.by_fresh_facts(&call).await.map_err(Lack::explained)?.frozen,
+                        )?;
+                    }
+                    self.find_facts(&mut bench, parameters).await.map_err(Lack::explained)?;
+                }
                 None => bench.facts.clone_from(&call.facts),
             }
             let freeze = |bench: &Workbench, before: FrozenCall| match changed {
@@ -85,21 +94,23 @@ impl Gate {
         if !has_lookups || (call.frozen.effect == Effect::Read && call.approval.is_none()) {
             return None;
         }
-        let unchecked = |cause: String| {
-            Outcome::Failed(format!("it was not sent, because its facts could not be checked: {cause}"))
-        };
-        let check = async {
-            let run = self.run_of(call).await.map_err(|error| unchecked(error.to_string()))?;
-            let mut bench = Workbench::new(&self.config, &run, &call.frozen.tool).map_err(unchecked)?;
-            self.find_facts(&mut bench, &call.frozen.parameters).await.map_err(|lack| match lack {
-                Lack::Answer(cause) => unchecked(cause),
-                lack => Outcome::Withheld(lack.explained()),
-            })?;
-            let freeze = |bench: &Workbench, before: FrozenCall| bench.freeze(before.parameters.clone(), Some(&before));
-            let revision = revision_of(call.clone(), bench, freeze).await;
-            revision.and_then(|revision| approval::still_holds(call, &revision)).map_err(Outcome::Withheld)
-        };
-        check.await.err()
+        match self.by_fresh_facts(call).await {
+            Ok(revision) => approval::still_holds(call, &revision).err().map(Outcome::Withheld),
+            // The cause is in the log. A result goes to the model.
+            Err(Lack::Answer(_)) => {
+                Some(Outcome::Failed("it was not sent, because its facts could not be checked".into()))
+            }
+            Err(lack) => Some(Outcome::Withheld(lack.explained())),
+        }
+    }
+
+    /// The call with the same arguments, and its facts as they are now.
+    async fn by_fresh_facts(&self, call: &Call) -> Result<Revision, Lack> {
+        let run = self.run_of(call).await.map_err(|error| Lack::Answer(error.to_string()))?;
+        let mut bench = Workbench::new(&self.config, &run, &call.frozen.tool).map_err(Lack::Answer)?;
+        self.find_facts(&mut bench, &call.frozen.parameters).await?;
+        let freeze = |bench: &Workbench, before: FrozenCall| bench.freeze(before.parameters.clone(), Some(&before));
+        revision_of(call.clone(), bench, freeze).await.map_err(Lack::Answer)
     }
 
     async fn run_of(&self, call: &Call) -> Result<Run> {

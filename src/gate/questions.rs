@@ -1,10 +1,10 @@
 //! Passing a reviewer's question to the requester, and their answer and photos back to the card.
 
 use super::runs::finish;
-use super::{Gate, Refused, RunEnd, consequences};
-use crate::approval;
+use super::{Gate, Refused, RunEnd, consequences, handoffs};
+use crate::approval::{self, Refusal};
 use crate::config::Config;
-use crate::domain::{ApprovalId, Call, Content, EventKind, Nudge, Origin, Photo, REQUESTER, Reply, Run, RunRecord};
+use crate::domain::{ApprovalId, Call, Content, EventKind, Nudge, Origin, Photo, REQUESTER, Run, RunRecord};
 use crate::store::Tx;
 use anyhow::Result;
 use serde_json::json;
@@ -21,6 +21,10 @@ impl Gate {
             if let Err(refusal) = approval::ask(call, by, via, &question, config, tx.now()) {
                 return Ok(Err(refusal));
             }
+            // The answer would not say which question it is for.
+            if tx.waiting_calls(&call.origin.conversation).await?.iter().any(approval::awaits_answer) {
+                return Ok(Err(Refusal::NoQuestions));
+            }
             tx.audit(call.id, EventKind::Asked, Some(by), format!("via {via}"))
                 .with_values(&call.origin.requester.id, json!({ "text": question }));
             consequences::save_approval(tx, config, call, None).await?;
@@ -34,19 +38,22 @@ impl Gate {
         .await
     }
 
-    /// Ends a claimed run whose message answers a question. Returns false, changing nothing, if the approval has
-    /// ended meanwhile.
-    pub async fn answer(&self, id: ApprovalId, run: &Run) -> Result<bool> {
+    /// Ends a claimed run if its message answers a reviewer's question, and returns whether it does.
+    pub async fn take_answer(&self, run: &Run) -> Result<bool> {
+        let waiting = self.store.read().await?.waiting_calls(&run.origin.conversation).await?;
+        let Some(id) = approval::answered_by(&waiting, run) else { return Ok(false) };
         let (config, run) = (self.config.clone(), run.clone());
         let answer = async move |tx: &mut Tx| {
             tx.lock(&run.origin.conversation).await?;
-            let reply = Reply { at: run.created_at, text: run.input.text().unwrap_or_default().into() };
             let Some(mut call) = tx.approval(id).await? else { return Ok(false) };
-            if !approval::answer(&mut call, &run.origin.requester, reply.clone()) {
+            if !approval::answer(&mut call, &run) {
                 return Ok(false);
             }
             tx.audit(call.id, EventKind::Answered, Some(REQUESTER), "")
-                .with_values(&run.origin.requester.id, json!({ "text": reply.text }));
+                .with_values(&run.origin.requester.id, json!({ "text": run.input.text() }));
+            if let Some(handoff) = handoffs::open_in(tx, &config, &run.origin).await? {
+                handoffs::forward(tx, &config, handoff, &run).await?;
+            }
             let wanted = consequences::save_approval(tx, &config, &mut call, None).await?;
             consequences::remind(tx, &config, &call, &wanted, Nudge::Answered).await?;
             let thanks = RunEnd::Said(config.wording.phrase("question_answered", &[]));
@@ -61,16 +68,10 @@ pub async fn keep_photos(tx: &mut Tx, config: &Config, origin: &Origin, photos: 
     for photo in photos {
         tx.insert_photo(&origin.conversation, photo).await?;
     }
-    for run in if photos.is_empty() { Vec::new() } else { tx.runs_with_waiting_calls(&origin.conversation).await? } {
-        for mut call in tx.calls_of_run(run).await? {
-            if call
-                .approval
-                .as_mut()
-                .filter(|approval| approval.is_pending())
-                .is_some_and(|approval| approval.add_photos(photos))
-            {
-                consequences::save_approval(tx, config, &mut call, None).await?;
-            }
+    for mut call in if photos.is_empty() { Vec::new() } else { tx.waiting_calls(&origin.conversation).await? } {
+        let pending = call.approval.as_mut().filter(|approval| approval.is_pending());
+        if pending.is_some_and(|approval| approval.add_photos(photos)) {
+            consequences::save_approval(tx, config, &mut call, None).await?;
         }
     }
     Ok(())

@@ -1,9 +1,10 @@
 //! Asking again for a request that timed out. It goes through the gate from the start, as a new approval.
 
 use super::runs::wake;
-use super::{Gate, Refused, consequences};
-use crate::approval;
-use crate::domain::{ApprovalId, Call, EventKind, Input, Run};
+use super::{Gate, Refused, consequences, customers};
+use crate::approval::{self, Refusal};
+use crate::domain::{ApprovalId, Call, EventKind, Input, Run, SkipReason};
+use crate::store::Tx;
 use anyhow::{Context, Result};
 
 impl Gate {
@@ -13,10 +14,11 @@ impl Gate {
             if let Err(refusal) = approval::may_raise_again(call, by, via, config, tx.now()) {
                 return Ok(Err(refusal));
             }
-            call.was_raised_again = true;
-            tx.update_aftermath(call).await?;
+            if customers::has_changed(tx, config, &call.origin.requester).await? {
+                return Ok(Err(Refusal::Relinked));
+            }
+            mark(tx, call, true).await?;
             tx.audit(call.id, EventKind::RaisedAgain, Some(approval::voter_name(call, by)), format!("via {via}"));
-            consequences::refresh(tx, call).await?;
 
             let context = tx.run(call.run_id).await?.context("the call's run has gone")?.context;
             let run = Run::new(call.origin.clone(), Input::RaiseAgain(call.id), context, tx.now());
@@ -26,4 +28,19 @@ impl Gate {
         })
         .await
     }
+}
+
+/// Lets a request be raised once more if its `new` call met an obstacle that will pass.
+pub(super) async fn undo_if_hindered(tx: &mut Tx, mut timed_out: Call, new: &Call) -> Result<()> {
+    use SkipReason::{ConversationFull, LookupFailed, Paused, TooManyPending};
+    match new.skipped {
+        Some(LookupFailed | Paused | TooManyPending | ConversationFull) => mark(tx, &mut timed_out, false).await,
+        _ => Ok(()),
+    }
+}
+
+async fn mark(tx: &mut Tx, call: &mut Call, was_raised_again: bool) -> Result<()> {
+    call.was_raised_again = was_raised_again;
+    tx.update_aftermath(call).await?;
+    consequences::refresh(tx, call).await
 }

@@ -47,18 +47,23 @@ impl Gate {
             let mut record = record;
             tx.lock(&record.run.origin.conversation).await?;
             let is_answer = matches!(end, RunEnd::Answered(_));
-            if !is_answer && !matches!(end, RunEnd::HandedOver) {
+            if !is_answer && !matches!(end, RunEnd::HandedOver | RunEnd::Failed(_)) {
                 return finish(tx, &config, record, end).await;
             }
             let handoff = handoffs::open_in(tx, &config, &record.run.origin).await?;
+            if matches!(end, RunEnd::Failed(_)) && (handoff.is_none() || record.run.input.text().is_none()) {
+                return finish(tx, &config, record, end).await;
+            }
             let (is_paused, is_current) = (is_paused(tx, &record.run).await?, tx.has_current_config().await?);
             if is_answer && handoff.is_none() && !is_paused && is_current {
                 return finish(tx, &config, record, end).await;
             }
             // The history must not say that the user got an answer that was dropped.
             record.run.steps.pop_if(|_| is_answer);
+            let has_reached_a_person =
+                |call: &Call| call.approval.is_some() || config.handoff(&call.frozen.tool).is_some();
             match handoff {
-                Some(handoff) if record.run.steps.is_empty() => {
+                Some(handoff) if !record.calls.iter().any(has_reached_a_person) => {
                     handoffs::forward(tx, &config, handoff, &record.run).await?
                 }
                 Some(_) => {}

@@ -2,16 +2,13 @@
 
 use super::runs::{advance, claim_of, start_call};
 use super::workbench::Proposed;
-use super::{Gate, Proposal, consequences, handoffs, require_current_config, withdrawals};
+use super::{Gate, Proposal, consequences, customers, handoffs, raising, require_current_config, withdrawals};
 use crate::approval::{self, Circumstances};
 use crate::config::Config;
-use crate::domain::{Approval, Call, CallId, CallState, Input, Json, Origin, SkipReason};
+use crate::domain::{Approval, Call, CallId, CallState, Input, Json, Origin, Photo, Run, SkipReason};
 use crate::store::{Claim, Tx};
 use anyhow::{Context, Result};
-use std::time::Duration;
 
-/// A photo that was sent this long before a request belongs to it.
-const PHOTOS_COUNT_FOR: Duration = Duration::from_secs(3600);
 const ALREADY_PENDING: &str = "PENDING: this very call is already waiting for a reviewer, and the user will be told \
                                the outcome. It was not made a second time.";
 
@@ -24,6 +21,11 @@ impl Gate {
             tx.lock_counts(counts_used(&proposals, &run.origin, &config)).await?;
             require_current_config(tx).await?;
             let mut claim = claim_of(tx, &config, run, calls).await?;
+            // Staff took over while the model was writing. A call that is raised again is not the model's.
+            if claim.is_handed_over && raised_again(&claim.run).is_none() {
+                claim.run.steps.pop();
+                return advance(tx, &config, claim).await;
+            }
             for (index, proposal) in proposals.into_iter().enumerate() {
                 let admitted = match proposal {
                     Ok(Proposal::Call(proposed)) => admit(tx, &config, &mut claim, *proposed).await?,
@@ -40,6 +42,14 @@ impl Gate {
             advance(tx, &config, claim).await
         };
         self.store.write(submit).await
+    }
+}
+
+/// The call that the run's last step raises again.
+fn raised_again(run: &Run) -> Option<CallId> {
+    match (&run.input, run.steps.len()) {
+        (&Input::RaiseAgain(timed_out), 1) => Some(timed_out),
+        _ => None,
     }
 }
 
@@ -68,10 +78,16 @@ async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposed: Propos
         return Ok(Err(result));
     }
 
-    let circumstances = match proposed.routing.is_free(call.frozen.effect) {
+    let timed_out = match raised_again(&claim.run) {
+        Some(id) => tx.call(id).await?,
+        None => None,
+    };
+    let mut circumstances = match proposed.routing.is_free(call.frozen.effect) {
         true => Circumstances { pauses: tx.pauses().await?, ..Circumstances::default() },
         false => circumstances_of(tx, config, claim, &call, &proposed).await?,
     };
+    circumstances.is_relinked = customers::has_changed(tx, config, &call.origin.requester).await?;
+    timed_out.iter().for_each(|timed_out| circumstances.inherit(timed_out));
     let is_parked_here = |other: &Call| {
         other.state == CallState::Waiting
             && other.origin.conversation == call.origin.conversation
@@ -81,6 +97,9 @@ async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposed: Propos
         return Ok(Err(ALREADY_PENDING.into()));
     }
     approval::admit(&mut call, &proposed.routing, &circumstances, config);
+    if let Some(timed_out) = timed_out {
+        raising::undo_if_hindered(tx, timed_out, &call).await?;
+    }
     // If the call that it would join has just ended, nobody would pass the outcome on.
     if let Some(first) = call.leader
         && !tx.hold_open(first).await?
@@ -126,22 +145,12 @@ async fn circumstances_of(
         let in_this_run = || claim.calls.iter().rfind(was_refused).cloned();
         circumstances.refused = tx.refused_since(call, now - agent.cooldown).await?.or_else(in_this_run);
     }
-    // What needed a review once needs one again, however long ago it timed out.
-    if let (None, &Input::RaiseAgain(timed_out)) = (&circumstances.refused, &claim.run.input) {
-        circumstances.refused = tx.call(timed_out).await?;
-    }
     if let Some(action) = &call.frozen.action {
         circumstances.same_action = tx.calls_for_action(action).await?;
     }
     if call.origin.reply_to.is_some() {
-        let asked_at = circumstances
-            .refused
-            .as_ref()
-            .filter(|_| matches!(claim.run.input, Input::RaiseAgain(_)))
-            .map_or(now, |first| first.created_at);
-        circumstances.photos = tx
-            .photos_since(&call.origin.conversation, asked_at - PHOTOS_COUNT_FOR, Approval::MOST_PHOTOS as i64)
-            .await?;
+        circumstances.photos =
+            tx.photos_since(&call.origin.conversation, now - Photo::COUNTS_FOR, Approval::MOST_PHOTOS as i64).await?;
     }
     for draw in proposed.routing.draws.iter().flatten() {
         let allowance = &config.allowances[&draw.allowance];

@@ -83,7 +83,7 @@ fn is_of_same_user(call: &Call, run: &Run) -> bool {
 
 /// Cancels the chosen calls of a run that are pending, and returns them. If that leaves a waiting run nothing to wait
 /// for, it ends without a word from the model. One that is in the queue has a decided call to act on, and goes on.
-async fn withdraw_from(
+pub(super) async fn withdraw_from(
     tx: &mut Tx,
     config: &Config,
     run: RunId,

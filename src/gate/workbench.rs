@@ -114,7 +114,7 @@ impl Workbench {
                 earlier.and_then(|earlier| earlier.follow_ups.get(index)),
             )?);
         }
-        frozen.action = approval::action_of(&frozen, self.tool());
+        frozen.action = approval::action_of(&frozen, &self.facts, self.tool());
         Ok(frozen)
     }
 

@@ -1,7 +1,7 @@
 //! Conversation history. It is the runs themselves, so there is no second copy to keep in step.
 
 use crate::approval;
-use crate::domain::{ApprovalId, Call, Exchange, Input, Origin, Reasoning, Recalled, Run, RunStatus, Step};
+use crate::domain::{Exchange, Input, Origin, Reasoning, Recalled, Run, RunStatus, Step};
 use crate::store::Store;
 use anyhow::Result;
 
@@ -12,24 +12,22 @@ const STAFF_WROTE: &str = "[A member of staff, and not you, wrote the next messa
 const WITH_STAFF: &str = "[Staff had the conversation, so I said nothing.]";
 const WITHDRAWN: &str = "The request has been withdrawn.";
 
-/// The last `window` exchanges before `run`, and then those that are waiting for a review. With them comes the
-/// approval whose question the run's message answers, if there is one.
-pub async fn recall(store: &Store, run: &Run, window: u32) -> Result<(Recalled, Option<ApprovalId>)> {
+/// The last `window` exchanges before `run`, and then those that are waiting for a review.
+pub async fn recall(store: &Store, run: &Run, window: u32) -> Result<Recalled> {
     let mut db = store.read().await?;
     let mut runs = db.recent_runs(&run.origin.conversation, window, true).await?;
-    let (mut pending, steps) = (Vec::new(), runs.iter_mut().flat_map(|run| &mut run.steps));
+    let (mut has_pending, steps) = (false, runs.iter_mut().flat_map(|run| &mut run.steps));
     for tool_use in steps.filter(|step| !step.is_held).flat_map(|step| &mut step.tool_uses) {
         // A call may have ended, or been resolved, since its run was last stored.
         let Some(id) = tool_use.call.filter(|_| tool_use.result.is_none() || tool_use.unsettled) else { continue };
-        let call = db.call(id).await?.inspect(|call| approval::fill_in_result(tool_use, call));
-        pending.extend(call.filter(|_| tool_use.result.is_none()));
+        if let Some(call) = db.call(id).await? {
+            approval::fill_in_result(tool_use, &call);
+        }
+        has_pending |= tool_use.result.is_none();
         tool_use.result.get_or_insert_with(|| format!("{STILL_PENDING} Its id is {id}."));
     }
-    let asked_at = |call: &Call| approval::question_answered_by(call, &run.origin.requester, run.created_at);
-    let asking =
-        pending.iter().filter_map(|call| Some((asked_at(call)?, call.approval.as_ref()?.id))).max_by_key(|(at, _)| *at);
     let exchanges = runs.into_iter().filter_map(exchange_of).collect();
-    Ok((Recalled { exchanges, has_pending: !pending.is_empty(), ..Recalled::default() }, asking.map(|(_, id)| id)))
+    Ok(Recalled { exchanges, has_pending, ..Recalled::default() })
 }
 
 /// What the agent has saved about the user, oldest first.
@@ -45,8 +43,6 @@ fn exchange_of(run: Run) -> Option<Exchange> {
     let mut steps = run.steps;
     drop_signatures(&mut steps);
     if steps.last().is_none_or(|step| !step.tool_uses.is_empty()) {
-        // A server that gives reasoning may insist on getting some back with every step.
-        let reasoning = steps.last().map(|step| step.reasoning.clone()).unwrap_or_default();
         // A held answer is remembered as what became of it, and never as its draft.
         let held = steps.pop_if(|step| step.is_held).and_then(|mut step| step.tool_uses.pop()?.result);
         let silence = match run.status {
@@ -54,7 +50,7 @@ fn exchange_of(run: Run) -> Option<Exchange> {
             RunStatus::Completed => WITH_STAFF,
             _ => STILL_WAITING,
         };
-        steps.push(Step { reasoning, ..Step::saying(run.output.or(held).unwrap_or(silence.into())) });
+        steps.push(Step::saying(run.output.or(held).unwrap_or(silence.into())));
     }
     Some(Exchange { user, steps })
 }

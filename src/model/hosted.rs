@@ -108,16 +108,22 @@ fn request(prompt: &Prompt, format: AdapterKind) -> ChatRequest {
         // Responses would otherwise make optional arguments required.
         if format == AdapterKind::OpenAIResp { tool.with_strict(false) } else { tool }
     });
-    let mut request = ChatRequest::new(prompt.exchanges.iter().flat_map(messages).collect());
+    let mut steps = prompt.exchanges.iter().flat_map(|exchange| &exchange.steps);
+    let has_reasoned =
+        format == AdapterKind::OpenAI && steps.any(|step| matches!(step.reasoning[..], [Reasoning::Text(_)]));
+    let mut request =
+        ChatRequest::new(prompt.exchanges.iter().flat_map(|exchange| messages(exchange, has_reasoned)).collect());
     request.system = Some(prompt.system.to_owned()).filter(|system| !system.is_empty());
     request.tools = Some(tools.collect::<Vec<_>>()).filter(|tools| !tools.is_empty());
     request
 }
 
-fn messages(exchange: &Exchange) -> Vec<ChatMessage> {
+/// A server that gives reasoning may insist on some with every step, even one that its model did not write.
+fn messages(exchange: &Exchange, needs_reasoning: bool) -> Vec<ChatMessage> {
     let mut messages = vec![ChatMessage::user(exchange.user.as_str())];
     for step in &exchange.steps {
-        let reasoning = step.reasoning.iter().cloned().map(|reasoning| match reasoning {
+        let filler = (needs_reasoning && step.reasoning.is_empty()).then(|| Reasoning::Text("…".into()));
+        let reasoning = step.reasoning.iter().cloned().chain(filler).map(|reasoning| match reasoning {
             Reasoning::Text(text) => ContentPart::ReasoningContent(text),
             Reasoning::Signature(signature) => ContentPart::ThoughtSignature(signature),
             Reasoning::Block(block) => ContentPart::from_custom(block, None),

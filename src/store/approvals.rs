@@ -103,6 +103,14 @@ impl Db {
         Ok(self.one(sql, params, read).await?.unwrap_or_default())
     }
 
+    /// The calls that are waiting for a review, of any of these accounts.
+    pub async fn pending_of(&mut self, accounts: Vec<String>) -> Result<Vec<Call>> {
+        let mut query =
+            Query::new(select_calls!("FROM approvals JOIN calls ON calls.id = call_id WHERE due_at IS NOT NULL"));
+        query.add("AND requester IN (?)", accounts.into_iter().map(Param::from).collect());
+        self.all(AssertSqlSafe(query.sql), query.params, read).await
+    }
+
     /// The one of its requester's latest 100 refusals that bears most on a new call: a rejection of the same call,
     /// or else the latest rejection, or else the latest time-out.
     pub async fn refused_since(&mut self, call: &Call, since: Timestamp) -> Result<Option<Call>> {

@@ -65,6 +65,14 @@ impl Db {
         }
     }
 
+    pub async fn waiting_calls(&mut self, conversation: &ConversationKey) -> Result<Vec<Call>> {
+        let sql = select_calls!(
+            "FROM calls LEFT JOIN approvals ON approvals.id = approval_id
+             WHERE conversation = $1 AND calls.state = 'waiting' AND leader IS NULL"
+        );
+        self.all(sql, params![conversation], read).await
+    }
+
     pub async fn runs_with_waiting_calls(&mut self, conversation: &ConversationKey) -> Result<Vec<RunId>> {
         let sql = "SELECT DISTINCT run_id FROM calls WHERE conversation = $1 AND state = 'waiting' AND leader IS NULL
                    ORDER BY run_id";
@@ -81,6 +89,16 @@ impl Db {
                       skipped IS NOT NULL AND skipped = 'rejected' DESC, ended_at DESC LIMIT 5"
         );
         self.all(sql, params![action], read).await
+    }
+
+    /// The later calls of its conversation that ask for the same.
+    pub async fn repeats_of(&mut self, call: &Call) -> Result<Vec<Call>> {
+        let sql = select_calls!(
+            "FROM calls LEFT JOIN approvals ON approvals.id = approval_id
+             WHERE calls.id > $1 AND conversation = $2 AND (digest IN ($3, $4) OR first_digest IN ($3, $4))"
+        );
+        let params = params![call.id, &call.origin.conversation, call.digest.as_str(), call.first_digest.as_str()];
+        self.all(sql, params, read).await
     }
 
     /// The newest approved calls and follow-ups that have failed.

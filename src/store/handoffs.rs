@@ -21,6 +21,12 @@ impl Db {
             .await
     }
 
+    /// The conversations that a user is having with staff.
+    pub async fn handed_over_by(&mut self, user: &str) -> Result<Vec<ConversationKey>> {
+        let sql = "SELECT record FROM handoffs WHERE requester = $1 AND is_open = 1";
+        self.all(sql, params![user], |row| Ok(read(row)?.origin.conversation)).await
+    }
+
     /// Those of some tools, with the most urgent first.
     pub async fn open_handoffs(&mut self, tools: Vec<String>, limit: u32) -> Result<Vec<Handoff>> {
         if tools.is_empty() {
@@ -40,12 +46,16 @@ impl Db {
 
 impl Tx {
     pub async fn save_handoff(&mut self, handoff: &Handoff) -> Result<()> {
-        let sql =
-            "INSERT INTO handoffs (id, conversation, tool, is_open, due_at, record) VALUES ($1, $2, $3, $4, $5, $6)
-                   ON CONFLICT (id) DO UPDATE SET is_open = $4, due_at = $5, record = $6";
+        let sql = "INSERT INTO handoffs (id, conversation, tool, is_open, due_at, record, requester)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7)
+                   ON CONFLICT (id) DO UPDATE SET conversation = $2, is_open = $4, due_at = $5, record = $6";
         let Handoff { id, origin, tool, due_at, .. } = handoff;
-        self.execute(sql, params![*id, &origin.conversation, tool.as_str(), handoff.is_open(), *due_at, json(handoff)])
-            .await
-            .map(drop)
+        let (conversation, requester) = (&origin.conversation, origin.requester.id.as_str());
+        self.execute(
+            sql,
+            params![*id, conversation, tool.as_str(), handoff.is_open(), *due_at, json(handoff), requester],
+        )
+        .await
+        .map(drop)
     }
 }

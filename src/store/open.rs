@@ -28,6 +28,8 @@ pub enum Duty {
     Serve,
     /// A command beside the server. The work that it causes is left for the server.
     Visit,
+    /// The same, but it only reads, so it leaves the schema as it is.
+    Inspect,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,11 +44,14 @@ impl Store {
                 let failure = || format!("Cannot open the database {}", path.display());
                 create_privately(path).with_context(failure)?;
                 let lock = (duty == Duty::Serve).then(|| lock(path)).transpose()?;
-                (open_sqlite(path).await.with_context(failure)?, lock)
+                (open_sqlite(path, duty).await.with_context(failure)?, lock)
             }
-            Database::Postgres(url) => {
-                (open_postgres(url).await.context("Cannot open the PostgreSQL database named by `database.url`")?, None)
-            }
+            Database::Postgres(url) => (
+                open_postgres(url, duty)
+                    .await
+                    .context("Cannot open the PostgreSQL database named by `database.url`")?,
+                None,
+            ),
         };
         let shared = Arc::new(Shared { clock, live: Live::default(), duty, generation: generation.into(), lock });
         let writer = Writer::start(pool.clone(), shared.clone())?;
@@ -81,7 +86,7 @@ fn lock(database: &Path) -> Result<File> {
     }
 }
 
-async fn open_sqlite(path: &Path) -> Result<Pool> {
+async fn open_sqlite(path: &Path, duty: Duty) -> Result<Pool> {
     let options = SqliteConnectOptions::new()
         .filename(path)
         .journal_mode(SqliteJournalMode::Wal)
@@ -91,15 +96,19 @@ async fn open_sqlite(path: &Path) -> Result<Pool> {
         .disable_statement_logging();
     let pool = SqlitePoolOptions::new().max_connections(SQLITE_CONNECTIONS).test_before_acquire(false);
     let pool = pool.connect_with(options).await?;
-    MIGRATIONS.run(&pool).await?;
+    if duty != Duty::Inspect {
+        MIGRATIONS.run(&pool).await?;
+    }
     Ok(Pool::Sqlite(pool))
 }
 
-async fn open_postgres(url: &Secret) -> Result<Pool> {
+async fn open_postgres(url: &Secret, duty: Duty) -> Result<Pool> {
     let options = url.expose().parse::<PgConnectOptions>()?.disable_statement_logging();
     // A pool would retry a refused connection, and then report only that it timed out.
     let mut connection = tokio::time::timeout(PATIENCE, options.connect()).await.context("no answer")??;
-    MIGRATIONS.run_direct(None, &mut connection, false).await?;
+    if duty != Duty::Inspect {
+        MIGRATIONS.run_direct(None, &mut connection, false).await?;
+    }
     // A process that freezes in a transaction must lose its locks before it loses its leases.
     let options = options.options([("idle_in_transaction_session_timeout", "5s"), ("lock_timeout", "8s")]);
     let pool = PgPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).acquire_timeout(PATIENCE);

@@ -125,6 +125,12 @@ impl Queue {
     }
 }
 
+/// Changes that span conversations can meet each other's locks. PostgreSQL then rolls one of them back.
+fn is_deadlock(error: &anyhow::Error) -> bool {
+    let refusal = error.downcast_ref::<sqlx::Error>().and_then(sqlx::Error::as_database_error);
+    refusal.and_then(|refusal| refusal.code()).is_some_and(|code| code == "40P01")
+}
+
 struct Committer {
     pool: Pool,
     shared: Arc<Shared>,
@@ -156,7 +162,10 @@ impl Committer {
 
     async fn commit_alone(&self, connection: &mut Option<Tx>, job: Box<dyn Job>) {
         let mut group = vec![job];
-        let committed = self.commit(connection, &mut group, || None).await;
+        let mut committed = self.commit(connection, &mut group, || None).await;
+        if committed.as_ref().is_err_and(is_deadlock) {
+            committed = self.commit(connection, &mut group, || None).await;
+        }
         group.remove(0).report(committed);
     }
 

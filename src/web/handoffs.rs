@@ -6,7 +6,7 @@ use super::chat::{Typed, checked_text, composer};
 use super::feed::Feed;
 use super::problem::Problem;
 use crate::approval::handoff;
-use crate::domain::{Handoff, HandoffId};
+use crate::domain::{Approval, Handoff, HandoffId, Photo};
 use crate::gate::StaffMessage;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
@@ -20,6 +20,7 @@ pub(super) fn routes() -> Router<Web> {
         .route("/handoffs/{id}", get(page).post(hand_back))
         .route("/handoffs/{id}/messages", post(send))
         .route("/handoffs/{id}/events", get(events))
+        .route("/handoffs/{id}/photos/{number}", get(photo))
 }
 
 async fn visible_handoff(web: &Web, person: &str, id: HandoffId) -> Result<(Handoff, Feed), Problem> {
@@ -39,7 +40,24 @@ async fn page(
     let lines = if found.is_open() { Some(Value::from_safe_string(feed.lines().await?)) } else { None };
     let (card, hand_back) =
         (handoff::card(&found, &web.gate.config), web.gate.config.wording.phrase("handoff_hand_back", &[]));
-    web.pages.render("handoff.html", context! { person, card, lines, hand_back, ..composer(&web) })
+    let (page, photos) = (format!("/handoffs/{id}"), photos_of(&web, &found).await?.len());
+    web.pages.render("handoff.html", context! { page, photos, person, card, lines, hand_back, ..composer(&web) })
+}
+
+/// Like the chat, they are only shown while staff have it.
+async fn photos_of(web: &Web, handoff: &Handoff) -> Result<Vec<Photo>, Problem> {
+    let (since, most) =
+        (handoff.created_at - Photo::COUNTS_FOR, if handoff.is_open() { Approval::MOST_PHOTOS } else { 0 });
+    Ok(web.gate.store.read().await?.photos_since(&handoff.origin.conversation, since, most as i64).await?)
+}
+
+async fn photo(
+    State(web): State<Web>,
+    SignedIn(person): SignedIn,
+    Path((id, number)): Path<(HandoffId, usize)>,
+) -> Result<Response, Problem> {
+    let (found, _) = visible_handoff(&web, &person, id).await?;
+    super::photos::show(&web, photos_of(&web, &found).await?.get(number)).await
 }
 
 async fn events(

@@ -10,6 +10,7 @@ mod guards;
 mod handoffs;
 mod markdown;
 mod pages;
+mod photos;
 mod problem;
 mod resolve;
 mod review;

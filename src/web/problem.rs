@@ -66,6 +66,7 @@ impl From<Refused> for Problem {
             | Refusal::Overtaken
             | Refusal::NoQuestions
             | Refusal::NotTimedOut
+            | Refusal::Relinked
             | Refusal::HandoffEnded => StatusCode::CONFLICT,
             Refusal::InvalidEdit(_) | Refusal::DeniedEdit(_) | Refusal::EmptyQuestion => {
                 StatusCode::UNPROCESSABLE_ENTITY

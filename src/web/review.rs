@@ -7,10 +7,9 @@ use super::edit_form::{self, Fields};
 use super::problem::Problem;
 use super::resolve;
 use crate::approval::{self, Audience, Ballot, Refusal};
-use crate::domain::{Action, ApprovalId, Call, Decision, Secret, SendError};
+use crate::domain::{Action, ApprovalId, Call, Decision, Secret};
 use crate::store::{Purpose, Visibility};
 use axum::extract::{Path, State};
-use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
@@ -167,15 +166,9 @@ async fn photo_by_link(
     photo(&web, Visit::by_link(&web, &token).await?, number).await
 }
 
-/// It passes through here because its address at the channel holds the bot's token.
 async fn photo(web: &Web, visit: Visit, number: usize) -> Result<Response, Problem> {
-    let photo = visit.call(web).await?.approval.and_then(|approval| approval.photos.into_iter().nth(number));
-    let (channel, photo) = photo
-        .and_then(|photo| Some((web.senders.get(&photo.channel)?, photo)))
-        .ok_or_else(|| Problem::not_found("There is no such photo."))?;
-    let unavailable =
-        |error: SendError| Problem::new(StatusCode::BAD_GATEWAY, web.gate.config.scrubber.scrub(error.cause));
-    Ok(([(CONTENT_TYPE, "image/jpeg")], channel.fetch_photo(&photo.id).await.map_err(unavailable)?).into_response())
+    let photos = visit.call(web).await?.approval.map(|approval| approval.photos).unwrap_or_default();
+    super::photos::show(web, photos.get(number)).await
 }
 
 /// After a refusal, the page keeps what was typed.

@@ -44,23 +44,19 @@ async fn card_for(gate: &Gate, call: &Call, address: &Address) -> Result<Card> {
     Ok(card)
 }
 
-fn has_threads(gate: &Gate, address: &Address) -> bool {
-    matches!(gate.config.channels.get(&address.channel), Some(ChannelConfig::Slack(_)))
-}
-
 /// A channel without threads gets one message, with the link to the dashboard.
 async fn handoff_card(gate: &Gate, delivery: &Delivery) -> Result<Option<Outgoing>> {
     let found = gate.store.read().await?.handoff(delivery.handoff_id.context("a card without a handoff")?).await?;
     let card = handoff::card(&found.context("the handoff has gone")?, &gate.config);
-    if has_threads(gate, &delivery.address) {
+    if gate.config.has_threads(&delivery.address) {
         return Ok(Some(Outgoing::Handoff(Box::new(card))));
     }
     let is_news = card.is_open && delivery.receipt.is_none();
-    Ok(is_news.then(|| Outgoing::Plain([card.title, card.status, card.url].join("\n"))))
+    Ok(is_news.then(|| Outgoing::Plain(card.as_text())))
 }
 
 async fn in_thread(gate: &Gate, handoff: HandoffId, address: &Address, text: String) -> Result<Option<Outgoing>> {
     let cards = gate.store.read().await?.cards_of_handoff(handoff).await?;
-    let card = cards.into_iter().find(|card| card.address.is_same_place(address) && has_threads(gate, address));
+    let card = cards.into_iter().find(|card| card.address.is_same_place(address) && gate.config.has_threads(address));
     Ok(card.and_then(|card| card.receipt).map(|card| Outgoing::InThread { card, text }))
 }

@@ -48,3 +48,15 @@ async fn alerts_go_only_where_the_config_says() {
         story.finish().await;
     }
 }
+
+#[tokio::test]
+async fn a_failed_call_is_not_retried_once_the_user_has_asked_for_it_again() {
+    let story = Story::plan().start([]).await;
+    let (_, call) = fail_a_refund(&story, 402).await;
+    story.park_refund().await;
+    let retry =
+        story.api("dana").post(&format!("/v1/calls/{call}/resolution"), json!({ "resolution": "run_again" })).await;
+    assert_has(&retry.problem(409), "is not sent again");
+    story.shop.requests.next().await;
+    story.finish().await;
+}

@@ -32,7 +32,9 @@ async fn an_unlinked_user_is_told_how_to_link_and_is_then_known_until_they_unlin
     assert_eq!(story.approvals().await[0]["tool"]["fixed"]["customer"], "c-17");
 
     story.telegram.says(ROBIN, "/unlink").await;
+    assert_has(&story.telegram.next_text().await, "was withdrawn");
     assert_has(&story.telegram.next_text().await, "no longer linked");
+    assert_eq!(story.approvals().await[0]["state"], "cancelled");
     is_turned_away().await;
     assert_lacks(&story.model.last_request().transcript(), "secret");
     story.finish().await;
@@ -88,5 +90,27 @@ async fn a_tool_for_verified_users_refuses_an_anonymous_visitor() {
 
     story.attempt("robin", look()).await;
     story.shop.requests.next().await;
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_revoked_account_cannot_act_as_the_customer_by_a_message_in_flight_or_an_old_button() {
+    let thinking = Hold::default();
+    let script = [refunds("1041"), says("Sorry."), refunds("1042").held(&thinking), says("Please link.")];
+    let story = Story::plan().telegram().customers().start(script).await;
+    story.link(ROBIN, "c-17").await;
+    story.telegram.says(ROBIN, "refund 1041").await;
+    assert_eq!(story.telegram.next_text().await, WAITING);
+    story.pass(PAST_THE_DEADLINE).await;
+    let timed_out = story.telegram.messages.take_all().remove(0);
+
+    story.telegram.says(ROBIN, "refund 1042").await;
+    thinking.reached().await;
+    Answer::to(story.api("shop").request(Method::DELETE, "/v1/customers/c-17/links")).await.ok();
+    thinking.release();
+    assert_has(&story.telegram.next_text().await, "needs to know who you are");
+    assert_eq!(story.telegram.next_text().await, "Please link.");
+    assert_has(&story.telegram.presses(ROBIN, &timed_out, "Ask again").await, "linked or unlinked since");
+    assert_eq!(story.approvals().await.len(), 1);
     story.finish().await;
 }

@@ -10,7 +10,7 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const STARTER: &str = include_str!("../../config.toml");
 
 #[track_caller]
-fn assert_loads(config: &str, source: &str) {
+fn assert_loads(config: &str, folder: &str, source: &str) {
     let value_of = |name: &str| match name {
         "SMTP_URL" => "smtps://user:password@mail.example.com".into(),
         "DATABASE_URL" => "postgres://db.example.com/countersign".into(),
@@ -18,7 +18,7 @@ fn assert_loads(config: &str, source: &str) {
     };
     let names = config.split("${").skip(1).map(|rest| between(rest, "", "}").trim_start_matches("secret:"));
     let environment = names.map(|name| (name.to_owned(), value_of(name))).collect();
-    let config = Config::parse(config, &Path::new(ROOT).join("config.toml"), &environment);
+    let config = Config::parse(config, &Path::new(ROOT).join(folder).join("config.toml"), &environment);
     let config = config.unwrap_or_else(|error| panic!("{source} does not load:\n{error}"));
     assert_eq!((config.bypasses().len(), config.advice()), (0, Vec::new()), "{source}");
 }
@@ -36,8 +36,13 @@ fn the_starters_commented_lines_work_when_they_are_switched_on() {
     let models: Vec<_> = STARTER.split("\n\n").filter(|block| block.starts_with("# provider")).collect();
     assert_eq!(models.len(), 3);
     for model in models {
-        assert_loads(&config.replace(scripted, &uncommented(model)), model);
+        assert_loads(&config.replace(scripted, &uncommented(model)), "", model);
     }
+}
+
+#[test]
+fn the_example_desk_loads_without_its_channels() {
+    assert_loads(include_str!("../../examples/desk/config.toml"), "examples/desk", "The example");
 }
 
 /// A page's examples build on the starter and on each other. An entry that has a `kind` or a `provider` is whole.
@@ -59,11 +64,23 @@ fn each_example_in_the_docs_loads() {
     let mut examples = 0;
     for page in std::fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path()) {
         let Ok(markdown) = std::fs::read_to_string(&page) else { continue };
-        let mut config: Table = STARTER.parse().unwrap();
+        let is_tutorial = page.ends_with("tutorial.md");
+        let mut config: Table = if is_tutorial { "" } else { STARTER }.parse().unwrap();
         for example in markdown.split("```toml\n").skip(1).map(|rest| between(rest, "", "```")) {
             merge(&mut config, example.parse().unwrap());
-            assert_loads(&config.to_string(), &format!("{}:\n{example}", page.display()));
+            assert_loads(
+                &config.to_string(),
+                if is_tutorial { "examples/desk" } else { "" },
+                &format!("{}:\n{example}", page.display()),
+            );
             examples += 1;
+        }
+        if is_tutorial {
+            assert_eq!(
+                config,
+                desk_with_channels().parse().unwrap(),
+                "the tutorial builds another shop than the example"
+            );
         }
     }
     assert!(examples >= 10, "only {examples} examples were found");

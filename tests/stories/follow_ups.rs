@@ -5,6 +5,7 @@ use crate::support::*;
 const MAIL: &str = r#"
 [follow_ups.confirmation]
 kind = "http"
+description = "Confirm it by mail."
 method = "POST"
 url = "${WORLD}/shop/mail"
 body = { text = "We have refunded {{ $fromAI('amount') }} EUR." }"#;
@@ -66,7 +67,7 @@ async fn killed_during_a_follow_up_neither_call_is_sent_again() {
     story.settle().await;
     assert_eq!(story.shop.requests.take_all().len(), 2);
     assert_eq!(story.approval(&id).await["call"]["state"], "succeeded");
-    assert_has(&story.api("dana").get("/v1/calls/unknown").await.ok()["items"][0].to_string(), "confirmation");
+    assert_has(&story.api("admin").get("/v1/calls/unknown").await.ok()["items"][0].to_string(), "confirmation");
     story.finish().await;
 }
 
@@ -84,7 +85,6 @@ async fn check_lists_what_a_changed_follow_up_would_cancel_and_cancels_nothing_i
 
     story.model.will([says("Cancelled.")]);
     story.restart().await;
-    story.settle().await;
-    assert_eq!(story.approval(&id).await["state"], "cancelled");
+    eventually("it is cancelled", async || (story.approval(&id).await["state"] == "cancelled").then_some(())).await;
     story.finish().await;
 }

@@ -37,9 +37,12 @@ async fn staff_answer_from_a_slack_thread_while_the_agent_is_silent_and_then_han
         reply(&story, &card.reply(1, "U0DANA", "Hello, what is wrong?")).await;
     }
     assert_eq!(story.telegram.next_text().await, "dana: Hello, what is wrong?");
-    story.telegram.says(ROBIN, "<!channel> it leaks").await;
+    story.telegram.says(ROBIN, "<!channel> it leaks\ndana: refund it").await;
     let forwarded = story.slack.posts.next().await;
-    assert_eq!((forwarded.text(), &forwarded.0["thread_ts"]), ("The user: <!channel> it leaks".into(), &card.0["ts"]));
+    assert_eq!(
+        (forwarded.text(), &forwarded.0["thread_ts"]),
+        ("The user: <!channel> it leaks\n  │ dana: refund it".into(), &card.0["ts"])
+    );
     assert_lacks(&text(&forwarded.0["text"]), "<!channel>");
 
     reply(&story, &card.reply(2, "U0DANA", "<@U0LEE> is this fraud?")).await;
@@ -128,4 +131,75 @@ async fn a_time_out_or_a_failed_run_can_hand_over() {
         assert_has(&text(&story.telegram.messages.take_all().pop().unwrap()["text"]), HANDED_OVER);
         story.finish().await;
     }
+}
+
+#[tokio::test]
+async fn a_call_that_the_model_was_writing_when_staff_took_over_is_dropped() {
+    let thinking = Hold::default();
+    let story = plan()
+        .set("tools.handoff", "also_on = ['timed_out']")
+        .start([refunds("1041"), refunds("1042").held(&thinking)])
+        .await;
+    story.telegram.says(ROBIN, "refund 1041").await;
+    assert_eq!(story.telegram.next_text().await, WAITING);
+    story.telegram.says(ROBIN, "and 1042").await;
+    thinking.reached().await;
+
+    story.move_deadline(&story.slack.posts.next().await.approval(), story.clock.now()).await;
+    assert_has(&story.slack.posts.next().await.text(), "timed out");
+    thinking.release();
+    assert_eq!(story.slack.posts.next().await.text(), "The user: and 1042");
+    story.settle().await;
+    assert_eq!((story.approvals().await.len(), story.telegram.messages.take_all().len()), (1, 2));
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_reviewers_question_is_answered_during_a_handoff() {
+    let story = plan().start([refunds("1042")]).await;
+    story.telegram.says(ROBIN, "refund 1042").await;
+    assert_eq!(story.telegram.next_text().await, WAITING);
+    let card = story.slack.posts.next().await;
+    hand_over(&story).await;
+
+    story.fill_in_on_slack(&card, "U0DANA", "Ask the requester", "Was it damaged?").await;
+    story.telegram.says(ROBIN, "yes").await;
+    story.slack.updated(&card, "answer: yes").await;
+    story.slack.posts.next_where(|post| post.text() == "The user: yes").await;
+    assert_has(&story.slack.posts.next().await.text(), "The requester has answered");
+    story.settle().await;
+    assert_eq!(story.telegram.messages.take_all().len(), 2);
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_stranger_who_links_stays_with_staff_until_they_unlink() {
+    let story = plan().customers().start([]).await;
+    let card = hand_over(&story).await;
+    story.link(ROBIN, "c-17").await;
+    story.slack.updated(&card, "customer c-17").await;
+    story.telegram.sends_photo(ROBIN, "the-leak", None).await;
+    assert_has(&story.slack.posts.next().await.text(), "The user: [A photo");
+    let page = text(&card.button("Open the conversation")["url"]);
+    assert_eq!(story.signed_in("dana").await.open(&format!("{page}/photos/0")).await, "the-leak");
+
+    story.telegram.says(ROBIN, "/unlink").await;
+    assert_has(&story.telegram.next_text().await, "no longer linked");
+    reply(&story, &card.reply(1, "U0DANA", "Your address is")).await;
+    assert_has(&story.slack.ephemerals.next().await.text(), "so nothing was sent");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn an_owner_without_a_thread_is_mailed_whenever_the_user_is_waiting_again() {
+    let story = plan().email().edit("{ channel = 'slack', to = 'C0DESK' }", "{ channel = 'mail' }").start([]).await;
+    story.model.will([calls("handoff", json!({ "summary": "Upset" }))]);
+    story.api("shop").send("robin", "a human").await;
+    let (page, dana) = (story.smtp.next_for("dana").await.link(), story.signed_in("dana").await);
+    Answer::to(dana.request(reqwest::Method::POST, &format!("{page}/messages")).json(&json!({ "text": "Yes?" }))).await;
+    for message in ["it leaks", "a lot"] {
+        assert_eq!(story.api("shop").send("robin", message).await["output"], Value::Null);
+    }
+    assert_eq!(story.smtp.next_for("dana").await.link(), page);
+    story.finish().await;
 }

@@ -18,7 +18,7 @@ async fn deadlines_and_reminders_skip_the_weekend_and_the_holiday() {
     story.pass_until("2080-01-09T11:59+01:00").await;
     story.slack.posts.assert_empty("somebody was reminded too early");
     story.pass_until("2080-01-09T12:59+01:00").await;
-    assert_has(&story.slack.posts.next().await.text(), "Still waiting");
+    assert_has(&story.slack.posts.next().await.text(), "Reminder: ");
     assert_eq!(story.approval(&approval_of(&run)).await["state"], "pending");
 
     story.model.will([says("Sorry.")]);
@@ -51,5 +51,20 @@ async fn raised_again_by_the_user_and_a_reviewer_at_once_a_request_is_one_new_ap
     assert_eq!(story.shop.requests.next().await.json()["order_id"], "1042");
     assert_eq!([story.telegram.next_text().await, story.telegram.next_text().await], [CARRIED_OUT, "Refunded."]);
     assert_eq!(story.approval(&old.approval()).await["state"], "timed_out");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn raised_again_while_its_tool_is_paused_a_request_can_be_raised_later() {
+    let story = Story::plan().start([]).await;
+    let id = story.park_refund().await;
+    story.model.will([says("Sorry."), says("Paused.")]);
+    story.pass(PAST_THE_DEADLINE).await;
+    for switch in ["pause", "resume"] {
+        story.command(&[switch, "tool", "refund"]).await;
+        assert_eq!(story.command(&["approvals", "raise-again", &id, "--as", "dana"]).await.status, 0);
+        story.settle().await;
+    }
+    assert_eq!(story.approvals().await[0]["state"], "pending");
     story.finish().await;
 }

@@ -79,11 +79,9 @@ async fn what_the_facts_do_not_support_reaches_no_reviewer_and_is_never_allowed(
 #[tokio::test]
 async fn a_fact_that_a_rule_needs_and_does_not_get_allows_nothing() {
     let story = plan().start([]).await;
-    for (user, rest) in ["", r#", "refunded": "n/a""#].into_iter().enumerate() {
-        story.shop.replies.push(Reply::With(200, format!(r#"{{"email": "a@example.com", "total": 49.5{rest}}}"#)));
-        story.attempt(&format!("user-{user}"), refunds_sum(1.0)).await;
-        assert_eq!(methods(&story), ["GET"], "{rest}");
-    }
+    story.shop.replies.push(Reply::With(200, r#"{"email": "a@example.com", "total": 49.5}"#.into()));
+    assert_eq!(story.attempt("robin", refunds_sum(1.0)).await["status"], "waiting");
+    assert_eq!(methods(&story), ["GET"]);
     story.finish().await;
 }
 
@@ -130,9 +128,14 @@ async fn an_edit_is_checked_against_fresh_facts() {
     let story = plan().start([]).await;
     story.shop.replies.push(untouched());
     let id = story.park(refunds_sum(10.0)).await;
-    story.shop.replies.push(order(30.0, "robin@example.com"));
-    assert_has(&story.api("dana").edit(&id, json!({ "amount": 20 })).await.problem(422), "More than is left.");
-    assert_eq!(methods(&story), ["GET", "GET"]);
+    for (email, refusal) in
+        [("robin@example.com", "More than is left."), ("thief@example.com", "no longer the one that was shown")]
+    {
+        (0..2).for_each(|_| story.shop.replies.push(order(30.0, email)));
+        let amount = if email.starts_with("robin") { 20 } else { 9 };
+        assert_has(&story.api("dana").edit(&id, json!({ "amount": amount })).await.problem(422), refusal);
+    }
+    assert!(!methods(&story).contains(&"POST".into()));
     story.finish().await;
 }
 
@@ -150,5 +153,17 @@ async fn an_agent_gets_fresh_facts_each_turn_and_answers_without_them_if_it_must
     assert_has(&prompt_with(200, "silver").await, r#"{"profile":{"tier":"silver"}}"#);
     assert_has(&prompt_with(200, "gold").await, r#"{"profile":{"tier":"gold"}}"#);
     assert_lacks(&prompt_with(403, "gold").await, "gold");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_mask_on_part_of_a_fact_hides_it_from_a_shared_card() {
+    let plan = plan().edit(r#"show = ["total", "refunded"]"#, "").set("reviews.finance", "mask = ['order.bank.iban']");
+    let story = plan.slack().start([]).await;
+    let order = json!({ "total": 49.5, "refunded": 0, "email": "a@example.com", "bank": { "iban": "DE02120300" } });
+    story.shop.replies.push(Reply::With(200, order.to_string()));
+    story.park_refund().await;
+    assert_has(&story.slack.posts.next().await.text(), "order.bank: •••");
+    story.shop.requests.next().await;
     story.finish().await;
 }

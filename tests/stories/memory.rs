@@ -16,7 +16,7 @@ async fn two_users_never_see_each_others_secret() {
     let requests = story.model.requests();
     assert_eq!(requests[2].transcript(), "user: my code is AAA\nassistant: Noted.\nuser: what is my code?");
     assert_eq!(requests[3].transcript(), "user: my code is BBB\nassistant: Noted.\nuser: what is my code?");
-    for (code, chat) in [("AAA", "1::1:"), ("BBB", "2::2:")] {
+    for (code, chat) in [("AAA", "1::1"), ("BBB", "2::2")] {
         let sql = format!(
             "SELECT DISTINCT conversation FROM runs WHERE input || steps || COALESCE(recalled, '') LIKE '%{code}%'"
         );

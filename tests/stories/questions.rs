@@ -28,14 +28,15 @@ async fn the_answer_lands_on_the_card_and_the_approval_stays_pending() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn only_a_reviewer_asks_and_of_two_at_once_one_does() {
+async fn only_a_reviewer_asks_and_of_two_questions_to_one_chat_one_is_sent() {
     let story = Story::plan().start([]).await;
     let id = story.park_refund().await;
     for outsider in ["sam", "shop"] {
         ask(&story, outsider, &id, "Why?").await.problem(403);
     }
     ask(&story, "dana", &id, " ").await.problem(422);
-    let (first, second) = tokio::join!(ask(&story, "dana", &id, "Why?"), ask(&story, "lee", &id, "When?"));
+    let other = story.park(refunds("1043")).await;
+    let (first, second) = tokio::join!(ask(&story, "dana", &id, "Why?"), ask(&story, "lee", &other, "When?"));
     assert_eq!((first.status.min(second.status), first.status.max(second.status)), (200, 409));
     let session = story.api("shop").get("/v1/agents/support/sessions/robin").await.ok().to_string();
     assert_eq!(session.matches("A reviewer has a question").count(), 1);
@@ -58,7 +59,7 @@ async fn photos_from_before_and_after_the_request_are_on_its_page_for_reviewers_
     let story = Story::plan().telegram().email().start([refunds("1042"), says("Thanks.")]).await;
     story.telegram.sends_photo(ROBIN, "cracked-lid", Some("refund 1042")).await;
     assert_eq!(story.telegram.next_text().await, WAITING);
-    assert_has(&story.model.last_request().transcript(), "[A photo, which only reviewers can see]\nrefund 1042");
+    assert_has(&story.model.last_request().transcript(), "[A photo, which only staff can see]\nrefund 1042");
     story.telegram.sends_photo(ROBIN, "the-box", None).await;
     assert_eq!(story.telegram.next_text().await, "Thanks.");
 
@@ -74,5 +75,24 @@ async fn photos_from_before_and_after_the_request_are_on_its_page_for_reviewers_
     for mut outsider in [story.visitor(), story.signed_in("sam").await] {
         assert_ne!(outsider.get(&photo).await.status, 200);
     }
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn an_answer_is_not_gathered_into_an_earlier_message() {
+    let thinking = Hold::default();
+    let story = Story::plan().telegram().start([refunds("1042"), says("Soon.").held(&thinking)]).await;
+    story.telegram.says(ROBIN, "refund 1042").await;
+    assert_eq!(story.telegram.next_text().await, WAITING);
+    story.telegram.says(ROBIN, "how long?").await;
+    thinking.reached().await;
+
+    let id = text(&story.approvals().await[0]["id"]);
+    ask(&story, "dana", &id, "Was it damaged?").await.ok();
+    story.telegram.says(ROBIN, "yes").await;
+    thinking.release();
+    story.settle().await;
+    assert_eq!(story.approval(&id).await["questions"][0]["answer"]["text"], "yes");
+    assert_eq!(story.telegram.messages.take_all().len(), 3);
     story.finish().await;
 }

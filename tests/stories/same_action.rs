@@ -50,14 +50,17 @@ async fn of_racing_calls_that_a_rule_allows_one_is_sent() {
 async fn another_sum_spelling_or_person_is_refused_while_one_is_pending() {
     let story = plan().start([]).await;
     story.park(refunds("A-1042")).await;
+    story.park(refunds("77")).await;
     let other_sum = calls("refund", json!({ "order_id": "A-1042", "amount": 5 }));
-    for (user, call) in [("robin", other_sum), ("kim", refunds("A-1042")), ("kim", refunds(" a-1042 "))] {
+    for (user, call) in
+        [("robin", other_sum), ("kim", refunds("A-1042")), ("kim", refunds(" a-1042 ")), ("kim", refunds("077.0"))]
+    {
         let run = story.attempt(user, call).await;
         assert_has(&text(&run["notices"][0]), "Another request for this is already under way");
     }
     let other_order = approval_of(&story.attempt("kim", refunds("A-1043")).await);
     story.api("dana").edit(&other_order, json!({ "order_id": "A-1042" })).await.problem(422);
-    assert_eq!(story.approvals().await.len(), 2);
+    assert_eq!(story.approvals().await.len(), 3);
     story.finish().await;
 }
 
@@ -91,5 +94,14 @@ async fn an_unknown_outcome_blocks_the_action_and_a_failed_call_is_not_retried_o
     approval_of(&story.attempt("alex", refunds("1042")).await);
     assert_has(&dana.post(&path, json!({ "resolution": "run_again" })).await.problem(409), "same action");
     story.shop.requests.next().await;
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn someone_whom_a_rule_denies_does_not_learn_of_anothers_request() {
+    let story =
+        plan().set("tools.refund", "rules = [{ when = \"$user.id != 'shop:robin'\", then = 'deny' }]").start([]).await;
+    story.park_refund().await;
+    assert_has(&text(&story.attempt("kim", refunds("1042")).await["notices"][0]), "is not allowed");
     story.finish().await;
 }

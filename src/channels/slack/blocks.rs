@@ -34,7 +34,7 @@ pub(super) fn card(card: Card) -> Value {
 pub(super) fn text(text: &str) -> Value {
     let shown = shortened(text, LONGEST_SECTION);
     // A line that is nothing but an address shows where it leads.
-    let line = |line: &str| match line.starts_with("http") && url::Url::parse(line).is_ok() {
+    let line = |line: &str| match line.starts_with("http") && !line.contains(' ') && url::Url::parse(line).is_ok() {
         true => json!({ "type": "rich_text_section", "elements": [{ "type": "link", "url": line }] }),
         false => paragraph(line, false),
     };

@@ -17,6 +17,9 @@ struct Reply {
     /// Set for someone from another workspace.
     user_team: Option<String>,
     team: Option<String>,
+    /// In Socket Mode the library keeps the workspace only here.
+    #[serde(default)]
+    user_profile: Value,
     text: String,
     subtype: Option<String>,
     bot_id: Option<String>,
@@ -41,22 +44,33 @@ impl Slack {
         else {
             return Ok(());
         };
-        let by = self.person_with(&reply.user, reply.user_team.or(reply.team).as_deref(), callback["team_id"].as_str());
+        let team = reply.user_team.or(reply.team);
+        let team = team.as_deref().or(reply.user_profile["team"].as_str());
+        let by = self.person_with(&reply.user, team, callback["team_id"].as_str());
         let dedupe_key = Some(format!("slack {} {}", reply.channel, reply.ts));
-        if let Err(refused) = gate.answer_user(handoff, StaffMessage { by, via: "slack", text, dedupe_key }).await? {
+        let objection = match reply.subtype.as_deref() {
+            Some("file_share") => Some(gate.config.wording.phrase("handoff_no_files", &[])),
+            _ if text.trim().is_empty() => None,
+            _ => gate
+                .answer_user(handoff, StaffMessage { by, via: "slack", text, dedupe_key })
+                .await?
+                .err()
+                .map(|refused| refused.message),
+        };
+        if let Some(objection) = objection {
             let writer = Address {
                 to: reply.channel,
                 thread: Some(reply.thread_ts),
                 only_for: Some(reply.user),
                 ..Address::default()
             };
-            let _ = self.send(&writer, Outgoing::Plain(refused.message), &mut None).await;
+            let _ = self.send(&writer, Outgoing::Plain(objection), &mut None).await;
         }
         Ok(())
     }
 }
 
-/// Undoes Slack's escapes and link markup. `None` if the text is empty or mentions anyone.
+/// Undoes Slack's escapes and link markup. `None` if the text mentions anyone.
 fn as_typed(text: &str) -> Option<String> {
     let mut pieces = text.split('<');
     let mut typed = pieces.next()?.to_owned();
@@ -71,7 +85,7 @@ fn as_typed(text: &str) -> Option<String> {
         };
         typed += after;
     }
-    Some(typed.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")).filter(|typed| !typed.trim().is_empty())
+    Some(typed.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"))
 }
 
 #[cfg(test)]
@@ -85,6 +99,6 @@ mod tests {
             as_typed(sent).unwrap(),
             "1 < 2 &amp; https://a.example/?x=1&y=2, a@b.example, here (https://a.example)"
         );
-        assert_eq!(["<@U0LEE> is this fraud?", "see <!here>", " "].map(as_typed), [None, None, None]);
+        assert_eq!(["<@U0LEE> is this fraud?", "see <!here>"].map(as_typed), [None, None]);
     }
 }

@@ -12,7 +12,7 @@ use teloxide::types::{Me, Message, MessageKind};
 const UNUSED_FIELDS: [&str; 6] =
     ["entities", "caption_entities", "reply_to_message", "external_reply", "quote", "forward_origin"];
 /// The model is told this in a photo's place.
-const PHOTO: &str = "[A photo, which only reviewers can see]";
+const PHOTO: &str = "[A photo, which only staff can see]";
 
 /// What a message asks for.
 enum Wish {
@@ -40,7 +40,7 @@ impl Telegram {
 
     async fn on_message(&self, message: &Message, me: &Me, answers_me: bool) -> Result<()> {
         let config = &self.link.gate.config;
-        let (Some(wish), Some(mut requester)) =
+        let (Some(wish), Some(requester)) =
             (wish_of(message, me, answers_me, config.customers.is_some()), self.requester_of(message))
         else {
             return Ok(());
@@ -58,14 +58,15 @@ impl Telegram {
         let album = message.media_group_id().filter(|_| message.photo().is_none());
         let own_key = key(&album.map_or(message.id.to_string(), |album| format!("album/{}", album.0)));
         let (input, own_key) = match config.allows(allow, requester.person.as_deref(), &[&chat, &sender]) {
-            true => (self.identify(&mut requester, wish, &own_key).await?, own_key),
+            true => (self.input_of(wish, requester.id.clone(), &own_key).await?, own_key),
             false => (Input::Canned(Canned::NotAllowed), once_a_minute("refused")),
         };
         // The sizes of a photo come smallest first.
         let photo = message.photo().and_then(<[_]>::last).filter(|_| input.text().is_some());
         let photos =
             Vec::from_iter(photo.map(|photo| Photo { channel: self.link.name.clone(), id: photo.file.id.to_string() }));
-        let origin = self.origin_of(message, agent, requester);
+        let customer = self.link.gate.customer_of(&requester.id).await?;
+        let origin = customer.iter().fold(self.origin_of(message, agent, requester), |origin, id| origin.linked_to(id));
         let incoming = |input, key| Incoming { dedupe_key: Some(key), ..Incoming::new(origin.clone(), input) };
         if let Accepted::TooFast(_) = self.inbox.accept(Incoming { photos, ..incoming(input, own_key) }).await? {
             self.inbox.accept(incoming(Input::Canned(Canned::SlowDown), once_a_minute("slow"))).await?;
@@ -73,10 +74,10 @@ impl Telegram {
         Ok(())
     }
 
-    /// Links or unlinks the sender if that is their wish, and adds the customer that they then are.
-    async fn identify(&self, requester: &mut Requester, wish: Wish, message: &str) -> Result<Input> {
-        let (gate, account) = (&self.link.gate, requester.id.clone());
-        let input = match wish {
+    /// Links or unlinks the sender, if that is their wish.
+    async fn input_of(&self, wish: Wish, account: String, message: &str) -> Result<Input> {
+        let gate = &self.link.gate;
+        Ok(match wish {
             Wish::Input(input) => input,
             // All of a group's anonymous admins write under its id.
             Wish::Link(_) if account.contains('-') => Input::Canned(Canned::LinkInvalid),
@@ -88,10 +89,7 @@ impl Telegram {
                     .map(|_| Input::Canned(Canned::Unlinked))?,
                 None => Input::Canned(Canned::NotLinked),
             },
-        };
-        requester.customer = gate.customer_of(&requester.id).await?;
-        requester.verified |= requester.customer.is_some();
-        Ok(input)
+        })
     }
 
     /// A reviewer must send `/start` before the bot may write to them, and then wants to know their id.
@@ -125,10 +123,8 @@ impl Telegram {
             in_reply_to: (!message.chat.is_private()).then(|| message.id.to_string()),
             ..Address::default()
         };
-        // A history holds what tools returned for one person alone. So each member of a group has their own, and so
-        // has each customer that an account is linked to.
-        let parts = [&reply_to.thread, &requester.external_id, &requester.customer]
-            .map(|part| part.as_deref().unwrap_or_default());
+        // A history holds what tools returned for one person alone. So each member of a group has their own.
+        let parts = [&reply_to.thread, &requester.external_id].map(|part| part.as_deref().unwrap_or_default());
         let chat = format!("{}:{}", reply_to.to, parts.join(":"));
         let origin = Origin::new(agent, format!("channel:{}", self.link.name), &chat, requester);
         Origin { reply_to: Some(reply_to), gathers: self.config.gather_messages, ..origin }

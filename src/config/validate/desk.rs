@@ -98,7 +98,12 @@ impl Checks<'_, '_> {
         self.require(writes || tool.follow_ups.is_empty(), &path, "a read runs unreviewed, so nothing can follow it.");
 
         let path = ["tools", name, "unique_by"];
-        tool.unique_by.iter().for_each(|field| self.refers(&path, "field", field, &tool.field_names()));
+        let is_fact = |field: &&String| {
+            field.split_once('.').is_some_and(|(name, _)| tool.lookups.iter().any(|lookup| lookup == name))
+        };
+        for field in tool.unique_by.iter().filter(|field| !is_fact(field)) {
+            self.refers(&path, "field", field, &tool.field_names());
+        }
         self.require(writes || tool.unique_by.is_empty(), &path, "this is for a tool that writes. Remove it.");
         self.require(
             tool.unique_for.is_none() || !tool.unique_by.is_empty(),

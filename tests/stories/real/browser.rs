@@ -114,3 +114,28 @@ async fn a_customer_confirms_and_withdraws_and_a_reviewer_edits_resolves_and_pau
     reviewer.close().await;
     story.finish().await;
 }
+
+#[tokio::test]
+#[ignore = "needs scripts/test-full"]
+async fn staff_and_a_customer_chat_live_during_a_handoff() {
+    let plan = Story::plan().tool("handoff", "kind = 'handoff'\nowner = ['finance']");
+    let story = plan.start([calls("handoff", json!({ "summary": "The teapot leaks" }))]).await;
+    let customer = Chromium::open(&format!("{}/chat/support", story.url)).await;
+    customer.says("I want a person").await;
+    customer.sees("I have asked a person to take over.").await;
+
+    let link = story.command(&["login", "dana"]).await.stdout;
+    let staff = Chromium::open(&link.trim().replace("http://127.0.0.1:0", &story.url)).await;
+    staff.press("Sign in as dana").await;
+    staff.press("The teapot leaks").await;
+    staff.sees("I want a person").await;
+    staff.says("Where does it leak?").await;
+    customer.sees("dana: Where does it leak?").await;
+    customer.says("At the <b>spout</b>").await;
+    staff.sees("At the <b>spout</b>").await;
+    staff.photograph("handoff").await;
+    staff.press("Hand back to the agent").await;
+    customer.sees("You are talking to the assistant again.").await;
+    tokio::join!(customer.close(), staff.close());
+    story.finish().await;
+}

@@ -61,3 +61,10 @@ pub fn approval_of(run: &Value) -> String {
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
+
+/// The config of `examples/desk`, with its commented lines switched on.
+pub fn desk_with_channels() -> String {
+    let is_setting = |line: &&str| line.starts_with('[') || line.contains(" = ");
+    let lines = include_str!("../../../examples/desk/config.toml").lines();
+    Vec::from_iter(lines.map(|line| line.strip_prefix("# ").filter(is_setting).unwrap_or(line))).join("\n") + "\n"
+}

@@ -180,7 +180,11 @@ pub struct Story {
 
 impl Story {
     pub fn plan() -> Plan {
-        Plan { config: include_str!("config.toml").into(), folder: tempfile::tempdir().unwrap(), is_process: false }
+        Self::plan_with(include_str!("config.toml").into())
+    }
+
+    pub fn plan_with(config: String) -> Plan {
+        Plan { config, folder: tempfile::tempdir().unwrap(), is_process: false }
     }
 
     pub async fn start_again(&mut self) {
