@@ -10,14 +10,16 @@ use jiff::Timestamp;
 
 /// Its reviewers and the admins may say what happened. Sending it again is a decision, so where a review has
 /// people, only they may ask for that. Where none has, an admin may resolve even their own call.
+/// `first` is the call whose approval covers this one.
 pub fn may_resolve(
     call: &Call,
+    first: &Call,
     by: &str,
     resolution: Resolution,
     config: &Config,
     now: Timestamp,
 ) -> Result<(), Refusal> {
-    let panels = panels(call, config);
+    let panels = panels(first, config);
     let is_reviewer = panels.iter().any(|panel| !panel.seats_open_to(by, now).is_empty());
     let has_people = panels.iter().any(|panel| panel.has_people());
     let needs_reviewer = resolution == Resolution::RunAgain && has_people;
@@ -34,13 +36,14 @@ pub fn may_resolve(
 /// Ends the call as the person says. One that is to run again stays as it is until that attempt starts.
 pub fn resolve(
     call: &mut Call,
+    first: &Call,
     by: &str,
     resolution: Resolution,
     config: &Config,
     pauses: &Pauses,
     now: Timestamp,
 ) -> Result<(), Refusal> {
-    may_resolve(call, by, resolution, config, now)?;
+    may_resolve(call, first, by, resolution, config, now)?;
     let (state, finding) = match resolution {
         Resolution::RunAgain if pauses.stop(call) => return Err(Refusal::Paused),
         Resolution::RunAgain => return Ok(()),

@@ -15,15 +15,11 @@ pub(super) async fn of_call(tx: &mut Tx, config: &Config, call: &Call) -> Result
         CallState::Skipped if call.was_sanctioned() => "alert_not_run",
         _ => return Ok(()),
     };
-    // A follow-up's cards are those of the call before it.
-    let carded = match call.leader {
-        Some(leader) => tx.call(leader).await?,
-        None => Some(call.clone()),
-    };
-    let url = config.server.link(&carded.as_ref().unwrap_or(call).page());
+    let first = tx.first_of(call).await?;
+    let url = config.server.link(&first.page());
     tracing::error!("The call {} of {} is {}. See {url}", call.id, call.frozen.tool, <&str>::from(call.state));
     let text = config.wording.phrase(phrase, &[("tool", &call.frozen.tool), ("url", &url)]);
-    for recipient in recipients(tx, config, carded.as_ref()).await? {
+    for recipient in recipients(tx, config, Some(&first)).await? {
         tx.send_unordered(&recipient, Content::Plain(text.clone())).await?;
     }
     Ok(())

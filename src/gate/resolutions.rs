@@ -30,8 +30,8 @@ impl Gate {
             tx.lock(&conversation).await?;
             require_current_config(tx).await?;
             let (mut call, now) = (tx.call(id).await?.context("the call has gone")?, tx.now());
-            let resolved =
-                approval::resolve(&mut call, &finding.by, finding.resolution, &config, &tx.pauses().await?, now);
+            let (first, pauses) = (tx.first_of(&call).await?, tx.pauses().await?);
+            let resolved = approval::resolve(&mut call, &first, &finding.by, finding.resolution, &config, &pauses, now);
             let is_current = finding.attempts.is_none_or(|attempts| attempts == call.attempts);
             let is_overtaken = finding.resolution == Resolution::RunAgain && attempts::is_overtaken(tx, &call).await?;
             let obstacle = (!is_current).then_some(Refusal::Resolved).or(is_overtaken.then_some(Refusal::Overtaken));

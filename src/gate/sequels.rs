@@ -5,14 +5,14 @@ use crate::approval;
 use crate::config::Config;
 use crate::domain::{Call, CallState, Content, Input, Object, Run};
 use crate::store::Tx;
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 pub(super) async fn of_ended(tx: &mut Tx, config: &Config, call: &Call) -> Result<()> {
     if call.state == CallState::Succeeded && !call.frozen.follow_ups.is_empty() {
         queue_follow_ups(tx, config, call).await?;
     }
-    if let Some(first) = call.leader.filter(|_| call.is_follow_up()) {
-        let mut first = tx.call(first).await?.context("the first call has gone")?;
+    if call.is_follow_up() {
+        let mut first = tx.first_of(call).await?;
         first.sequels.insert(call.frozen.tool.clone(), call.state);
         tx.update_aftermath(&first).await?;
         consequences::refresh(tx, &first).await?;

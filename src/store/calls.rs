@@ -3,7 +3,7 @@
 use super::db::{Query, Row, json, params};
 use super::{Db, Tx, Visibility};
 use crate::domain::{Call, CallId, ConversationKey, Input, Origin, Run, RunId};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
@@ -48,6 +48,21 @@ impl Db {
     pub async fn call(&mut self, id: CallId) -> Result<Option<Call>> {
         let sql = select_calls!("FROM calls LEFT JOIN approvals ON approvals.id = approval_id WHERE calls.id = $1");
         self.one(sql, params![id], read).await
+    }
+
+    /// The call whose approval covers this one: the one that it follows up, or itself.
+    pub async fn first_of(&mut self, call: &Call) -> Result<Call> {
+        match call.leader.filter(|_| call.is_follow_up()) {
+            Some(first) => self.call(first).await?.context("the first call has gone"),
+            None => Ok(call.clone()),
+        }
+    }
+
+    pub async fn follow_ups_of(&mut self, first: CallId) -> Result<Vec<Call>> {
+        let sql = select_calls!(
+            "FROM calls LEFT JOIN approvals ON approvals.id = approval_id WHERE leader = $1 AND skipped IS NULL ORDER BY calls.id"
+        );
+        self.all(sql, params![first], read).await
     }
 
     pub async fn calls_of_run(&mut self, run: RunId) -> Result<Vec<Call>> {

@@ -89,13 +89,15 @@ async fn needs_attention(web: &Web, db: &mut Db, person: &str, visibility: &Visi
         let (frozen, cause) = (&call.frozen, call.result.as_deref().unwrap_or_default());
         let text =
             format!("The outcome of {} ({}) is unknown, so check the target. {cause}", frozen.tool, frozen.summary());
-        items.push(context! { unknown => resolve::form(web, call, person), ..item(text, Some(call)) });
+        let first = db.first_of(call).await?;
+        items.push(context! { unknown => resolve::form(web, call, &first, person), ..item(text, Some(&first)) });
     }
     let since = web.gate.store.clock().now() - FAILURES_SHOWN_FOR;
     for call in &db.failed_calls(visibility, since, PAGE).await? {
         let (frozen, cause) = (&call.frozen, call.result.as_deref().unwrap_or_default());
         let text = format!("{} ({}) was approved, but failed: {cause}", frozen.tool, frozen.summary());
-        items.push(context! { unknown => resolve::form(web, call, person), ..item(text, Some(call)) });
+        let first = db.first_of(call).await?;
+        items.push(context! { unknown => resolve::form(web, call, &first, person), ..item(text, Some(&first)) });
     }
     for delivery in db.failing_deliveries(since, PAGE.into()).await? {
         let call = match delivery.call_id {

@@ -19,12 +19,19 @@ pub(super) fn routes() -> Router<Web> {
 }
 
 /// What `resolve.html` needs. `None` if the person may not resolve the call.
-pub(super) fn form(web: &Web, call: &Call, person: &str) -> Option<Value> {
-    let may =
-        |resolution| approval::may_resolve(call, person, resolution, &web.gate.config, web.gate.store.clock().now());
+pub(super) fn form(web: &Web, call: &Call, first: &Call, person: &str) -> Option<Value> {
+    let may = |resolution| {
+        approval::may_resolve(call, first, person, resolution, &web.gate.config, web.gate.store.clock().now())
+    };
     let (is_unknown, may_run_again) = (may(Resolution::Happened).is_ok(), may(Resolution::RunAgain).is_ok());
     (is_unknown || may_run_again)
-        .then(|| context! { call => call.id, attempts => call.attempts, is_unknown, may_run_again })
+        .then(|| context! { call => call.id, tool => call.frozen.tool, is_first => call.id == first.id, attempts => call.attempts, is_unknown, may_run_again })
+}
+
+/// Those for a call and for its follow-ups.
+pub(super) async fn forms(web: &Web, first: &Call, person: &str) -> Result<Vec<Value>, Problem> {
+    let follow_ups = web.gate.store.read().await?.follow_ups_of(first.id).await?;
+    Ok([first].into_iter().chain(&follow_ups).filter_map(|call| form(web, call, first, person)).collect())
 }
 
 #[derive(Deserialize)]
@@ -50,5 +57,5 @@ async fn press(
     Form(said): Form<Said>,
 ) -> Result<Redirect, Problem> {
     let call = said.record(&web, id, person, "dashboard").await?;
-    Ok(Redirect::to(&call.page()))
+    Ok(Redirect::to(&web.gate.store.read().await?.first_of(&call).await?.page()))
 }

@@ -201,7 +201,7 @@ async fn show(web: &Web, visit: &Visit, refused: Option<(Problem, Pressed)>) -> 
         may_raise_again => approval::may_raise_again(&call, person, visit.via(), config, now).is_ok(),
         photos => approval.photos.len(),
         page => visit.page,
-        unknown => visit.is_signed_in.then(|| resolve::form(web, &call, person)).flatten(),
+        unresolved => if visit.is_signed_in { resolve::forms(web, &call, person).await? } else { Vec::new() },
         is_in_hand => !approval.is_pending() && call.state.is_open(),
         longest_reason => Ballot::LONGEST_REASON,
         ..if visit.is_signed_in { history(web, &call).await? } else { context! {} }

@@ -88,3 +88,25 @@ async fn check_lists_what_a_changed_follow_up_would_cancel_and_cancels_nothing_i
     eventually("it is cancelled", async || (story.approval(&id).await["state"] == "cancelled").then_some(())).await;
     story.finish().await;
 }
+
+#[tokio::test]
+async fn a_reviewer_retries_a_failed_follow_up_without_repeating_the_first_call() {
+    let story = plan().slack().start([]).await;
+    let (id, card) = (story.park_refund().await, story.slack.posts.next().await);
+    [200, 429].into_iter().for_each(|status| story.shop.replies.push(Reply::With(status, "{}".into())));
+    story.model.will([says("Done.")]);
+    story.api("dana").decide(&id, "approve").await.ok();
+    let alert = story.slack.posts.next().await.text();
+    assert_has(&alert, "confirmation was approved, but failed.");
+    assert_has(&alert, &id);
+    assert_eq!(story.shop.requests.take_all().len(), 2);
+
+    let mut lee = story.signed_in("lee").await;
+    let retry = format!("/calls/{}", between(&lee.open(&format!("/approvals/{id}")).await, "action=\"/calls/", "\""));
+    let wish = [("resolution", "run_again"), ("attempts", "1")];
+    assert_eq!(story.signed_in("sam").await.submit(&retry, &wish).await.status, 403);
+    assert_eq!(lee.submit(&retry, &wish).await.status, 303);
+    assert_eq!(story.shop.requests.next().await.line, "POST /mail");
+    story.slack.updated(&card, "confirmation: succeeded").await;
+    story.finish().await;
+}

@@ -29,7 +29,11 @@ async fn the_bot_shows_typing_and_answers_with_formatting() {
 #[tokio::test]
 async fn a_long_answer_arrives_whole_and_in_order_despite_a_rate_limit() {
     let paragraphs: Vec<_> = (0..3).map(|number| format!("{number} {}", "👍 word".repeat(500))).collect();
-    let story = Story::plan().telegram().start([says(&paragraphs.join("\n\n")), says("Next.")]).await;
+    let story = Story::plan()
+        .telegram()
+        .set("channels.bot", "gather_messages = false")
+        .start([says(&paragraphs.join("\n\n")), says("Next.")])
+        .await;
     story.telegram.outcomes.push(Value::Null);
     story.telegram.outcomes.push(json!({ "ok": false, "error_code": 429, "description": "Too Many Requests", "parameters": { "retry_after": 30 } }));
     story.telegram.says(ROBIN, "tell me everything").await;
@@ -153,7 +157,11 @@ async fn an_answer_follows_a_group_that_became_a_supergroup() {
 
 #[tokio::test]
 async fn a_user_who_blocked_the_bot_holds_nothing_up() {
-    let story = Story::plan().telegram().start([says("Lost."), says("Welcome back.")]).await;
+    let story = Story::plan()
+        .telegram()
+        .set("channels.bot", "gather_messages = false")
+        .start([says("Lost."), says("Welcome back.")])
+        .await;
     story
         .telegram
         .outcomes

@@ -107,7 +107,7 @@ fn an_admin_resolves_their_own_call_only_if_no_review_has_anyone_else() {
             ("[\"finance\"]\ntimeout", &format!("{reviewers}\ntimeout")),
         ]);
         let call = Call { state: CallState::Unknown, ..parked(&config, Requester::person("sam".into(), "web")) };
-        may_resolve(&call, "sam", Resolution::Happened, &config, START)
+        may_resolve(&call, &call, "sam", Resolution::Happened, &config, START)
     };
     assert_eq!((may("['requester']"), may("['finance']")), (Ok(()), Err(Refusal::OwnRequest)));
 }
