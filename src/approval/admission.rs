@@ -78,6 +78,7 @@ pub fn admit(call: &mut Call, routing: &Routing, circumstances: &Circumstances, 
     let Some(expires_at) = reviews.iter().map(|name| deadline(&config.reviews[name])).min() else {
         return skip(call, SkipReason::NoReview, now);
     };
+    let expectation = config.calendar(&config.reviews[&reviews[0]].hours).expectation(now, expires_at);
     call.approval = Some(Approval {
         id: ApprovalId::generate(),
         reviews,
@@ -98,6 +99,7 @@ pub fn admit(call: &mut Call, routing: &Routing, circumstances: &Circumstances, 
         has_cards: false,
         tended_at: now,
         expires_at,
+        expectation,
         ended_at: None,
     });
     keep_masks(call, config);

@@ -7,7 +7,7 @@ use super::panel::{may_be_requester, panels};
 use super::policy::{Route, Routing, add_missing};
 use super::voting::Refusal;
 use crate::config::Config;
-use crate::domain::{Approval, Call, Edit, FrozenCall, Ground, Object, SkipReason};
+use crate::domain::{Approval, Call, Edit, FrozenCall, Ground, Json, Object, SkipReason, facts_by_path};
 use jiff::Timestamp;
 
 /// A pending call, frozen and routed anew.
@@ -75,7 +75,8 @@ pub fn reroute(call: &mut Call, routing: Option<&Routing>, config: &Config, now:
 }
 
 /// For a call that is about to be sent, and its revision by the facts as they are now. The error says what has changed.
-pub fn still_holds(call: &Call, Revision { frozen, routing, .. }: &Revision) -> Result<(), String> {
+pub fn still_holds(call: &Call, fresh: &Revision, config: &Config) -> Result<(), String> {
+    let routing = &fresh.routing;
     let reviews = call.approval.as_ref().map_or(&[][..], |approval| &approval.reviews);
     let has_failed = |ground: &Ground| matches!(ground, Ground::RuleFailed { .. });
     let was_in_doubt = call.approval.iter().flat_map(|approval| &approval.grounds).any(has_failed);
@@ -87,13 +88,19 @@ pub fn still_holds(call: &Call, Revision { frozen, routing, .. }: &Revision) -> 
         Route::Review(_, grounds) if grounds.iter().any(has_failed) && !was_in_doubt => {
             Err("a rule can no longer be judged".into())
         }
-        _ => is_as_shown(call, frozen),
+        _ => is_as_shown(call, fresh, config),
     }
 }
 
-/// `fresh` has the call's arguments, and the facts as they are now.
-pub fn is_as_shown(call: &Call, fresh: &FrozenCall) -> Result<(), String> {
-    let is_same = fresh.digest() == call.digest && fresh.action == call.frozen.action;
+/// Whether a call's revision by the facts as they are now would give the same card.
+pub fn is_as_shown(call: &Call, fresh: &Revision, config: &Config) -> Result<(), String> {
+    let is_shown = |lookup: &str, field: &str| call.approval.is_some() && config.shows_fact(lookup, field);
+    let (then, now) = (facts_by_path(&call.facts, is_shown), facts_by_path(&fresh.facts, is_shown));
+    let differs = |path: &&String| then.get(*path).map(Json::to_string) != now.get(*path).map(Json::to_string);
+    if let Some(path) = then.keys().find(differs) {
+        return Err(format!("{path} is no longer what the card showed"));
+    }
+    let is_same = fresh.frozen.digest() == call.digest && fresh.frozen.action == call.frozen.action;
     is_same.then_some(()).ok_or("a value that comes from a lookup is no longer the one that was shown".into())
 }
 

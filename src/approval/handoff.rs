@@ -59,7 +59,8 @@ pub fn notice(tool: &str, at: Timestamp, config: &Config) -> String {
     let notice = config.wording.phrase("handed_over", &[]);
     let Some(tool) = config.handoff(tool) else { return notice };
     let calendar = config.calendar(&tool.hours);
-    super::telling::with_expectation(notice, calendar, at, calendar.after(at, tool.deadline), &config.wording)
+    let expectation = calendar.expectation(at, calendar.after(at, tool.deadline));
+    super::telling::with_expectation(notice, expectation.as_ref(), &config.wording)
 }
 
 pub fn card(handoff: &Handoff, config: &Config) -> HandoffCard {

@@ -2,7 +2,7 @@
 
 use super::policy::add_missing;
 use crate::config::Config;
-use crate::domain::{Call, Json, REQUESTER, field_name};
+use crate::domain::{Call, Json, REQUESTER, facts_by_path, field_name};
 
 pub(super) const MASK: &str = "•••";
 
@@ -24,7 +24,14 @@ impl<'a> Masks<'a> {
         let approval = call.approval.as_ref()?;
         let reviews = approval.reviews.iter().filter_map(|name| config.reviews.get(name));
         let names = reviews.flat_map(|review| &review.mask).chain(&approval.masked).map(String::as_str).collect();
-        let (mut masks, facts) = (Self { names, values: Vec::new() }, call.facts_by_path(|_, _| true));
+        let (mut masks, facts) = (Self { names, values: Vec::new() }, facts_by_path(&call.facts, |_, _| true));
+        // No config check can know a fact's fields. One that is not there may be misspelt, so all of the fact is hidden.
+        for name in &mut masks.names {
+            let is_missing = |(lookup, _): &(&str, _)| {
+                call.facts.contains_key(*lookup) && !facts.keys().any(|path| overlaps(path, name))
+            };
+            *name = name.split_once('.').filter(is_missing).map_or(*name, |(lookup, _)| lookup);
+        }
 
         let calls = [&call.frozen].into_iter().chain(&call.frozen.follow_ups);
         let fields = calls.flat_map(|call| call.parameters.iter().chain(&call.fixed));
@@ -43,9 +50,7 @@ impl<'a> Masks<'a> {
 
     /// A fact such as `order.customer` is masked by `order` too, and as a whole by `order.customer.email`.
     fn names_field(&self, label: &str) -> bool {
-        let name = field_name(label);
-        let is_within = |path: &str, outer: &str| path.strip_prefix(outer).is_some_and(|rest| rest.starts_with('.'));
-        self.names.iter().any(|&mask| mask == name || is_within(name, mask) || is_within(mask, name))
+        self.names.iter().any(|mask| overlaps(mask, field_name(label)))
     }
 
     fn add(&mut self, value: &Json) {
@@ -62,4 +67,9 @@ impl<'a> Masks<'a> {
         let shown = shown.to_lowercase();
         self.names_field(label) || self.values.iter().any(|value| shown.contains(value))
     }
+}
+
+/// Whether two dotted paths are the same, or one lies within the other.
+fn overlaps(one: &str, other: &str) -> bool {
+    one.split('.').zip(other.split('.')).all(|(one, other)| one == other)
 }

@@ -3,7 +3,9 @@
 use super::masking::{MASK, Masks};
 use crate::config::Config;
 use crate::domain::text::{shortened, utc, visible};
-use crate::domain::{Approval, Call, Field, FrozenCall, Ground, Json, Object, REQUESTER, Requester, Section};
+use crate::domain::{
+    Approval, Call, Field, FrozenCall, Ground, Json, Object, REQUESTER, Requester, Section, facts_by_path,
+};
 use crate::template::Wording;
 
 /// In characters. Only a value that would run is too important to cut.
@@ -123,13 +125,12 @@ impl Writer<'_> {
     }
 
     fn facts(&self) -> Vec<Field> {
-        let is_shown =
-            |lookup: &str, field: &str| self.config.lookups.get(lookup).is_some_and(|lookup| lookup.shows(field));
+        let is_shown = |lookup: &str, field: &str| self.config.shows_fact(lookup, field);
         let field = |(path, value): (&String, &Json)| Field {
             name: shortened(&visible(path), LONGEST_FACT),
             value: shortened(&self.shown(path, &value.text()), LONGEST_FACT),
         };
-        self.call.facts_by_path(is_shown).iter().take(MOST_FACTS).map(field).collect()
+        facts_by_path(&self.call.facts, is_shown).iter().take(MOST_FACTS).map(field).collect()
     }
 
     fn questions(&self) -> Vec<Field> {

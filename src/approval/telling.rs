@@ -3,9 +3,10 @@
 use super::card::can_be_raised_again;
 use super::handoff;
 use super::panel::{is_requester, panels};
-use crate::config::{Calendar, Config};
+use crate::config::Config;
 use crate::domain::{
-    Action, Button, Call, CallState, Canned, Effect, Json, Offer, Requester, Run, SkipReason, Step, ToolUse, Vote,
+    Action, Button, Call, CallState, Canned, Effect, Expectation, Json, Offer, Requester, Run, SkipReason, Step,
+    ToolUse, Vote,
 };
 use crate::template::Wording;
 use jiff::Timestamp;
@@ -51,8 +52,7 @@ pub fn notice_for_user(call: &Call, config: &Config) -> Option<String> {
     };
     let notice = config.wording.phrase(phrase, &[("tool", &call.frozen.tool)]);
     if let Some(approval) = call.approval.as_ref().filter(|_| ["waiting", "answer_waiting"].contains(&phrase)) {
-        let calendar = config.calendar(&panels(call, config).first().and_then(|panel| panel.review.hours.clone()));
-        return Some(with_expectation(notice, calendar, call.created_at, approval.expires_at, &config.wording));
+        return Some(with_expectation(notice, approval.expectation.as_ref(), &config.wording));
     }
     let shared = rejection(call).filter(|vote| vote.reason_is_shared && call.state == CallState::Skipped);
     Some(match shared.and_then(|vote| vote.reason.as_ref()) {
@@ -62,19 +62,13 @@ pub fn notice_for_user(call: &Call, config: &Config) -> Option<String> {
 }
 
 /// With working hours, the user hears when to expect an answer.
-pub(super) fn with_expectation(
-    notice: String,
-    calendar: Calendar,
-    asked_at: Timestamp,
-    deadline: Timestamp,
-    wording: &Wording,
-) -> String {
-    let Some(deadline) = calendar.local(deadline) else { return notice };
-    match calendar.next_opening(asked_at).and_then(|opening| calendar.local(opening)) {
+pub(super) fn with_expectation(notice: String, expectation: Option<&Expectation>, wording: &Wording) -> String {
+    let Some(Expectation { opening, deadline }) = expectation else { return notice };
+    match opening {
         Some(opening) => {
-            wording.phrase("expect_later", &[("notice", &notice), ("opening", &opening), ("deadline", &deadline)])
+            wording.phrase("expect_later", &[("notice", &notice), ("opening", opening), ("deadline", deadline)])
         }
-        None => wording.phrase("expect_soon", &[("notice", &notice), ("deadline", &deadline)]),
+        None => wording.phrase("expect_soon", &[("notice", &notice), ("deadline", deadline)]),
     }
 }
 

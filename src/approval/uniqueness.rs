@@ -4,16 +4,19 @@ use crate::config::Tool;
 use crate::domain::{Call, CallState, FrozenCall, Ground, Json, Object, SkipReason, field_name, sha256};
 
 /// Identifies the action. `None` for a tool without `unique_by`.
-pub fn action_of(call: &FrozenCall, facts: &Object, tool: &Tool) -> Option<String> {
+pub fn action_of(call: &FrozenCall, facts: &Object, tool: &Tool) -> Result<Option<String>, String> {
     let fact = |path: &str| match path.split_once('.').and_then(|(lookup, field)| Some((facts.get(lookup)?, field)))? {
         (Json::Object(record), field) => record.get(field),
         _ => None,
     };
     // A fixed value goes first, because it may be the source's own spelling of the model's argument.
     let field = |name: &str| call.fixed.iter().chain(&call.parameters).find(|(label, _)| field_name(label) == name);
-    let value_of = |name: &String| fact(name).or(field(name).map(|(_, value)| value)).map(spelled_one_way);
-    let values = Vec::from_iter(tool.unique_by.iter().map(value_of));
-    (!values.is_empty()).then(|| sha256(format!("{} {values:?}", call.tool)))
+    let value_of = |name: &String| match fact(name).or(field(name).map(|(_, value)| value)) {
+        None if name.contains('.') => Err(format!("`unique_by` names {name}, which the lookup did not give")),
+        value => Ok(value.map(spelled_one_way)),
+    };
+    let values: Vec<_> = tool.unique_by.iter().map(value_of).collect::<Result<_, _>>()?;
+    Ok((!values.is_empty()).then(|| sha256(format!("{} {values:?}", call.tool))))
 }
 
 /// A target may take "01042" and "1042.0" for 1042.

@@ -100,7 +100,7 @@ pub(super) async fn run(gate: &Gate, Arguments { json, listing, action }: Argume
         }
         Action::RaiseAgain { id, person } => {
             gate.raise_again(id, known("person", person, gate.config.people.keys())?, "terminal").await??;
-            Ok(say!("The server will make the request again, as a new approval.")?)
+            Ok(say!("If its lookups and rules still let it, the request will become a new approval.")?)
         }
     }
 }
@@ -139,7 +139,7 @@ async fn show(gate: &Gate, id: ApprovalId, as_json: bool) -> Result<()> {
     }
     let card = approval::card(&call, Audience::Reviewer, &gate.config, gate.store.clock().now());
     print_card(&card.context("the call has no approval")?)?;
-    say!("\nDigest\n  {}\n\nTimeline", call.digest)?;
+    say!("\nCall\n  {}\n\nDigest\n  {}\n\nTimeline", call.id, call.digest)?;
     for event in db.events_of(&call.id.to_string()).await? {
         let by = event.actor.as_ref().map(|actor| format!(" by {actor}")).unwrap_or_default();
         say!("{}", visible(format!("  {}  {}{by}  {}", utc(event.at), event.kind, event.summary()).trim_end()))?;

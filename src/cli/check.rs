@@ -2,7 +2,7 @@
 
 use super::outlook::{self, Doomed};
 use super::say;
-use crate::config::{Agent, Config, Database, Review, Rule, Tool};
+use crate::config::{Agent, Config, Database, Review, Rule, Tool, ToolKind};
 use crate::domain::text::duration;
 use crate::domain::{Clock, REQUESTER};
 use crate::gate::Gate;
@@ -74,6 +74,13 @@ fn print_agent(config: &Config, name: &str, agent: &Agent) -> std::io::Result<()
 }
 
 fn gate_of(agent: &Agent, tool: &Tool) -> String {
+    if let ToolKind::Handoff(handoff) = &tool.kind {
+        return format!(
+            "hands over to {}, who have {} to answer",
+            handoff.owner.join(", "),
+            duration(handoff.deadline)
+        );
+    }
     let gate = agent.review_of(tool).map_or("runs unreviewed".into(), |review| format!("needs the review {review}"));
     let untrusted = if tool.untrusted == Some(true) { "its results are untrusted; " } else { "" };
     let verified = if tool.require_verified { "for verified users only; " } else { "" };

@@ -5,7 +5,7 @@ use crate::approval::Ballot;
 use crate::domain::text::utc;
 use crate::domain::{CallId, Pausable, Resolution};
 use crate::gate::{Finding, Gate};
-use crate::store::Visibility;
+use crate::store::{FAILURES_SHOWN_FOR, Visibility};
 use crate::web::views::{Listed, UnknownCallView};
 use anyhow::Result;
 use clap::Args;
@@ -65,7 +65,7 @@ pub(super) struct Resolve {
 
 pub(super) async fn resolve(gate: &Gate, Resolve { call, resolution, person, note, json }: Resolve) -> Result<()> {
     let (Some(id), Some(resolution), Some(person)) = (call, resolution, person) else {
-        return list_unknown(gate, json).await;
+        return list_unresolved(gate, json).await;
     };
     let (by, note) =
         (known("person", person, gate.config.people.keys())?, Ballot::checked_reason(note).map_err(WrongCall)?);
@@ -77,17 +77,20 @@ pub(super) async fn resolve(gate: &Gate, Resolve { call, resolution, person, not
     }?)
 }
 
-async fn list_unknown(gate: &Gate, as_json: bool) -> Result<()> {
-    let calls = gate.store.read().await?.unknown_calls(&Visibility::All, MOST_LISTED).await?;
+async fn list_unresolved(gate: &Gate, as_json: bool) -> Result<()> {
+    let (mut db, since) = (gate.store.read().await?, gate.store.clock().now() - FAILURES_SHOWN_FOR);
+    let mut calls = db.unknown_calls(&Visibility::All, MOST_LISTED).await?;
+    calls.extend(db.failed_calls(&Visibility::All, since, MOST_LISTED).await?);
     if as_json {
         let items = Vec::from_iter(calls.iter().map(UnknownCallView::of));
         return Ok(say!("{}", serde_json::to_string_pretty(&Listed { items })?)?);
     }
     if calls.is_empty() {
-        eprintln!("No call has an unknown outcome.");
+        eprintln!("No call has an unknown outcome, and no approved one has failed this week.");
     }
     for call in calls {
-        say!("{}  {}  {}  {}", call.id, utc(call.created_at), call.frozen.tool, call.frozen.summary())?;
+        let state = <&str>::from(call.state);
+        say!("{}  {}  {}  {}  ({state})", call.id, utc(call.created_at), call.frozen.tool, call.frozen.summary())?;
     }
     Ok(())
 }

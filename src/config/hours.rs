@@ -1,6 +1,7 @@
 //! `[hours]`: when people are at work, and time as it passes for them.
 
 use super::{Config, values};
+use crate::domain::Expectation;
 use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -64,13 +65,15 @@ impl Calendar<'_> {
         open.map(|open| open.start.duration_until(open.end.min(end)).unsigned_abs()).sum()
     }
 
-    /// `None` if people are at work at that moment.
-    pub fn next_opening(self, moment: Timestamp) -> Option<Timestamp> {
-        self.open_from(moment).next().map(|open| open.start).filter(|&opening| opening > moment)
+    /// For someone who asks `now`. `None` without working hours.
+    pub fn expectation(self, now: Timestamp, deadline: Timestamp) -> Option<Expectation> {
+        let deadline = self.local(deadline)?;
+        let opening = self.open_from(now).next().map(|open| open.start).filter(|&opening| opening > now);
+        Some(Expectation { opening: opening.and_then(|opening| self.local(opening)), deadline })
     }
 
     /// As the clock on their wall shows it. `None` without working hours.
-    pub fn local(self, moment: Timestamp) -> Option<String> {
+    fn local(self, moment: Timestamp) -> Option<String> {
         self.0.map(|hours| moment.to_zoned_datetime(hours.zone.clone()).strftime("%a %Y-%m-%d %H:%M %Z").to_string())
     }
 

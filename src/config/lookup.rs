@@ -1,6 +1,6 @@
 //! `[lookups]`: reads that Countersign makes itself, so that facts come from their source and not from the model.
 
-use super::{ToolKind, values};
+use super::{Config, ToolKind, values};
 use crate::domain::Effect;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -38,5 +38,11 @@ fn ten_seconds() -> Duration {
 impl Lookup {
     pub fn shows(&self, field: &str) -> bool {
         self.show.as_ref().is_none_or(|shown| shown.iter().any(|name| name == field))
+    }
+}
+
+impl Config {
+    pub fn shows_fact(&self, lookup: &str, field: &str) -> bool {
+        self.lookups.get(lookup).is_some_and(|lookup| lookup.shows(field))
     }
 }

@@ -29,7 +29,18 @@ pub struct Approval {
     /// Reminders and escalation have been seen to up to here.
     pub tended_at: Timestamp,
     pub expires_at: Timestamp,
+    /// What the user was told to expect, which a later change of working hours does not rewrite.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expectation: Option<Expectation>,
     pub ended_at: Option<Timestamp>,
+}
+
+/// Times as the clock on the reviewers' wall shows them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Expectation {
+    /// When they are back, if they are away.
+    pub opening: Option<String>,
+    pub deadline: String,
 }
 
 impl Approval {

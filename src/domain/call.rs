@@ -87,22 +87,6 @@ impl Call {
         self.is_follow_up() || self.approval.as_ref().is_some_and(|approval| approval.state == ApprovalState::Approved)
     }
 
-    /// Each field of each fact under a name such as `order.total`. `is_wanted` gets the two parts.
-    pub fn facts_by_path(&self, is_wanted: impl Fn(&str, &str) -> bool) -> Object {
-        let mut paths = Object::new();
-        for (lookup, fact) in &self.facts {
-            let mut fact = fact.clone();
-            fact.retain_fields(&|field| is_wanted(lookup, field));
-            match fact {
-                Json::Object(fields) => {
-                    paths.extend(fields.into_iter().map(|(field, value)| (format!("{lookup}.{field}"), value)))
-                }
-                whole => drop(paths.insert(lookup.clone(), whole)),
-            }
-        }
-        paths
-    }
-
     /// Where on the dashboard it is shown.
     pub fn page(&self) -> String {
         self.approval.as_ref().map_or("/".into(), |approval| format!("/approvals/{}", approval.id))

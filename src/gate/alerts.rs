@@ -17,7 +17,12 @@ pub(super) async fn of_call(tx: &mut Tx, config: &Config, call: &Call) -> Result
     };
     let first = tx.first_of(call).await?;
     let url = config.server.link(&first.page());
-    tracing::error!("The call {} of {} is {}. See {url}", call.id, call.frozen.tool, <&str>::from(call.state));
+    tracing::error!(
+        "The call {} of {} has ended as {}. See {url}",
+        call.id,
+        call.frozen.tool,
+        <&str>::from(call.state)
+    );
     let text = config.wording.phrase(phrase, &[("tool", &call.frozen.tool), ("url", &url)]);
     for recipient in recipients(tx, config, Some(&first)).await? {
         tx.send_unordered(&recipient, Content::Plain(text.clone())).await?;

@@ -66,10 +66,8 @@ impl Gate {
                 Some(parameters) => {
                     // Or the edit would also approve whatever else has changed at the source since the card was written.
                     if !bench.tool().lookups.is_empty() {
-                        approval::is_as_shown(
-                            &call,
-                            &self.by_fresh_facts(&call).await.map_err(Lack::explained)?.frozen,
-                        )?;
+                        let fresh = self.by_fresh_facts(&call).await.map_err(Lack::explained)?;
+                        approval::is_as_shown(&call, &fresh, &self.config)?;
                     }
                     self.find_facts(&mut bench, parameters).await.map_err(Lack::explained)?;
                 }
@@ -95,7 +93,7 @@ impl Gate {
             return None;
         }
         match self.by_fresh_facts(call).await {
-            Ok(revision) => approval::still_holds(call, &revision).err().map(Outcome::Withheld),
+            Ok(revision) => approval::still_holds(call, &revision, &self.config).err().map(Outcome::Withheld),
             // The cause is in the log. A result goes to the model.
             Err(Lack::Answer(_)) => {
                 Some(Outcome::Failed("it was not sent, because its facts could not be checked".into()))

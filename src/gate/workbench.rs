@@ -114,7 +114,8 @@ impl Workbench {
                 earlier.and_then(|earlier| earlier.follow_ups.get(index)),
             )?);
         }
-        frozen.action = approval::action_of(&frozen, &self.facts, self.tool());
+        frozen.action = approval::action_of(&frozen, &self.facts, self.tool())
+            .inspect_err(|cause| tracing::warn!("A call of {} was refused: {cause}", self.name))?;
         Ok(frozen)
     }
 

@@ -113,3 +113,6 @@ impl Store {
 
 #[cfg(test)]
 mod tests;
+
+/// How long a failed call or message is listed as needing attention.
+pub const FAILURES_SHOWN_FOR: std::time::Duration = std::time::Duration::from_secs(7 * 24 * 60 * 60);

@@ -72,13 +72,24 @@ impl Expression {
         followers.any(|rest| rest.starts_with('=') && !rest.starts_with("=="))
     }
 
-    /// The name that this fails on, if it does so before it reads any of ours or of `lookups`.
+    /// A name that is neither ours nor one of `lookups`. It is found by a trial in which those can be read in any way,
+    /// and count as each of a few numbers, so that more than one branch is taken.
     pub fn undefined_name(&self, lookups: &[String]) -> Option<String> {
-        let cause = js::constant(&self.source).err()?;
-        cause
-            .strip_suffix(" is not defined")
-            .filter(|name| !name.starts_with('$') && !lookups.iter().any(|lookup| lookup == name))
-            .map(Into::into)
+        let names = ["$fromAI", "$tool", "$user", "$context", "$agent", "$now"].into_iter();
+        let names = Vec::from_iter(names.chain(lookups.iter().map(String::as_str)));
+        let (declared, given) = (names.join(", "), vec!["any"; names.len()].join(", "));
+        [0.0, 1.0, 1e12].into_iter().find_map(|number| {
+            let trial = format!(
+                "(() => {{
+                    const get = (_, key) => key === Symbol.toPrimitive ? () => {number} : any;
+                    const any = new Proxy(() => 0, {{ get, apply: () => any }});
+                    (({declared}) => ({}\n))({given});
+                    return null;
+                }})()",
+                self.source
+            );
+            js::constant(&trial).err()?.strip_suffix(" is not defined").map(Into::into)
+        })
     }
 
     /// `value` is what this gave. Nothing but `true` and `false` will do.

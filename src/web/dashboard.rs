@@ -7,6 +7,7 @@ use super::resolve;
 use crate::approval::{self, Audience, handoff};
 use crate::domain::text::shortened;
 use crate::domain::{ApprovalId, ApprovalState, Call, Pause};
+use crate::store::FAILURES_SHOWN_FOR;
 use crate::store::{ApprovalFilter, Db, Visibility};
 use anyhow::Result;
 use axum::Router;
@@ -15,10 +16,8 @@ use axum::response::Html;
 use axum::routing::get;
 use minijinja::{Value, context};
 use serde::Deserialize;
-use std::time::Duration;
 
 const PAGE: u32 = 50;
-const FAILURES_SHOWN_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 pub(super) fn routes() -> Router<Web> {
     let queue = async |web, person, Query(listing): Query<Listing>| {

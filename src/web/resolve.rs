@@ -25,7 +25,7 @@ pub(super) fn form(web: &Web, call: &Call, first: &Call, person: &str) -> Option
     };
     let (is_unknown, may_run_again) = (may(Resolution::Happened).is_ok(), may(Resolution::RunAgain).is_ok());
     (is_unknown || may_run_again)
-        .then(|| context! { call => call.id, tool => call.frozen.tool, is_first => call.id == first.id, attempts => call.attempts, is_unknown, may_run_again })
+        .then(|| context! { call => call.id, tool => call.frozen.tool, result => call.result.as_deref().unwrap_or_default(), is_first => call.id == first.id, attempts => call.attempts, is_unknown, may_run_again })
 }
 
 /// Those for a call and for its follow-ups.

@@ -86,3 +86,36 @@ async fn an_order_that_is_refunded_elsewhere_while_the_approval_waits_is_not_pai
     assert_eq!((shop.count("orders WHERE refunded = 25").await, shop.count("outbox").await), (1, 0));
     story.finish().await;
 }
+
+#[tokio::test]
+async fn check_names_each_mistake_in_the_example() {
+    let mistakes = [
+        ("<= order.refundable", "<= ordr.refundable"),
+        ("{{ order.email }}", "{{ $result.email }}"),
+        ("$fromAI('amount').toFixed", "$fromAI('amout').toFixed"),
+        ("show = [\"item\"", "show = [\"order.item\""),
+        ("[\"order.id\"]", "[\"ordr.id\"]"),
+        ("Europe/Berlin", "Berlin"),
+        ("09:00-17:00", "9-5"),
+        ("owner = [\"desk\"]", "owner = []"),
+    ];
+    let (folder, mut report) = (tempfile::tempdir().unwrap(), String::new());
+    let write = |name, content: &str| std::fs::write(folder.path().join(name), content).unwrap();
+    write(".env", &format!("SHOP_TOKEN=the-api-token-of-shop\nLINK_SECRET={LINK_SECRET}"));
+    write("shop.sql", include_str!("../../examples/desk/shop.sql"));
+    write("script.toml", include_str!("../../examples/desk/script.toml"));
+    for (right, wrong) in mistakes {
+        write("config.toml", &include_str!("../../examples/desk/config.toml").replace(right, wrong));
+        report += &countersign(folder.path(), &["check"], "").await.stderr;
+    }
+    insta::assert_snapshot!(report, @r#"
+    config.toml:66: tools.refund.rules: `ordr` is not defined. The lookups here are: order.
+    config.toml:86: follow_ups.confirmation: `$result` is not defined. Use $fromAI, $tool, $user, $context, $agent or $now.
+    config.toml:59: tools.refund: a lookup or follow-up reads `$fromAI('amout')`, which is not an argument. Did you mean `amount`? For a new one, give it a description.
+    config.toml:84: lookups.order.show: name the field alone: "item".
+    config.toml:68: tools.refund.unique_by: there is no field `ordr.id`. Did you mean `order.id`?
+    config.toml:44: hours.office.zone: `Berlin` is not a time zone. Write it like "Europe/Berlin".
+    config.toml:45: hours.office.open: `Mon-Fri 9-5` is not days and hours. Write it like "Mon-Fri 09:00-17:00", on the 24-hour clock.
+    config.toml:99: tools.handoff.owner: nobody could pick it up. Name a person or a group.
+    "#);
+}

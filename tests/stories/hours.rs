@@ -7,7 +7,7 @@ const OFFICE: &str = "[hours.office]\nzone = 'Europe/Berlin'\nopen = ['Mon-Fri 0
 #[tokio::test]
 async fn deadlines_and_reminders_skip_the_weekend_and_the_holiday() {
     let plan = Story::plan().slack().section(OFFICE).set("reviews.finance", "hours = 'office'\nremind_every = '3h'");
-    let story = plan.start([]).await;
+    let mut story = plan.start([]).await;
     story.pass_until("2080-01-05T18:00+01:00").await;
     let run = story.attempt("robin", refunds("1042")).await;
     let expectation =
@@ -15,6 +15,8 @@ async fn deadlines_and_reminders_skip_the_weekend_and_the_holiday() {
     assert_eq!(run["notices"][0], format!("{WAITING} {expectation}"));
     story.slack.posts.next().await;
 
+    story.reconfigure("Europe/Berlin", "Africa/Lagos").await;
+    assert_eq!(story.run_of(&approval_of(&run)).await["notices"], run["notices"]);
     story.pass_until("2080-01-09T11:59+01:00").await;
     story.slack.posts.assert_empty("somebody was reminded too early");
     story.pass_until("2080-01-09T12:59+01:00").await;

@@ -87,10 +87,15 @@ async fn a_fact_that_a_rule_needs_and_does_not_get_allows_nothing() {
 
 #[tokio::test]
 async fn an_approved_call_is_not_sent_if_the_order_changed_while_it_waited() {
-    for change in [order(49.5, "robin@example.com"), order(0.0, "new@example.com"), Reply::With(404, String::new())] {
+    for change in [
+        order(49.5, "robin@example.com"),
+        order(1.0, "robin@example.com"),
+        order(0.0, "new@example.com"),
+        Reply::With(404, String::new()),
+    ] {
         let story = plan().slack().start([]).await;
         story.shop.replies.push(untouched());
-        let (id, card) = (story.park_refund().await, story.slack.posts.next().await);
+        let (id, card) = (story.park(refunds_sum(10.0)).await, story.slack.posts.next().await);
 
         story.shop.replies.push(change);
         story.model.will([says("Sorry.")]);
@@ -131,8 +136,8 @@ async fn an_edit_is_checked_against_fresh_facts() {
     for (email, refusal) in
         [("robin@example.com", "More than is left."), ("thief@example.com", "no longer the one that was shown")]
     {
-        (0..2).for_each(|_| story.shop.replies.push(order(30.0, email)));
-        let amount = if email.starts_with("robin") { 20 } else { 9 };
+        (0..2).for_each(|_| story.shop.replies.push(order(0.0, email)));
+        let amount = if email.starts_with("robin") { 60 } else { 9 };
         assert_has(&story.api("dana").edit(&id, json!({ "amount": amount })).await.problem(422), refusal);
     }
     assert!(!methods(&story).contains(&"POST".into()));
@@ -157,13 +162,26 @@ async fn an_agent_gets_fresh_facts_each_turn_and_answers_without_them_if_it_must
 }
 
 #[tokio::test]
-async fn a_mask_on_part_of_a_fact_hides_it_from_a_shared_card() {
-    let plan = plan().edit(r#"show = ["total", "refunded"]"#, "").set("reviews.finance", "mask = ['order.bank.iban']");
-    let story = plan.slack().start([]).await;
-    let order = json!({ "total": 49.5, "refunded": 0, "email": "a@example.com", "bank": { "iban": "DE02120300" } });
-    story.shop.replies.push(Reply::With(200, order.to_string()));
-    story.park_refund().await;
-    assert_has(&story.slack.posts.next().await.text(), "order.bank: •••");
-    story.shop.requests.next().await;
+async fn a_mask_on_part_of_a_fact_hides_it_from_a_shared_card_even_if_misspelt() {
+    for mask in ["order.bank.iban", "order.bnak"] {
+        let plan =
+            plan().edit(r#"show = ["total", "refunded"]"#, "").set("reviews.finance", &format!("mask = ['{mask}']"));
+        let story = plan.slack().start([]).await;
+        let order = json!({ "total": 49.5, "refunded": 0, "email": "a@example.com", "bank": { "iban": "DE02120300" } });
+        story.shop.replies.push(Reply::With(200, order.to_string()));
+        story.park_refund().await;
+        assert_has(&story.slack.posts.next().await.text(), "order.bank: •••");
+        story.shop.requests.next().await;
+        story.finish().await;
+    }
+}
+
+#[tokio::test]
+async fn a_call_whose_action_is_a_fact_that_is_missing_is_refused() {
+    let story = plan().set("tools.refund", "unique_by = ['order.idd']").start([]).await;
+    story.shop.replies.push(untouched());
+    story.attempt("robin", refunds("1042")).await;
+    assert_has(&story.model.last_result(), "INVALID, so nothing ran: `unique_by` names order.idd");
+    assert_eq!(methods(&story), ["GET"]);
     story.finish().await;
 }

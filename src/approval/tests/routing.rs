@@ -29,7 +29,7 @@ fn a_rule_that_cannot_be_judged_never_allows() {
     let fate_with =
         |when: &str| usual_fate(&with_rules(&format!("rules = [{{ when = '{when}', then = 'allow' }}]"), ""), 5.0);
     assert_eq!(
-        ["true", "false", "1", "$user.name > 1", "$nope()"].map(fate_with),
+        ["true", "false", "1", "$user.name > 1", "$context.nope()"].map(fate_with),
         ["runs", "default", "default", "default", "default"]
     );
     assert_eq!(

@@ -3,6 +3,7 @@
 use super::{Checks, SHORTEST_TOKEN};
 use crate::config::{Agent, HandoffTool, Lookup, Tool, ToolKind};
 use crate::domain::Effect;
+use crate::domain::text::suggestion;
 use crate::template::{Expression, Parameter};
 
 /// A card has room for no more.
@@ -58,6 +59,9 @@ impl Checks<'_, '_> {
             &path,
             "a lookup must only read. Use GET or, if this request changes nothing, set `effect = \"read\"`.",
         );
+        for field in lookup.show.iter().flatten().filter_map(|field| field.strip_prefix(&format!("{name}."))) {
+            self.require(false, &["lookups", name, "show"], &format!("name the field alone: \"{field}\"."));
+        }
         self.not_own_database(&path, &lookup.kind);
     }
 
@@ -75,6 +79,7 @@ impl Checks<'_, '_> {
         let (config, arguments) = (self.config, Vec::from_iter(&tool.parameters));
         self.lookups_listed(&["tools", name, "lookups"], &tool.lookups, &arguments);
         self.no_bare_names(&["tools", name], tool.kind.expressions(), &tool.lookups);
+        self.borrowed_arguments(name, tool);
 
         let path = ["tools", name, "follow_ups"];
         for (index, follow_up) in tool.follow_ups.iter().enumerate() {
@@ -87,7 +92,7 @@ impl Checks<'_, '_> {
         }
         for (follow_up, Tool { kind, .. }) in config.follow_ups_of(tool) {
             self.names_read(&["follow_ups", follow_up], kind.expressions(), &arguments);
-            self.no_bare_names(&path, kind.expressions(), &tool.lookups);
+            self.no_bare_names(&["follow_ups", follow_up], kind.expressions(), &tool.lookups);
         }
         self.require(
             tool.follow_ups.len() <= MOST_FOLLOW_UPS,
@@ -102,7 +107,9 @@ impl Checks<'_, '_> {
             field.split_once('.').is_some_and(|(name, _)| tool.lookups.iter().any(|lookup| lookup == name))
         };
         for field in tool.unique_by.iter().filter(|field| !is_fact(field)) {
-            self.refers(&path, "field", field, &tool.field_names());
+            let facts =
+                tool.lookups.iter().map(|lookup| format!("{lookup}.{}", field.rsplit('.').next().unwrap_or_default()));
+            self.refers(&path, "field", field, &Vec::from_iter(facts.chain(tool.field_names())));
         }
         self.require(writes || tool.unique_by.is_empty(), &path, "this is for a tool that writes. Remove it.");
         self.require(
@@ -120,6 +127,22 @@ impl Checks<'_, '_> {
                 "a handoff needs no review. Remove `review` and `rules`.",
             );
             self.handoff(name, handoff);
+        }
+    }
+
+    /// A misspelt key in a lookup or follow-up would be one more argument, of which the model is told nothing.
+    fn borrowed_arguments(&mut self, name: &str, tool: &Tool) {
+        let is_own = |key: &str| tool.kind.expressions().flat_map(Expression::parameters).any(|own| own.key == key);
+        let (defined, undefined): (Vec<_>, Vec<_>) = tool
+            .parameters
+            .iter()
+            .partition(|parameter| !tool.kind.is_request() || !parameter.is_just_a_key() || is_own(&parameter.key));
+        for Parameter { key, .. } in undefined {
+            let advice = suggestion(key, defined.iter().map(|parameter| parameter.key.as_str()));
+            let cause = format!(
+                "a lookup or follow-up reads `$fromAI('{key}')`, which is not an argument. {advice} For a new one, give it a description."
+            );
+            self.require(false, &["tools", name], &cause);
         }
     }
 

@@ -159,6 +159,8 @@ impl<'c> Checks<'c, '_> {
                     &["name", "effect", "parameters", "fixed"].map(String::from),
                 );
             }
+            let has_no_source = expression.needs_customer() && self.config.customers.is_none();
+            self.require(!has_no_source, path, "`$user.customer` would never be set. Add [customers].");
             for field in expression.fields_read("$user") {
                 self.refers(path, "field of $user named", field, &Requester::FIELDS.map(String::from));
             }
@@ -178,6 +180,8 @@ impl<'c> Checks<'c, '_> {
         {
             let advice = match self.config.lookups.contains_key(&name) {
                 true => "List it under `lookups`, before any lookup that reads it.".into(),
+                false if name.starts_with('$') => "Use $fromAI, $tool, $user, $context, $agent or $now.".into(),
+                false if !lookups.is_empty() => format!("The lookups here are: {}.", lookups.join(", ")),
                 false => format!("For an argument, write $tool.parameters.{name}, and put text in quotes."),
             };
             self.require(false, path, &format!("`{name}` is not defined. {advice}"));

@@ -59,7 +59,11 @@ impl Checks<'_, '_> {
         let is_fact = |field: &&String| config.lookups.contains_key(field.split('.').next().unwrap_or_default());
         for field in review.mask.iter().filter(|field| !is_fact(field)) {
             let tools = config.tools.values().chain(config.follow_ups.values()).chain([Tool::final_answer()]);
-            let known: Vec<_> = tools.flat_map(Tool::field_names).chain([REQUESTER.into()]).collect();
+            let facts = config
+                .lookups
+                .keys()
+                .map(|lookup| format!("{lookup}.{}", field.rsplit('.').next().unwrap_or_default()));
+            let known: Vec<_> = tools.flat_map(Tool::field_names).chain([REQUESTER.into()]).chain(facts).collect();
             self.refers(&["reviews", name, "mask"], "field", field, &known);
         }
     }
