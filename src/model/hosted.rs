@@ -181,3 +181,24 @@ fn step(end: StreamEnd, tool_uses: Vec<ToolUse>) -> Result<Step, ModelError> {
     }
     Ok(step)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn once_a_server_has_reasoned_a_step_that_staff_wrote_has_reasoning_too() {
+        let steps_with_reasoning = |reasoning| {
+            let steps = [Step { reasoning, ..Step::saying("Hello.".into()) }, Step::saying("dana: Hi.".into())];
+            let exchanges = steps.map(|step| Exchange { user: "hi".into(), steps: vec![step] });
+            let request = request(
+                &Prompt { system: "", exchanges: &exchanges, tools: &[], must_answer: false },
+                AdapterKind::OpenAI,
+            );
+            let parts = request.messages.iter().flat_map(|message| message.content.parts());
+            parts.filter(|part| matches!(part, ContentPart::ReasoningContent(_))).count()
+        };
+        assert_eq!(steps_with_reasoning(vec![Reasoning::Text("Hm.".into())]), 2);
+        assert_eq!(steps_with_reasoning(Vec::new()), 0);
+    }
+}

@@ -50,6 +50,13 @@ async fn staff_answer_from_a_slack_thread_while_the_agent_is_silent_and_then_han
     assert_has(&story.slack.ephemerals.next().await.text(), "was not handed to you");
     assert_eq!(Slack::post_event(&story.url, &card.reply(4, "U0DANA", "Forged"), "a guess").await.status, 401);
 
+    let mut upload = card.reply(5, "U0DANA", "");
+    upload["event"]["subtype"] = "file_share".into();
+    reply(&story, &upload).await;
+    assert_has(&story.slack.ephemerals.next().await.text(), "Files cannot be passed on");
+    let test = json!({ "type": "url_verification", "challenge": "3eZbrw" });
+    assert_eq!(Slack::post_event(&story.url, &test, SLACK_SIGNING_SECRET).await.body, "3eZbrw");
+
     story.click(&card, "U0DANA", "Hand back to the agent").await;
     assert_eq!(story.telegram.next_text().await, "You are talking to the assistant again.");
     story.slack.updated(&card, "Handed back to the agent by dana.").await;
