@@ -97,7 +97,7 @@ pub fn is_as_shown(call: &Call, fresh: &Revision, config: &Config) -> Result<(),
     let is_shown = |lookup: &str, field: &str| call.approval.is_some() && config.shows_fact(lookup, field);
     let (then, now) = (facts_by_path(&call.facts, is_shown), facts_by_path(&fresh.facts, is_shown));
     let differs = |path: &&String| then.get(*path).map(Json::to_string) != now.get(*path).map(Json::to_string);
-    if let Some(path) = then.keys().find(differs) {
+    if let Some(path) = then.keys().chain(now.keys()).find(differs) {
         return Err(format!("{path} is no longer what the card showed"));
     }
     let is_same = fresh.frozen.digest() == call.digest && fresh.frozen.action == call.frozen.action;

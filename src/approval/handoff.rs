@@ -15,6 +15,7 @@ pub fn open(tool: &str, origin: &Origin, summary: &str, config: &Config, now: Ti
         id: HandoffId::generate(),
         tool: tool.into(),
         origin: origin.clone(),
+        earlier: None,
         summary: shortened(summary, LONGEST_SUMMARY),
         state: HandoffState::Open,
         owner: None,

@@ -1,6 +1,6 @@
 //! A conversation that staff have been asked to take over from the agent.
 
-use super::{HandoffId, Origin};
+use super::{ConversationKey, HandoffId, Origin};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
@@ -11,6 +11,8 @@ pub struct Handoff {
     /// The tool whose settings it follows.
     pub tool: String,
     pub origin: Origin,
+    /// Where it began, if its user has linked their account since.
+    pub earlier: Option<ConversationKey>,
     /// What the model, or the service, says that it is about.
     pub summary: String,
     pub state: HandoffState,

@@ -52,14 +52,18 @@ pub(super) async fn send_again(tx: &mut Tx, config: &Config, claim: &mut Claim) 
     Ok(())
 }
 
-/// Without `unique_by`, only by the same call in the same conversation. With it, this holds the action's lock from
-/// here on, so that the answer stays true.
+/// Holds the action's lock from here on, so that the answer stays true.
 pub(super) async fn is_overtaken(tx: &mut Tx, call: &Call) -> Result<bool> {
-    let Some(action) = &call.frozen.action else {
-        return Ok(approval::is_overtaken(call, &tx.repeats_of(call).await?));
+    let others = match &call.frozen.action {
+        Some(action) => {
+            tx.lock_counts(vec![action.clone()]).await?;
+            tx.calls_for_action(action).await?
+        }
+        // An equal one belongs to another approval.
+        None if call.is_follow_up() => Vec::new(),
+        None => tx.repeats_of(call).await?,
     };
-    tx.lock_counts(vec![action.clone()]).await?;
-    Ok(approval::is_overtaken(call, &tx.calls_for_action(action).await?))
+    Ok(approval::is_overtaken(call, &others))
 }
 
 async fn settle(tx: &mut Tx, config: &Config, call: &mut Call, outcome: Outcome) -> Result<Option<Permit>> {

@@ -53,8 +53,16 @@ impl Gate {
 
 /// Whether the requester's account has been linked or unlinked since they wrote.
 pub(super) async fn has_changed(tx: &mut Tx, config: &Config, requester: &Requester) -> Result<bool> {
-    let can_be_linked = config.customers.is_some() && requester.channel == "telegram";
-    Ok(can_be_linked && tx.customer_of(&requester.id).await? != requester.customer)
+    if config.customers.is_none() || requester.channel != "telegram" {
+        return Ok(false);
+    }
+    lock_link(tx, &requester.id).await?;
+    Ok(tx.customer_of(&requester.id).await? != requester.customer)
+}
+
+/// So that a new request either sees a change of the link, or is seen by it.
+async fn lock_link(tx: &mut Tx, account: &str) -> Result<()> {
+    tx.lock_counts(vec![format!("link of {account}")]).await
 }
 
 /// The account's next messages go to other conversations, so nothing may stay open in those that it had. Only a
@@ -63,6 +71,7 @@ async fn leave_behind(tx: &mut Tx, config: &Config, account: &str, was: Option<&
     if was == is {
         return Ok(());
     }
+    lock_link(tx, account).await?;
     let people = config.people.keys().map(|name| Some(name.clone())).chain([None]);
     let known_as =
         |person| Requester { id: account.into(), person, customer: was.map(Into::into), ..Requester::default() };

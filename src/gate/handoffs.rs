@@ -135,6 +135,9 @@ pub(super) async fn on_trouble(
     else {
         return Ok(None);
     };
+    if super::customers::has_changed(tx, config, &origin.requester).await? {
+        return Ok(None);
+    }
     Ok(open(tx, config, tool, origin, summary).await?.then(|| handoff::notice(tool, tx.now(), config)))
 }
 
@@ -154,7 +157,7 @@ pub(super) async fn forward(tx: &mut Tx, config: &Config, mut handoff: Handoff, 
 
 pub(super) async fn follow_link(tx: &mut Tx, conversation: &ConversationKey, customer: &str) -> Result<()> {
     let Some(mut handoff) = tx.open_handoff(conversation).await? else { return Ok(()) };
-    handoff.origin = handoff.origin.linked_to(customer);
+    (handoff.origin, handoff.earlier) = (handoff.origin.linked_to(customer), Some(conversation.clone()));
     tx.announce_change(conversation);
     save(tx, &handoff).await
 }

@@ -189,7 +189,7 @@ mod tests {
     #[test]
     fn once_a_server_has_reasoned_a_step_that_staff_wrote_has_reasoning_too() {
         let steps_with_reasoning = |reasoning| {
-            let steps = [Step { reasoning, ..Step::saying("Hello.".into()) }, Step::saying("dana: Hi.".into())];
+            let steps = [Step { reasoning, ..Step::saying("Hello.") }, Step::saying("dana: Hi.")];
             let exchanges = steps.map(|step| Exchange { user: "hi".into(), steps: vec![step] });
             let request = request(
                 &Prompt { system: "", exchanges: &exchanges, tools: &[], must_answer: false },

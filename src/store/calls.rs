@@ -106,13 +106,13 @@ impl Db {
         self.all(sql, params![action], read).await
     }
 
-    /// The later calls of its conversation that ask for the same.
+    /// The calls of its conversation that ask for the same.
     pub async fn repeats_of(&mut self, call: &Call) -> Result<Vec<Call>> {
         let sql = select_calls!(
             "FROM calls LEFT JOIN approvals ON approvals.id = approval_id
-             WHERE calls.id > $1 AND conversation = $2 AND (digest IN ($3, $4) OR first_digest IN ($3, $4))"
+             WHERE run_id IN (SELECT id FROM runs WHERE runs.conversation = $1) AND (digest IN ($2, $3) OR first_digest IN ($2, $3))"
         );
-        let params = params![call.id, &call.origin.conversation, call.digest.as_str(), call.first_digest.as_str()];
+        let params = params![&call.origin.conversation, call.digest.as_str(), call.first_digest.as_str()];
         self.all(sql, params, read).await
     }
 

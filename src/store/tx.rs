@@ -62,8 +62,8 @@ impl Tx {
         self.lock_on_postgres(sql, &id.to_string()).await
     }
 
-    /// Locks counts that span conversations. Call it once, after [`Tx::lock`]: with everyone taking locks in the same
-    /// order, none can deadlock.
+    /// Locks counts that span conversations. Call it once, after [`Tx::lock`], wherever that is possible: a change
+    /// that takes locks in another order may deadlock, and is then run again.
     pub async fn lock_counts(&mut self, mut counts: Vec<String>) -> Result<()> {
         counts.sort();
         counts.dedup();

@@ -77,17 +77,13 @@ impl Expression {
     pub fn undefined_name(&self, lookups: &[String]) -> Option<String> {
         let names = ["$fromAI", "$tool", "$user", "$context", "$agent", "$now"].into_iter();
         let names = Vec::from_iter(names.chain(lookups.iter().map(String::as_str)));
-        let (declared, given) = (names.join(", "), vec!["any"; names.len()].join(", "));
+        let (declared, count) = (names.join(", "), names.len());
         [0.0, 1.0, 1e12].into_iter().find_map(|number| {
-            let trial = format!(
-                "(() => {{
-                    const get = (_, key) => key === Symbol.toPrimitive ? () => {number} : any;
-                    const any = new Proxy(() => 0, {{ get, apply: () => any }});
-                    (({declared}) => ({}\n))({given});
-                    return null;
-                }})()",
-                self.source
+            let any = format!(
+                "(function any() {{ return new Proxy(() => 0, {{
+                    get: (_, key) => key === Symbol.toPrimitive ? () => {number} : any(), apply: () => any() }}) }})()"
             );
+            let trial = format!("((({declared}) => ({}\n))(...Array({count}).fill({any})), null)", self.source);
             js::constant(&trial).err()?.strip_suffix(" is not defined").map(Into::into)
         })
     }

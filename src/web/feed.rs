@@ -25,16 +25,15 @@ pub(super) struct Feed {
 impl Feed {
     pub async fn lines(&self) -> Result<String, Problem> {
         let (gate, is_for_staff) = (&self.web.gate, self.handoff.is_some());
+        let mut log = chat_log(gate, &self.conversation).await?;
         if let Some(id) = self.handoff {
-            gate.store
-                .read()
-                .await?
-                .handoff(id)
-                .await?
-                .filter(|handoff| handoff.is_open())
-                .ok_or_else(|| Problem::not_found("It has ended."))?;
+            let handoff = gate.store.read().await?.handoff(id).await?;
+            let handoff =
+                handoff.filter(|handoff| handoff.is_open() && handoff.origin.conversation == self.conversation);
+            if let Some(earlier) = handoff.ok_or_else(|| Problem::not_found("It has ended or moved."))?.earlier {
+                log.lines.splice(..0, chat_log(gate, &earlier).await?.lines);
+            }
         }
-        let log = chat_log(gate, &self.conversation).await?;
         let working = log.is_busy.then(|| gate.config.wording.phrase("chat_working", &[]));
         Ok(self.web.pages.render("chat_lines.html", context! { lines => log.lines, working, is_for_staff })?.0)
     }

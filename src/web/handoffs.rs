@@ -46,9 +46,12 @@ async fn page(
 
 /// Like the chat, they are only shown while staff have it.
 async fn photos_of(web: &Web, handoff: &Handoff) -> Result<Vec<Photo>, Problem> {
-    let (since, most) =
-        (handoff.created_at - Photo::COUNTS_FOR, if handoff.is_open() { Approval::MOST_PHOTOS } else { 0 });
-    Ok(web.gate.store.read().await?.photos_since(&handoff.origin.conversation, since, most as i64).await?)
+    let (mut db, since, mut photos) =
+        (web.gate.store.read().await?, handoff.created_at - Photo::COUNTS_FOR, Vec::new());
+    for conversation in handoff.earlier.iter().chain([&handoff.origin.conversation]).filter(|_| handoff.is_open()) {
+        photos.extend(db.photos_since(conversation, since, Approval::MOST_PHOTOS as i64).await?);
+    }
+    Ok(photos)
 }
 
 async fn photo(

@@ -60,3 +60,17 @@ async fn a_failed_call_is_not_retried_once_the_user_has_asked_for_it_again() {
     story.shop.requests.next().await;
     story.finish().await;
 }
+
+#[tokio::test]
+async fn of_two_failures_of_one_request_only_one_can_be_made_good() {
+    let story = Story::plan().start([]).await;
+    let calls = [fail_a_refund(&story, 402).await.1, fail_a_refund(&story, 402).await.1];
+    for (call, status) in calls.iter().zip([200, 409]) {
+        let retry =
+            story.api("dana").post(&format!("/v1/calls/{call}/resolution"), json!({ "resolution": "run_again" })).await;
+        assert_eq!(retry.status, status);
+        story.settle().await;
+    }
+    assert_eq!(story.shop.requests.take_all().len(), 3);
+    story.finish().await;
+}

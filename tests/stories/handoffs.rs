@@ -188,7 +188,9 @@ async fn a_stranger_who_links_stays_with_staff_until_they_unlink() {
     story.telegram.sends_photo(ROBIN, "the-leak", None).await;
     assert_has(&story.slack.posts.next().await.text(), "The user: [A photo");
     let page = text(&card.button("Open the conversation")["url"]);
-    assert_eq!(story.signed_in("dana").await.open(&format!("{page}/photos/0")).await, "the-leak");
+    let mut dana = story.signed_in("dana").await;
+    assert_eq!(dana.open(&format!("{page}/photos/0")).await, "the-leak");
+    assert_has(&dana.open(&page).await, "a human, please");
 
     story.telegram.says(ROBIN, "/unlink").await;
     assert_has(&story.telegram.next_text().await, "no longer linked");

@@ -87,13 +87,15 @@ async fn a_fact_that_a_rule_needs_and_does_not_get_allows_nothing() {
 
 #[tokio::test]
 async fn an_approved_call_is_not_sent_if_the_order_changed_while_it_waited() {
+    let with_new_field = json!({ "total": 49.5, "refunded": 0.0, "email": "robin@example.com", "disputed": true });
     for change in [
+        Reply::With(200, with_new_field.to_string()),
         order(49.5, "robin@example.com"),
         order(1.0, "robin@example.com"),
         order(0.0, "new@example.com"),
         Reply::With(404, String::new()),
     ] {
-        let story = plan().slack().start([]).await;
+        let story = plan().edit(r#""refunded"]"#, r#""refunded", "disputed"]"#).slack().start([]).await;
         story.shop.replies.push(untouched());
         let (id, card) = (story.park(refunds_sum(10.0)).await, story.slack.posts.next().await);
 

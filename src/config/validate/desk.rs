@@ -103,14 +103,7 @@ impl Checks<'_, '_> {
         self.require(writes || tool.follow_ups.is_empty(), &path, "a read runs unreviewed, so nothing can follow it.");
 
         let path = ["tools", name, "unique_by"];
-        let is_fact = |field: &&String| {
-            field.split_once('.').is_some_and(|(name, _)| tool.lookups.iter().any(|lookup| lookup == name))
-        };
-        for field in tool.unique_by.iter().filter(|field| !is_fact(field)) {
-            let facts =
-                tool.lookups.iter().map(|lookup| format!("{lookup}.{}", field.rsplit('.').next().unwrap_or_default()));
-            self.refers(&path, "field", field, &Vec::from_iter(facts.chain(tool.field_names())));
-        }
+        tool.unique_by.iter().for_each(|field| self.unique_field(&path, field, tool));
         self.require(writes || tool.unique_by.is_empty(), &path, "this is for a tool that writes. Remove it.");
         self.require(
             tool.unique_for.is_none() || !tool.unique_by.is_empty(),
@@ -127,6 +120,21 @@ impl Checks<'_, '_> {
                 "a handoff needs no review. Remove `review` and `rules`.",
             );
             self.handoff(name, handoff);
+        }
+    }
+
+    fn unique_field(&mut self, path: &[&str], field: &str, tool: &Tool) {
+        let (name, rest) = field.split_once('.').unwrap_or(("", field));
+        match self.config.lookups.get(name).filter(|_| tool.lookups.iter().any(|listed| listed == name)) {
+            Some(lookup) => self.require(
+                !lookup.many && !lookup.optional && !rest.contains('.'),
+                path,
+                &format!("`{field}` must be a field of the one record that a lookup always finds, such as `order.id`."),
+            ),
+            None => {
+                let facts = tool.lookups.iter().map(|lookup| format!("{lookup}.{rest}"));
+                self.refers(path, "field", field, &Vec::from_iter(facts.chain(tool.field_names())));
+            }
         }
     }
 

@@ -174,10 +174,12 @@ impl<'c> Checks<'c, '_> {
         expressions: impl Iterator<Item = &'e Expression>,
         lookups: &[String],
     ) {
-        for name in expressions
-            .filter(|expression| expression.bare_key().is_none())
-            .filter_map(|expression| expression.undefined_name(lookups))
-        {
+        // A rule for several tools may read a lookup only for those that have it.
+        let every_lookup = Vec::from_iter(self.config.lookups.keys().cloned());
+        let asks_which_tool = |expression: &Expression| expression.fields_read("$tool").any(|field| field == "name");
+        for name in expressions.filter(|expression| expression.bare_key().is_none()).filter_map(|expression| {
+            expression.undefined_name(if asks_which_tool(expression) { &every_lookup } else { lookups })
+        }) {
             let advice = match self.config.lookups.contains_key(&name) {
                 true => "List it under `lookups`, before any lookup that reads it.".into(),
                 false if name.starts_with('$') => "Use $fromAI, $tool, $user, $context, $agent or $now.".into(),
