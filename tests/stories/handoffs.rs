@@ -19,6 +19,8 @@ async fn hand_over(story: &Story) -> Message {
     story.model.will([calls("handoff", json!({ "summary": "Wants a person" }))]);
     story.telegram.says(ROBIN, "a human, please").await;
     assert_eq!(story.telegram.next_text().await, HANDED_OVER);
+    // A thread is only known once Slack's answer to the post has been stored.
+    story.settle().await;
     story.slack.posts.next().await
 }
 
@@ -73,7 +75,6 @@ async fn staff_answer_from_a_slack_thread_while_the_agent_is_silent_and_then_han
 async fn replies_come_by_socket_too_and_outlive_a_restart() {
     let mut story = plan().start([]).await;
     let card = hand_over(&story).await;
-    story.settle().await;
     let socket_mode = format!("app_token = '{SLACK_APP_TOKEN}'");
     story.reconfigure(&format!("signing_secret = '{SLACK_SIGNING_SECRET}'"), &socket_mode).await;
     story.slack.send_by_socket(&card.reply(1, "U0LEE", "1 &lt; 2")).await;
@@ -97,7 +98,6 @@ async fn if_nobody_answers_the_user_is_told_and_a_late_reply_is_not_sent() {
 async fn a_reply_that_races_the_deadline_either_arrives_or_is_refused() {
     let story = plan().start([]).await;
     let card = hand_over(&story).await;
-    story.settle().await;
     let event = card.reply(1, "U0DANA", "Just in time");
     tokio::join!(reply(&story, &event), story.pass(PAST_TEN_MINUTES));
     let told = story.telegram.next_text().await;
