@@ -129,3 +129,30 @@ async fn an_older_server_sends_no_answer_that_the_newer_config_would_hold() {
     newer.stop().await;
     story.finish().await;
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs scripts/test-full"]
+async fn requests_for_one_action_that_race_through_two_servers_make_one_approval() {
+    setting("COUNTERSIGN_TEST_POSTGRES");
+    let (together, chats) = (Hold::default(), 12);
+    let plan = Story::plan().set("tools.refund", "unique_by = ['order_id']");
+    let story = plan.start(vec![refunds("1042").held(&together); chats]).await;
+    story.model.will(vec![says("Noted."); chats]);
+    let other = story.another_server().await;
+    let urls = [story.url.clone(), other.gate.config.server.link("")];
+
+    let ask = async |chat: usize| {
+        let message = json!({ "session": chat.to_string(), "user": "robin", "text": "refund 1042" });
+        Api { url: urls[chat % 2].clone(), ..story.api("shop") }.post("/v1/agents/support/messages", message).await.ok()
+    };
+    tokio::join!(join_all((0..chats).map(ask)), story.model.release_once_asked(&together, chats));
+    let [approval] = &story.approvals().await[..] else { panic!("there is not exactly one approval") };
+    story.api("dana").decide(&text(&approval["id"]), "approve").await.ok();
+    for chat in 0..chats {
+        let session = story.api("shop").get(&format!("/v1/agents/support/sessions/{chat}")).await.ok();
+        assert_has(&session.to_string(), CARRIED_OUT);
+    }
+    story.shop.requests.next().await;
+    other.stop().await;
+    story.finish().await;
+}
