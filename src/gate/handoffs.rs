@@ -5,7 +5,9 @@ use super::{Gate, Refused};
 use crate::approval::{Refusal, handoff};
 use crate::config::{Config, Trouble};
 use crate::domain::text::{visible, with_lines_marked};
-use crate::domain::{Content, ConversationKey, EventKind, Handoff, HandoffId, HandoffState, Input, Origin, Run};
+use crate::domain::{
+    Call, Content, ConversationKey, EventKind, Handoff, HandoffId, HandoffState, Input, Origin, Run, RunRecord,
+};
 use crate::store::Tx;
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -139,6 +141,20 @@ pub(super) async fn on_trouble(
         return Ok(None);
     }
     Ok(open(tx, config, tool, origin, summary).await?.then(|| handoff::notice(tool, tx.now(), config)))
+}
+
+/// Staff know of a message that has led to an approval or to the handoff itself.
+pub(super) async fn forward_if_unheard(
+    tx: &mut Tx,
+    config: &Config,
+    handoff: Handoff,
+    record: &RunRecord,
+) -> Result<()> {
+    let has_reached_staff = |call: &Call| call.approval.is_some() || config.handoff(&call.frozen.tool).is_some();
+    match matches!(record.run.input, Input::Text(_)) && !record.calls.iter().any(has_reached_staff) {
+        true => forward(tx, config, handoff, &record.run).await,
+        false => Ok(()),
+    }
 }
 
 /// Passes on a message that the agent would otherwise have answered.

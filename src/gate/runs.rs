@@ -60,13 +60,8 @@ impl Gate {
             }
             // The history must not say that the user got an answer that was dropped.
             record.run.steps.pop_if(|_| is_answer);
-            let has_reached_a_person =
-                |call: &Call| call.approval.is_some() || config.handoff(&call.frozen.tool).is_some();
-            let is_unheard =
-                matches!(record.run.input, Input::Text(_)) && !record.calls.iter().any(has_reached_a_person);
             match handoff {
-                Some(handoff) if is_unheard => handoffs::forward(tx, &config, handoff, &record.run).await?,
-                Some(_) => {}
+                Some(handoff) => handoffs::forward_if_unheard(tx, &config, handoff, &record).await?,
                 None if is_paused => return finish(tx, &config, record, RunEnd::Paused).await,
                 // Staff have just handed back, or a newer config may want the answer reviewed. It is thought about anew.
                 None => {
