@@ -47,7 +47,7 @@ impl Circumstances {
 pub fn admit(call: &mut Call, routing: &Routing, circumstances: &Circumstances, config: &Config) {
     let now = call.created_at;
     call.policy.clone_from(&routing.policy);
-    call.is_untrusted = config.tools.get(&call.frozen.tool).is_some_and(|tool| tool.untrusted == Some(true));
+    call.is_untrusted = config.tools.get(&call.frozen.tool).is_some_and(Tool::is_untrusted);
     if circumstances.pauses.stop(call) {
         return skip(call, SkipReason::Paused, now);
     }
@@ -186,7 +186,7 @@ pub fn lacks_identity(tool: &Tool, requester: &Requester, config: &Config) -> bo
 /// A tool or lookup whose untrusted result the run's model can see.
 pub fn untrusted_source(run: &Run, config: &Config) -> Option<String> {
     // The tool may have been marked after it ran.
-    let is_marked = |name: &str| config.tools.get(name).is_some_and(|tool| tool.untrusted == Some(true));
+    let is_marked = |name: &str| config.tools.get(name).is_some_and(Tool::is_untrusted);
     let mut answered = run.tool_uses_in_view().filter(|tool_use| tool_use.call.is_some() && tool_use.result.is_some());
     let tool = answered.find(|tool_use| tool_use.untrusted || is_marked(&tool_use.name)).map(|tool_use| &tool_use.name);
     let mut facts = run.recalled.iter().flat_map(|recalled| &recalled.facts).flat_map(|facts| facts.keys());

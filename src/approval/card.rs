@@ -33,7 +33,7 @@ impl Audience {
 pub fn card(call: &Call, audience: Audience, config: &Config, now: Timestamp) -> Option<Card> {
     let (approval, wording) = (call.approval.as_ref()?, &config.wording);
     let phrase = |name| wording.phrase(name, &[]);
-    let masks = Masks::of(call, config).filter(|_| audience == Audience::Shared);
+    let masks = if audience == Audience::Shared { Masks::of(call, config) } else { None };
     let (is_masked, is_for_requester) = (masks.is_some(), audience == Audience::Requester);
     let hides_quotes = audience == Audience::Shared && (is_masked || !approval.masked.is_empty());
     let writer = Writer { call, approval, config, masks, hides_quotes };

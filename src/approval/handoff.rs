@@ -35,7 +35,7 @@ pub fn await_staff(handoff: &mut Handoff, config: &Config, now: Timestamp) {
 
 /// Its owners, their stand-ins, and the admins.
 pub fn is_staff(tool: &str, person: &str, config: &Config, now: Timestamp) -> bool {
-    let is_them = |owner: &str| owner == person || config.stand_in_for(owner, now) == Some(person);
+    let is_them = |owner: &str| config.acts_as(person, owner, now);
     config.is_admin(person) || config.handoff(tool).is_some_and(|tool| config.people_named(&tool.owner).any(is_them))
 }
 

@@ -165,7 +165,7 @@ pub fn votes_missing(call: &Call, config: &Config) -> usize {
 
 /// The reviews whose approvals a person may see: those that name them, or someone whom they stand in for.
 pub fn reviews_open_to(person: &str, config: &Config, now: Timestamp) -> Vec<String> {
-    let is_them = |named: &str| named == person || config.stand_in_for(named, now) == Some(person);
+    let is_them = |named: &str| config.acts_as(person, named, now);
     config
         .reviews
         .iter()

@@ -82,7 +82,7 @@ fn gate_of(agent: &Agent, tool: &Tool) -> String {
         );
     }
     let gate = agent.review_of(tool).map_or("runs unreviewed".into(), |review| format!("needs the review {review}"));
-    let untrusted = if tool.untrusted == Some(true) { "its results are untrusted; " } else { "" };
+    let untrusted = if tool.is_untrusted() { "its results are untrusted; " } else { "" };
     let verified = if tool.require_verified { "for verified users only; " } else { "" };
     format!("{verified}{untrusted}{gate}{}", if tool.all_rules().next().is_some() { ", except:" } else { "" })
 }

@@ -46,7 +46,7 @@ pub(super) async fn switch(gate: &Gate, Switch { kind, name, person, json }: Swi
 
 #[derive(Args)]
 pub(super) struct Resolve {
-    /// The call. Without it, lists those whose outcome is unknown
+    /// The call. Without it, lists those that are unknown, and approved ones that have failed
     #[arg(requires_all = ["resolution", "person"])]
     call: Option<CallId>,
     /// happened, did_not_happen or run_again

@@ -145,7 +145,7 @@ impl Config {
 
     fn writes_with_nowhere_to_go(&self) -> impl Iterator<Item = String> {
         self.agents.iter().filter(|(_, agent)| self.fallback_review(agent).is_none()).filter_map(|(name, agent)| {
-            let (source, _) = self.tools_of(agent).find(|(_, tool)| tool.untrusted == Some(true))?;
+            let (source, _) = self.tools_of(agent).find(|(_, tool)| tool.is_untrusted())?;
             let (writer, _) = self.tools_of(agent).find(|(_, tool)| tool.effect() == Effect::Write && agent.review_of(tool).is_none())?;
             Some(format!(
                 "agents.{name}: once it has read from {source}, {writer} needs a review, and with none it is refused. Add [reviews.default]."

@@ -89,6 +89,11 @@ impl Config {
         self.away_at(person, moment)?.stand_in.as_deref()
     }
 
+    /// Whether `person` is the one who is `named`, or stands in for them.
+    pub fn acts_as(&self, person: &str, named: &str, moment: Timestamp) -> bool {
+        named == person || self.stand_in_for(named, moment) == Some(person)
+    }
+
     pub fn admins(&self) -> impl Iterator<Item = &str> {
         self.people.keys().map(String::as_str).filter(|person| self.is_admin(person))
     }

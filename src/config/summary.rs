@@ -22,7 +22,7 @@ impl Config {
         let rule = |rule: &Rule| json!({ "when": rule.condition(), "then": rule.then, "allowances": rule.allowances, "shared": !rule.tools.is_empty() });
         let tools = self.tools_of(agent).map(|(name, tool)| {
             let (review, rules) = (agent.review_of(tool), Vec::from_iter(tool.all_rules().map(rule)));
-            json!({ "name": name, "effect": tool.effect(), "untrusted": tool.untrusted == Some(true), "review": review, "rules": rules,
+            json!({ "name": name, "effect": tool.effect(), "untrusted": tool.is_untrusted(), "review": review, "rules": rules,
  "require_verified": tool.require_verified, "lookups": tool.lookups, "follow_ups": tool.follow_ups, "unique_by": tool.unique_by })
         });
         let Agent { model, review, answer_review, .. } = agent;

@@ -82,6 +82,11 @@ impl Tool {
         &TOOL
     }
 
+    /// Whether the config says so, whatever a result turns out to be.
+    pub fn is_untrusted(&self) -> bool {
+        self.untrusted == Some(true)
+    }
+
     pub fn all_rules(&self) -> impl Iterator<Item = &Rule> {
         self.shared_rules.iter().chain(&self.rules)
     }

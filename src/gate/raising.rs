@@ -1,6 +1,6 @@
 //! Asking again for a request that timed out. It goes through the gate from the start, as a new approval.
 
-use super::runs::wake;
+use super::runs::{append, wake};
 use super::{Gate, Refused, consequences, customers};
 use crate::approval::{self, Refusal};
 use crate::domain::{ApprovalId, Call, EventKind, Input, Run, SkipReason};
@@ -22,8 +22,7 @@ impl Gate {
 
             let context = tx.run(call.run_id).await?.context("the call's run has gone")?.context;
             let run = Run::new(call.origin.clone(), Input::RaiseAgain(call.id), context, tx.now());
-            let queue = tx.queue_of(&call.origin.conversation).await?;
-            tx.insert_run(&run, &queue, None).await?;
+            append(tx, &run, None).await?;
             wake(tx, config, Some(run.id), None).await.map(Ok)
         })
         .await

@@ -1,6 +1,6 @@
 //! Recording what a person says about a call whose outcome is unknown, or that has failed.
 
-use super::runs::wake;
+use super::runs::{append, wake};
 use super::{Gate, Refused, attempts, consequences, require_current_config};
 use crate::approval::{self, Refusal};
 use crate::config::Config;
@@ -56,8 +56,7 @@ async fn carry_out(tx: &mut Tx, config: &Config, call: &Call, finding: &Finding)
     }
     // The call's own run has moved on. A new one gives the attempt a lease, so that a crash is noticed.
     let input = Input::SendAgain { call: call.id, attempts: call.attempts };
-    let (run, queue) =
-        (Run::new(call.origin.clone(), input, Object::new(), tx.now()), tx.queue_of(&call.origin.conversation).await?);
-    tx.insert_run(&run, &queue, None).await?;
+    let run = Run::new(call.origin.clone(), input, Object::new(), tx.now());
+    append(tx, &run, None).await?;
     wake(tx, config, Some(run.id), None).await
 }

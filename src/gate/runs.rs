@@ -195,6 +195,12 @@ pub(super) async fn finish(tx: &mut Tx, config: &Config, mut record: RunRecord, 
     wake(tx, config, next, None).await
 }
 
+/// Stores a run that no message began, at the end of its conversation. Returns false if its key is taken.
+pub(super) async fn append(tx: &mut Tx, run: &Run, dedupe_key: Option<&str>) -> Result<bool> {
+    let queue = tx.queue_of(&run.origin.conversation).await?;
+    tx.insert_run(run, &queue, dedupe_key).await
+}
+
 /// Puts a text into a conversation, as a run that has ended. Returns false if one with this key is there already.
 pub(super) async fn say(
     tx: &mut Tx,
@@ -203,9 +209,8 @@ pub(super) async fn say(
     text: String,
     dedupe_key: Option<&str>,
 ) -> Result<bool> {
-    let (run, queue) =
-        (Run::new(origin.clone(), input, Object::new(), tx.now()), tx.queue_of(&origin.conversation).await?);
-    if !tx.insert_run(&run, &queue, dedupe_key).await? {
+    let run = Run::new(origin.clone(), input, Object::new(), tx.now());
+    if !append(tx, &run, dedupe_key).await? {
         return Ok(false);
     }
     if let Some(user) = &origin.reply_to {

@@ -1,6 +1,7 @@
 //! What the end of one call means for others: its follow-ups, the call that it follows, and those that joined it.
 
 use super::consequences;
+use super::runs::append;
 use crate::approval;
 use crate::config::Config;
 use crate::domain::{Call, CallState, Content, Input, Object, Run};
@@ -25,11 +26,8 @@ pub(super) async fn of_ended(tx: &mut Tx, config: &Config, call: &Call) -> Resul
 
 /// They get a run of their own, because the first call's may have ended: a person can resolve it days later.
 async fn queue_follow_ups(tx: &mut Tx, config: &Config, first: &Call) -> Result<()> {
-    let (run, queue) = (
-        Run::new(first.origin.clone(), Input::FollowUp, Object::new(), tx.now()),
-        tx.queue_of(&first.origin.conversation).await?,
-    );
-    tx.insert_run(&run, &queue, None).await?;
+    let run = Run::new(first.origin.clone(), Input::FollowUp, Object::new(), tx.now());
+    append(tx, &run, None).await?;
     for call in approval::follow_ups(first, &run, config, tx.now()) {
         tx.insert_call(&call, None).await?;
         consequences::of_follow_up(tx, &call);

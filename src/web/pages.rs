@@ -18,7 +18,7 @@ macro_rules! built_in {
 
 const PAGES: &[(&str, &str)] = &built_in!("pages":
     "layout.html", "problem.html", "sign_in.html", "dashboard.html", "approval.html", "resolve.html", "switches.html",
-    "handoff.html", "composer.html", "photos.html",
+    "handoff.html", "composer.html", "photos.html", "fields.html",
     "chat.html", "chat_lines.html"
 );
 

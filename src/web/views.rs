@@ -257,10 +257,6 @@ impl<'a> RunView<'a> {
 }
 
 fn notices_of(call: &Call, config: &Config) -> impl Iterator<Item = String> {
-    let is_open = call
-        .pending_approval()
-        .and_then(|approval| approval.questions.last())
-        .is_some_and(|asked| asked.answer.is_none());
-    let open_question = approval::questions_for_user(call, config).pop().filter(|_| is_open);
+    let open_question = approval::questions_for_user(call, config).pop().filter(|_| approval::awaits_answer(call));
     approval::notice_for_user(call, config).into_iter().chain(open_question.map(|(_, text)| text))
 }

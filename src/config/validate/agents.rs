@@ -45,11 +45,7 @@ impl Checks<'_, '_> {
                 let is_held = config.reviews.get(review).is_none_or(|review| !review.names_requester());
                 self.require(is_held, &path, "the requester would read the draft. Name a review without `requester`.");
             }
-            for (index, tool) in agent.tools.iter().enumerate() {
-                self.refers(&["agents", name, "tools"], "tool", tool, config.tools.keys());
-                let advice = format!("`{tool}` is listed twice. Remove one.");
-                self.require(!agent.tools[..index].contains(tool), &["agents", name, "tools"], &advice);
-            }
+            self.each_once(&["agents", name, "tools"], "tool", &agent.tools, config.tools.keys());
             for (tool_name, tool) in config.tools_of(agent).filter(|(_, tool)| tool.review.is_none()) {
                 self.require(
                     agent.review.is_some()

@@ -82,14 +82,7 @@ impl Checks<'_, '_> {
         self.borrowed_arguments(name, tool);
 
         let path = ["tools", name, "follow_ups"];
-        for (index, follow_up) in tool.follow_ups.iter().enumerate() {
-            self.refers(&path, "follow-up", follow_up, config.follow_ups.keys());
-            self.require(
-                !tool.follow_ups[..index].contains(follow_up),
-                &path,
-                &format!("`{follow_up}` is listed twice. Remove one."),
-            );
-        }
+        self.each_once(&path, "follow-up", &tool.follow_ups, config.follow_ups.keys());
         for (follow_up, Tool { kind, .. }) in config.follow_ups_of(tool) {
             self.names_read(&["follow_ups", follow_up], kind.expressions(), &arguments);
             self.no_bare_names(&["follow_ups", follow_up], kind.expressions(), &tool.lookups);

@@ -58,6 +58,20 @@ impl<'c> Checks<'c, '_> {
         }
     }
 
+    /// Each of `names` must be known, and be listed once.
+    fn each_once<'k>(
+        &mut self,
+        path: &[&str],
+        what: &str,
+        names: &[String],
+        known: impl IntoIterator<Item = &'k String> + Clone,
+    ) {
+        for (index, name) in names.iter().enumerate() {
+            self.refers(path, what, name, known.clone());
+            self.require(!names[..index].contains(name), path, &format!("`{name}` is listed twice. Remove one."));
+        }
+    }
+
     fn people_and_groups(&self) -> impl Iterator<Item = &'c String> + Clone + use<'c> {
         self.config.people.keys().chain(self.config.people.values().flat_map(|person| &person.groups))
     }
