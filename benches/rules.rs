@@ -3,7 +3,7 @@
 
 use countersign::app;
 use countersign::config::Config;
-use countersign::domain::{Input, Object, Origin, Requester, Run, ToolUse};
+use countersign::domain::{Given, Input, Origin, Requester, Run, ToolUse};
 use std::time::{Duration, Instant};
 
 const CALLS: usize = 5000;
@@ -44,7 +44,7 @@ async fn time_calls(rules: usize) -> anyhow::Result<Vec<Duration>> {
     let gate =
         app::visit(Config::parse(&config(rules), &folder.path().join("config.toml"), &Default::default())?).await?;
     let origin = Origin::new("support", "terminal".into(), "", Requester::person("robin".into(), "terminal"));
-    let run = Run::new(origin, Input::Text("Refund it.".into()), Object::new(), gate.store.clock().now());
+    let run = Run::new(origin, Input::Text("Refund it.".into()), Given::default(), gate.store.clock().now());
     let mut times = Vec::with_capacity(CALLS);
     for order in 0..CALLS {
         let arguments = format!(r#"{{"order_id": "{order}", "amount": 49.5}}"#);

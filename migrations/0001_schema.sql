@@ -11,13 +11,17 @@ CREATE TABLE runs (
     takeovers    BIGINT NOT NULL,
     -- When a worker may take the run: the end of the lease if it is running, at once if it is queued.
     due_at       BIGINT,
-    remembered   BIGINT NOT NULL,
+    -- The memory that it is part of once it has ended.
+    history      TEXT,
+    batch        TEXT,
     dedupe_key   TEXT,
     created_at   BIGINT NOT NULL,
     ended_at     BIGINT,
     origin       TEXT NOT NULL,
     input        TEXT NOT NULL,
-    context      TEXT NOT NULL,
+    given        TEXT NOT NULL,
+    files        TEXT,
+    usage        TEXT NOT NULL,
     output       TEXT,
     error        TEXT,
     steps        TEXT NOT NULL,
@@ -26,6 +30,67 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_conversation ON runs (conversation, ended_at);
 CREATE INDEX runs_due ON runs (due_at) WHERE due_at IS NOT NULL;
 CREATE UNIQUE INDEX runs_once ON runs (dedupe_key) WHERE dedupe_key IS NOT NULL;
+CREATE INDEX runs_by_history ON runs (history, ended_at) WHERE history IS NOT NULL AND ended_at IS NOT NULL;
+CREATE INDEX runs_by_batch ON runs (batch, status, id) WHERE batch IS NOT NULL AND ended_at IS NULL;
+
+-- What is known of a history besides its runs. Most have no row.
+CREATE TABLE memories (
+    history          TEXT PRIMARY KEY,
+    -- The runs that ended before this are forgotten.
+    cleared_at       BIGINT NOT NULL,
+    summary          TEXT,
+    summarised_until BIGINT NOT NULL,
+    -- Set while the summary may be behind: when a worker may take it, and whose message caused that.
+    due_at           BIGINT,
+    origin           TEXT
+);
+CREATE INDEX memories_due ON memories (due_at) WHERE due_at IS NOT NULL;
+
+CREATE TABLE images (
+    id           TEXT PRIMARY KEY,
+    conversation TEXT NOT NULL,
+    agent        TEXT NOT NULL,
+    at           BIGINT NOT NULL,
+    size         BIGINT NOT NULL,
+    media_type   TEXT NOT NULL,
+    base64       TEXT NOT NULL
+);
+CREATE INDEX images_by_agent ON images (agent, at, size);
+
+-- What models have been asked for, by day in UTC. A request counts for its `maker` and for each agent above that.
+CREATE TABLE spending (
+    day           TEXT NOT NULL,
+    agent         TEXT NOT NULL,
+    -- A user's account, or '' for all users.
+    owner         TEXT NOT NULL,
+    maker         TEXT NOT NULL,
+    model         TEXT NOT NULL,
+    -- On PostgreSQL a sum is spread over several rows, so that commits do not wait for each other.
+    shard         BIGINT NOT NULL,
+    requests      BIGINT NOT NULL,
+    input_tokens  BIGINT NOT NULL,
+    cached_tokens BIGINT NOT NULL,
+    output_tokens BIGINT NOT NULL,
+    -- In billionths.
+    cost          BIGINT NOT NULL,
+    milliseconds  BIGINT NOT NULL,
+    PRIMARY KEY (owner, day, agent, maker, model, shard)
+);
+
+-- The latest alert on each subject that must not be raised again and again.
+CREATE TABLE alerts (
+    subject TEXT PRIMARY KEY,
+    at      BIGINT NOT NULL,
+    text    TEXT NOT NULL
+);
+CREATE INDEX alerts_by_time ON alerts (at);
+
+-- Since when each schedule has had its times. It makes up for none before that.
+CREATE TABLE schedules (
+    name  TEXT PRIMARY KEY,
+    times TEXT NOT NULL,
+    since BIGINT NOT NULL
+);
 
 CREATE TABLE calls (
     id           TEXT PRIMARY KEY,

@@ -40,11 +40,16 @@ from_conda() {
 # Below the range from which the system hands out ports to the tests.
 free_port() {
   local port=$((20000 + RANDOM % 10000))
-  while (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do port=$((port + 1)); done
+  while answers "$port"; do port=$((port + 1)); done
   echo "$port"
 }
 
-# Runs a command in the background, and returns once URL answers.
+# Whether a web address answers, or something listens on a port.
+answers() {
+  if [[ $1 == http* ]]; then curl -fs --noproxy '*' -o /dev/null "$1"; else (: <"/dev/tcp/127.0.0.1/$1") 2>/dev/null; fi
+}
+
+# Runs a command in the background, and returns once the address or port answers.
 start() {
   local url=$1 log=$scratch/${2##*/}.log
   # In a process group of its own, so that a browser left by a failed story ends with its driver.
@@ -53,7 +58,7 @@ start() {
   set +m
   started+=($!)
   for _ in $(seq 600); do
-    curl -fs --noproxy '*' -o /dev/null "$url" && return
+    answers "$url" && return
     kill -0 $! 2>/dev/null || break
     sleep 0.2
   done
@@ -83,6 +88,30 @@ start_postgres() {
   postgres initdb -D "$data" -U countersign -A trust -E UTF8 --no-sync >/dev/null
   postgres pg_ctl -D "$data" -l "$data/log" -w -o "-h 127.0.0.1 -p $port -k '' -c max_connections=300" start >/dev/null
   export postgres_url=postgres://countersign@127.0.0.1:$port
+}
+
+# Comes after start_postgres.
+start_memory_stores() {
+  from_conda redis-server redis-server
+  from_conda mongod mongodb
+  local redis mongodb
+  redis=$(free_port)
+  start "$redis" redis-server --bind 127.0.0.1 --port "$redis" --dir "$scratch" --save ''
+  mongodb=$(free_port)
+  mkdir "$scratch/mongodb"
+  start "$mongodb" mongod --bind_ip 127.0.0.1 --port "$mongodb" --dbpath "$scratch/mongodb" --nounixsocket
+  export COUNTERSIGN_TEST_MEMORY_POSTGRES=$postgres_url/postgres
+  export COUNTERSIGN_TEST_MEMORY_REDIS=redis://127.0.0.1:$redis/0
+  export COUNTERSIGN_TEST_MEMORY_MONGODB=mongodb://127.0.0.1:$mongodb/n8n
+}
+
+# The versions that n8n 2.41 uses.
+install_langchain() {
+  command -v npm >/dev/null || from_debian npm
+  export NODE_PATH=$tools/langchain/node_modules
+  [[ -d $NODE_PATH/@langchain/community ]] ||
+    npm install --silent --prefix "$tools/langchain" --legacy-peer-deps --ignore-scripts \
+      @langchain/{community@1.1.27,redis@1.0.1,mongodb@1.0.1,core@1.5.1} pg@8.23.1
 }
 
 start_mailpit() {

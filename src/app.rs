@@ -5,6 +5,7 @@ use crate::channels::Channels;
 use crate::config::{Config, ConfigError};
 use crate::domain::Clock;
 use crate::gate::Gate;
+use crate::model::Models;
 use crate::store::{Duty, Store, Tx};
 use crate::{web, worker};
 use anyhow::{Context, Result, ensure};
@@ -42,20 +43,21 @@ impl App {
         let gate = Gate::new(Arc::new(config), store);
         gate.tools.set_up().await?;
         let (inbox, stopping) = (Inbox::new(gate.clone()), CancellationToken::new());
-        let runner = Runner::new(gate.clone());
         let channels = Channels::new(&gate, &inbox, &stopping)?;
         // Last, so that a server that cannot start does not supersede one that is running.
         let config_is_new = take_over(&gate).await?;
 
         let mut app = Self { gate, inbox, stopping, tasks: JoinSet::new() };
-        app.spawn_workers(runner, &channels, config_is_new);
+        app.spawn_workers(&channels, config_is_new).await?;
         app.spawn_intake(listener, channels);
         Ok(app)
     }
 
-    fn spawn_workers(&mut self, runner: Runner, channels: &Channels, config_is_new: bool) {
+    async fn spawn_workers(&mut self, channels: &Channels, config_is_new: bool) -> Result<()> {
         let Self { gate, inbox, stopping, tasks } = self;
-        let claims = gate.store.live().claims();
+        let models = Arc::new(Models::new(gate.config.clone(), gate.store.clock().clone()));
+        let (runner, claims) =
+            (Runner::new(gate.clone(), models.clone(), channels.senders.clone()), gate.store.live().claims());
         tasks.spawn(worker::work_on_runs(
             runner,
             gate.store.clone(),
@@ -63,13 +65,20 @@ impl App {
             claims,
             stopping.clone(),
         ));
-        for (name, channel) in &channels.senders {
+        for (name, channel) in channels.senders.iter().chain(&gate.memory.senders()) {
             tasks.spawn(worker::deliver(gate.clone(), name.clone(), channel.clone(), stopping.clone()));
         }
         tasks.spawn(worker::sweep(gate.clone(), inbox.clone(), stopping.clone()));
         if config_is_new {
             tasks.spawn(worker::apply_config(gate.clone(), stopping.clone()));
         }
+        if gate.config.agents.values().any(|agent| agent.memory.summary_model.is_some()) {
+            tasks.spawn(worker::keep_summaries(gate.clone(), models, stopping.clone()));
+        }
+        for name in gate.config.triggers.keys() {
+            tasks.extend(worker::keep_schedule(gate.clone(), inbox.clone(), name.clone(), stopping.clone()).await?);
+        }
+        Ok(())
     }
 
     fn spawn_intake(&mut self, listener: TcpListener, channels: Channels) {

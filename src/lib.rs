@@ -12,11 +12,14 @@ mod channels;
 
 mod worker;
 
+mod views;
+
 mod agent;
 
 mod gate;
 
 mod audit;
+mod files;
 mod memory;
 mod model;
 mod tools;

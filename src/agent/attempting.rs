@@ -3,14 +3,35 @@
 use crate::approval::Permit;
 use crate::domain::{Call, Outcome};
 use crate::gate::{Attempted, Gate};
+use crate::store::Claim;
 use anyhow::Result;
+use futures_util::future::join_all;
 use std::time::Duration;
 
 const PAUSE_BEFORE_REPEAT: Duration = Duration::from_millis(250);
 const TRIES_TO_RECORD: u32 = 5;
 
+/// Makes the attempts that have been recorded as started, side by side.
+pub(super) async fn carry_out_all(gate: &Gate, claim: &mut Claim) -> Result<()> {
+    if claim.permits.is_empty() {
+        return Ok(());
+    }
+    let began = gate.store.clock().now();
+    for ended in join_all(claim.permits.drain(..).map(|permit| carry_out(gate, permit))).await {
+        let ended = ended?;
+        claim.calls.iter_mut().filter(|call| call.id == ended.id).for_each(|call| *call = ended.clone());
+    }
+    claim
+        .run
+        .steps
+        .last_mut()
+        .into_iter()
+        .for_each(|step| step.milliseconds += gate.store.clock().milliseconds_since(began));
+    Ok(())
+}
+
 /// The facts are checked once. After a lost answer they may show this very call's effect.
-pub(super) async fn carry_out(gate: &Gate, mut permit: Permit) -> Result<Call> {
+async fn carry_out(gate: &Gate, mut permit: Permit) -> Result<Call> {
     let mut objection = gate.recheck(permit.call()).await;
     loop {
         let call = permit.call().clone();

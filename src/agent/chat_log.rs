@@ -44,7 +44,7 @@ pub async fn chat_log(gate: &Gate, conversation: &ConversationKey) -> Result<Cha
     let mut db = gate.store.read().await?;
     let mut log = ChatLog::default();
     let (config, now) = (&gate.config, gate.store.clock().now());
-    for run in db.recent_runs(conversation, RUNS_SHOWN, false).await? {
+    for run in db.recent_runs(conversation, RUNS_SHOWN).await? {
         log.is_busy |= !run.status.is_at_rest() && run.input != Input::FollowUp;
         if let Input::Text(text) = &run.input {
             log.lines.push(Line::new(run.created_at, Speaker::User, text.clone()));
@@ -54,6 +54,8 @@ pub async fn chat_log(gate: &Gate, conversation: &ConversationKey) -> Result<Cha
             log.lines.extend(lines_of(call, config, now));
         }
         let speaker = match run.input {
+            // A sub-agent answers its caller.
+            Input::Task(_) => continue,
             Input::Staff => Speaker::Staff,
             Input::Text(_) | Input::RaiseAgain(_) if run.status == RunStatus::Completed && !run.steps.is_empty() => {
                 Speaker::Agent

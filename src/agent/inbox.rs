@@ -1,6 +1,7 @@
 //! Where every message enters. Once it is accepted it is on disk, and will be answered.
 
-use crate::domain::{Canned, Input, Object, Origin, Photo, Recalled, Run, RunId, RunStatus};
+use super::preparing::{Incoming, Prepared, Unfit, prepare};
+use crate::domain::{Batch, BatchId, Canned, Input, Origin, Recalled, Run, RunId, RunStatus};
 use crate::gate::{Gate, claim_of, keep_photos};
 use crate::store::Tx;
 use anyhow::{Context, Result};
@@ -10,35 +11,22 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// In characters.
-pub const LONGEST_MESSAGE: usize = 100_000;
-
-pub struct Incoming {
-    pub origin: Origin,
-    pub input: Input,
-    pub context: Object,
-    /// Messages from one source with the same key are one message.
-    pub dedupe_key: Option<String>,
-    pub photos: Vec<Photo>,
-}
-
-impl Incoming {
-    pub fn new(origin: Origin, input: Input) -> Self {
-        Self { origin, input, context: Object::new(), dedupe_key: None, photos: Vec::new() }
-    }
-}
-
 pub enum Accepted {
     New(RunId),
-    /// The run of the first message with this key.
-    Repeat(Box<Run>),
+    /// An earlier message had the same key.
+    Repeat {
+        run: RunId,
+        is_same: bool,
+    },
     /// Nothing was stored. The user may write again after this long.
     TooFast(Duration),
+    /// Nothing was stored.
+    Unfit(Unfit),
 }
 
 #[derive(Clone)]
 pub struct Inbox {
-    gate: Gate,
+    pub(super) gate: Gate,
     /// By agent, and then by user.
     rates: Arc<HashMap<String, DefaultKeyedRateLimiter<String>>>,
 }
@@ -52,37 +40,58 @@ impl Inbox {
     }
 
     pub async fn accept(&self, message: Incoming) -> Result<Accepted> {
-        let Incoming { origin, input, context, dedupe_key, photos } = message;
-        let dedupe_key = dedupe_key.map(|key| format!("{} {key}", origin.source));
-        if let Some(wait) = self.must_wait(&origin, &input) {
-            let earlier = match &dedupe_key {
-                Some(key) => self.gate.store.read().await?.run_by_dedupe_key(key).await?,
-                None => None,
-            };
-            return Ok(earlier.map_or(Accepted::TooFast(wait), |run| Accepted::Repeat(Box::new(run))));
+        if let Some(wait) = self.must_wait(&message.origin, &message.input)
+            && !self.has_come_before(&message).await?
+        {
+            return Ok(Accepted::TooFast(wait));
         }
+        let mut message = match prepare(&self.gate, message).await? {
+            Ok(prepared) => prepared,
+            Err(unfit) => return Ok(Accepted::Unfit(unfit)),
+        };
         let config = self.gate.config.clone();
         let accept = async move |tx: &mut Tx| {
-            tx.lock(&origin.conversation).await?;
-            let mut run = Run::new(origin, input, context, tx.now());
+            let Prepared { run, dedupe_key, photos } = &mut message;
+            tx.lock(&run.origin.conversation).await?;
             let queue = tx.queue_of(&run.origin.conversation).await?;
+            run.created_at = tx.now();
             if !queue.is_busy && tx.may_claim().await? {
                 run.status = RunStatus::Running;
             }
-            if !tx.insert_run(&run, &queue, dedupe_key.as_deref()).await? {
-                let earlier = tx.run_by_dedupe_key(&dedupe_key.unwrap_or_default()).await?;
-                return Ok(Accepted::Repeat(Box::new(earlier.context("the earlier run has gone")?)));
+            if !tx.insert_run(run, &queue, dedupe_key.as_deref()).await? {
+                return repeat(tx, &message).await;
             }
-            keep_photos(tx, &config, &run.origin, &photos).await?;
+            tx.insert_images(&run.origin, &run.files).await?;
+            keep_photos(tx, &config, &run.origin, photos).await?;
             tx.announce_change(&run.origin.conversation);
-            let id = run.id;
+            let (id, mut run) = (run.id, message.run);
             if run.status == RunStatus::Running {
-                // A first message has no history to look for.
-                run.recalled = queue.is_new.then(Recalled::default);
+                // A first message has no history to look for, unless that is kept under another key.
+                run.recalled = (queue.is_new && run.origin.memories.is_empty()).then(Recalled::default);
                 let claim = claim_of(tx, &config, run, Vec::new()).await?;
                 tx.hand_over(claim);
             }
             Ok(Accepted::New(id))
+        };
+        self.gate.store.write(accept).await
+    }
+
+    /// Stores all that are fit at once, and has `parallel` of them worked on at a time. That bounds them, so no
+    /// user's rate applies.
+    pub async fn accept_batch(&self, items: Vec<Incoming>, parallel: u32) -> Result<Vec<Accepted>> {
+        let (batch, mut prepared) = (Batch { id: BatchId::generate(), parallel }, Vec::new());
+        for item in items {
+            prepared.push(prepare(&self.gate, item).await?);
+        }
+        let accept = async move |tx: &mut Tx| {
+            let mut accepted = Vec::new();
+            for item in prepared {
+                accepted.push(match item {
+                    Ok(item) => hold(tx, item, &batch).await?,
+                    Err(unfit) => Accepted::Unfit(unfit),
+                });
+            }
+            tx.release_from(&batch).await.map(|()| accepted)
         };
         self.gate.store.write(accept).await
     }
@@ -92,8 +101,35 @@ impl Inbox {
         Some(rate.check_key(&origin.requester.id).err()?.wait_time_from(rate.clock().now()))
     }
 
+    async fn has_come_before(&self, message: &Incoming) -> Result<bool> {
+        let Some(key) = message.stored_key() else { return Ok(false) };
+        Ok(self.gate.store.read().await?.run_by_dedupe_key(&key).await?.is_some())
+    }
+
     /// Frees the memory held for users who have gone quiet.
     pub fn forget_idle_users(&self) {
         self.rates.values().for_each(RateLimiter::retain_recent);
     }
+}
+
+async fn hold(tx: &mut Tx, mut item: Prepared, batch: &Batch) -> Result<Accepted> {
+    let Prepared { run, dedupe_key, photos } = &mut item;
+    (run.status, run.batch, run.created_at) = (RunStatus::Held, Some(batch.clone()), tx.now());
+    if !tx.insert_idle_run(run, dedupe_key.as_deref()).await? {
+        return repeat(tx, &item).await;
+    }
+    tx.insert_images(&run.origin, &run.files).await?;
+    for photo in photos {
+        tx.insert_photo(&run.origin.conversation, photo).await?;
+    }
+    Ok(Accepted::New(run.id))
+}
+
+async fn repeat(tx: &mut Tx, Prepared { run, dedupe_key, .. }: &Prepared) -> Result<Accepted> {
+    let earlier =
+        tx.run_by_dedupe_key(dedupe_key.as_deref().unwrap_or_default()).await?.context("the earlier run has gone")?;
+    let as_sent = |Run { origin, input, given, files, .. }: &Run| {
+        serde_json::to_string(&(&origin.conversation, &origin.requester, input, given, files)).ok()
+    };
+    Ok(Accepted::Repeat { run: earlier.id, is_same: as_sent(&earlier) == as_sent(run) })
 }

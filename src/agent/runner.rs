@@ -1,17 +1,19 @@
 //! The run loop. Each turn of it starts from a [`Claim`], which the database can always give again.
 
-use super::attempting;
 use super::briefing::Briefing;
 use super::gathering::Gathering;
 use super::thinking::Thinker;
+use super::{attempting, output};
 use crate::approval;
-use crate::domain::{CallId, CallState, FINAL_ANSWER, Input, Json, Step, ToolUse};
+use crate::config::{Agent, Output};
+use crate::domain::{CallId, CallState, FINAL_ANSWER, Input, Json, Senders, Step, ToolUse};
 use crate::gate::{Gate, RunEnd};
-use crate::model::{self, Model, ModelError};
+use crate::model::Models;
 use crate::store::Claim;
 use anyhow::{Context, Result};
 use futures_util::future::join_all;
 use std::collections::HashMap;
+use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 const MOST_CALLS_A_STEP: usize = 32;
@@ -20,34 +22,31 @@ const MOST_TAKEOVERS: i64 = 10;
 
 pub struct Runner {
     gate: Gate,
-    models: HashMap<String, Box<dyn Model>>,
+    models: Arc<Models>,
+    senders: Senders,
     briefings: HashMap<String, Briefing>,
 }
 
 /// What comes of thinking about a message.
 enum Thought {
-    Step(Result<Step, ModelError>),
+    Step(Result<Step, RunEnd>),
     /// It was the answer to a reviewer's question, and its run has ended.
     PassedOn,
 }
 
 impl Runner {
-    pub fn new(gate: Gate) -> Self {
+    pub fn new(gate: Gate, models: Arc<Models>, senders: Senders) -> Self {
         let config = &gate.config;
         let briefings =
-            config.agents.iter().map(|(name, agent)| (name.clone(), Briefing::new(config, agent))).collect();
-        Self { models: model::models(config), briefings, gate }
+            config.agents.iter().map(|(name, agent)| (name.clone(), Briefing::new(config, name, agent))).collect();
+        Self { gate, models, senders, briefings }
     }
 
     /// Works on a run until it ends or waits. Once `stopping`, calls in flight finish and the run is released.
     pub async fn drive(&self, claim: Claim, stopping: &CancellationToken) -> Result<()> {
         let mut next = Some(claim);
         while let Some(mut claim) = next {
-            for ended in join_all(claim.permits.drain(..).map(|permit| attempting::carry_out(&self.gate, permit))).await
-            {
-                let ended = ended?;
-                claim.calls.iter_mut().filter(|call| call.id == ended.id).for_each(|call| *call = ended.clone());
-            }
+            attempting::carry_out_all(&self.gate, &mut claim).await?;
             approval::fill_in_results(&mut claim.run.steps, &claim.calls);
             next = if claim.calls.iter().any(|call| call.state.is_open()) {
                 self.gate.proceed(claim.run).await?
@@ -71,6 +70,10 @@ impl Runner {
             }
             &Input::RaiseAgain(call) if claim.run.steps.is_empty() => return self.make_again(claim, call).await,
             input if input.text().is_none() => RunEnd::Silent,
+            Input::RaiseAgain(_) if !self.speaks_freely(&claim) => RunEnd::Silent,
+            _ if claim.run.structured_output().is_some() => {
+                RunEnd::Released(claim.run.output.clone().unwrap_or_default())
+            }
             _ if claim.run.steps.last().is_some_and(|step| step.is_held) => end_of_held(&claim),
             _ if (claim.is_handed_over || claim.is_paused) && self.gate.take_answer(&claim.run).await? => {
                 return Ok(None);
@@ -90,11 +93,14 @@ impl Runner {
             None => return self.gate.release(claim.run).await.map(|()| None),
             Some(Thought::PassedOn) => return Ok(None),
             Some(Thought::Step(Ok(step))) if !step.tool_uses.is_empty() => return self.submit_calls(claim, step).await,
+            Some(Thought::Step(Ok(step))) if let Some(settings) = &thinker.agent.output => {
+                return self.take_output(claim, step, thinker.agent, settings).await;
+            }
             Some(Thought::Step(Ok(step))) if thinker.agent.answer_review.is_some() => {
                 return self.hold(claim, step).await;
             }
             Some(Thought::Step(Ok(step))) => RunEnd::Answered(claim.run.steps.push_mut(step).text.clone()),
-            Some(Thought::Step(Err(error))) => RunEnd::Failed(self.gate.config.scrubber.scrub(error.cause)),
+            Some(Thought::Step(Err(end))) => end,
         };
         self.end(claim, end).await
     }
@@ -104,7 +110,9 @@ impl Runner {
         if let Some(gathering) = &mut gathering {
             gathering.gather(run).await?;
         }
-        thinker.recall(run).await?;
+        if let Err(end) = thinker.recall(run).await? {
+            return Ok(Thought::Step(Err(end)));
+        }
         if run.recalled.as_ref().is_some_and(|recalled| recalled.has_pending) && self.gate.take_answer(run).await? {
             return Ok(Thought::PassedOn);
         }
@@ -130,13 +138,8 @@ impl Runner {
     }
 
     fn thinker(&self, name: &str) -> Option<Thinker<'_>> {
-        let agent = self.gate.config.agents.get(name)?;
-        Some(Thinker {
-            gate: &self.gate,
-            agent,
-            briefing: self.briefings.get(name)?,
-            model: &**self.models.get(&agent.model)?,
-        })
+        let (gate, agent) = (&self.gate, self.gate.config.agents.get(name)?);
+        Some(Thinker { gate, agent, briefing: self.briefings.get(name)?, models: &self.models, senders: &self.senders })
     }
 
     async fn submit_calls(&self, mut claim: Claim, step: Step) -> Result<Option<Claim>> {
@@ -148,11 +151,65 @@ impl Runner {
     }
 
     /// Makes the call that timed out once more, as if the model had.
-    async fn make_again(&self, claim: Claim, call: CallId) -> Result<Option<Claim>> {
+    async fn make_again(&self, mut claim: Claim, call: CallId) -> Result<Option<Claim>> {
         let frozen = self.gate.store.read().await?.call(call).await?.context("the call has gone")?.frozen;
         let arguments = Json::Object(frozen.parameters).to_string();
         let tool_use = ToolUse { id: ToolUse::new_id(), name: frozen.tool, arguments, ..ToolUse::default() };
-        self.submit_calls(claim, Step { tool_uses: vec![tool_use], ..Step::default() }).await
+        let proposal = self.gate.propose_any(&claim.run, &tool_use).await;
+        claim.run.steps.push(Step { tool_uses: vec![tool_use], ..Step::default() });
+        self.gate.submit(claim, vec![proposal]).await
+    }
+
+    /// Whether the model has anything to add to a request that was raised again. A sub-agent has no caller any more,
+    /// and another structured output would be routed all over again.
+    fn speaks_freely(&self, Claim { run, .. }: &Claim) -> bool {
+        let agent = self.gate.config.agents.get(&run.origin.agent);
+        run.origin.callers.is_empty() && agent.is_none_or(|agent| agent.output.is_none())
+    }
+
+    /// Validates an answer, and has it repaired or follows its routes.
+    async fn take_output(
+        &self,
+        mut claim: Claim,
+        step: Step,
+        agent: &Agent,
+        settings: &Output,
+    ) -> Result<Option<Claim>> {
+        let run = &mut claim.run;
+        let value = match output::read(settings, &step.text) {
+            Ok(value) => value,
+            Err(faults) => {
+                run.steps.push(Step { remark: Some(output::request_for_repair(&faults)), ..step });
+                if run.steps.iter().filter(|step| step.was_sent_back()).count() <= output::MOST_REPAIRS {
+                    return Ok(Some(claim));
+                }
+                let cause = format!("the answer was still not valid after {} repairs: {faults}", output::MOST_REPAIRS);
+                return self.end(claim, RunEnd::Failed(cause)).await;
+            }
+        };
+        let followed = async {
+            let (reply, tool_uses) = output::follow(agent, run, &value).await?;
+            let mut proposals = Vec::new();
+            for tool_use in &tool_uses {
+                let proposal = self.gate.propose_any(run, tool_use).await;
+                proposals
+                    .push(Ok(proposal.map_err(|cause| format!("the route to {} failed: {cause}", tool_use.name))?));
+            }
+            Ok((reply, tool_uses, proposals))
+        };
+        let (reply, tool_uses, proposals) = match followed.await {
+            Ok(followed) => followed,
+            Err(cause) => {
+                run.steps.push(step);
+                return self.end(claim, RunEnd::Failed(cause)).await;
+            }
+        };
+        run.steps.push(Step { output: Some(value), tool_uses, ..step });
+        if proposals.is_empty() {
+            return self.end(claim, RunEnd::Answered(reply)).await;
+        }
+        run.output = Some(reply);
+        self.gate.submit(claim, proposals).await
     }
 
     /// Parks an answer. The draft is in its call alone, where only reviewers look.

@@ -1,118 +1,123 @@
 //! Getting the next step of a run from its model.
 
 use super::briefing::Briefing;
+use super::{budgets, fetching};
 use crate::approval;
 use crate::config::Agent;
-use crate::domain::{Exchange, Run, Step, ToolUse};
-use crate::gate::Gate;
-use crate::memory;
-use crate::model::{Model, ModelError, Prompt};
+use crate::domain::{Exchange, File, Given, Run, Senders, Step, ToolUse};
+use crate::gate::{Gate, RunEnd};
+use crate::memory::{self, Unreachable};
+use crate::model::{Draft, Lineup, Models, Prompt};
 use crate::store::{Topic, Update};
-use crate::template::Scope;
+use crate::template::{Engine, Scope};
 use anyhow::Result;
-use std::time::Duration;
 
-const PAUSES_BETWEEN_TRIES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const LAST_PASS: &str = "[You have used all your steps, time or budget, and cannot call tools any more. Answer the \
+                         user now from what you know, and say what you could not find out or do.]";
 
-const LAST_PASS: &str = "\n\n[You have used all your steps and cannot call tools any more. Answer the user now from what \
-                         you know, and say what you could not find out or do.]";
-
-/// An agent's model, and what it is told.
+/// An agent's models, and what they are told.
 pub(super) struct Thinker<'a> {
     pub gate: &'a Gate,
     pub agent: &'a Agent,
     pub briefing: &'a Briefing,
-    pub model: &'a dyn Model,
+    pub models: &'a Models,
+    pub senders: &'a Senders,
 }
 
 impl Thinker<'_> {
-    /// Comes after [`Thinker::recall`]. The inner error ends the run. After the outer one, the run is taken up again.
-    pub async fn next_step(&self, run: &mut Run) -> Result<Result<Step, ModelError>> {
-        let operators_prompt = match self.operators_prompt(run).await? {
-            Ok(prompt) => prompt,
-            Err(cause) => return Ok(Err(ModelError::lasting(format!("the system prompt failed: {cause}")))),
-        };
-        let recalled = run.recalled.get_or_insert_default();
-        let system = self.briefing.system_prompt(&operators_prompt, recalled);
-        let signed_for = self.briefing.signature_scope(&system);
-        if std::mem::replace(&mut recalled.signed_for, signed_for) != recalled.signed_for {
-            memory::drop_signatures(&mut run.steps);
-        }
-        let (mut exchanges, tools) = (recalled.exchanges.clone(), self.briefing.tools(recalled.has_pending));
-
-        let mut current = Exchange { user: run.input.text().unwrap_or_default().into(), steps: run.steps.clone() };
-        let must_answer = run.steps.len() >= self.agent.max_steps.get() as usize;
-        if must_answer && let Some(latest) = current.steps.last_mut().and_then(|step| step.tool_uses.last_mut()) {
-            latest.result.get_or_insert_default().push_str(LAST_PASS);
-        }
-        exchanges.push(current);
-
-        let prompt = Prompt { system: &system, tools, must_answer, exchanges: &exchanges };
-        // Text that a reviewer is to see first, or that may have to be cut, must not reach the user as it is written.
-        let is_streamed =
-            self.agent.answer_review.is_none() && run.tool_uses_in_view().all(|used| used.private.is_none());
-        let (live, chat) = (self.gate.store.live(), Topic::Conversation(run.origin.conversation.clone()));
-        let show = |update| {
-            if is_streamed {
-                live.publish(&chat, update);
-            }
-        };
-        let answer = self.ask(&prompt, &show).await;
-        Ok(answer.map(|mut step| {
-            if must_answer && !step.tool_uses.is_empty() {
-                return Step::saying(self.gate.config.wording.phrase("out_of_steps", &[]));
-            }
-            give_distinct_ids(&mut step);
-            Step { text: approval::without_private_reasons(step.text, run), ..step }
-        }))
-    }
-
-    async fn operators_prompt(&self, run: &Run) -> Result<Result<String, String>> {
-        let template = &self.agent.system;
-        if template.expressions().next().is_none() {
-            return Ok(template.render(Scope::default));
-        }
-        let (template, scope) = (template.clone(), Scope::of_run(&run.origin, &run.context, run.created_at));
-        Ok(tokio::task::spawn_blocking(move || template.render(|| scope)).await?)
-    }
-
-    /// Gathers what the model is to know, once for each run.
-    pub async fn recall(&self, run: &mut Run) -> Result<()> {
-        let mut recalled = match run.recalled.clone() {
+    /// Gathers what the model is to know, once for each run. The inner error ends the run.
+    pub async fn recall(&self, run: &mut Run) -> Result<Result<(), RunEnd>> {
+        let memory = &self.gate.memory;
+        let mut recalled = match run.recalled.take() {
             Some(recalled) => recalled,
-            None => memory::recall(&self.gate.store, run, self.agent.memory.window).await?,
+            None => match memory.recall(&run.origin, &self.agent.memory).await {
+                Err(error) if error.is::<Unreachable>() => return Ok(Err(RunEnd::Failed(error.to_string()))),
+                recalled => recalled?,
+            },
         };
         if self.briefing.keeps_notes && recalled.notes.is_none() {
-            recalled.notes = Some(memory::notes(&self.gate.store, &run.origin).await?);
+            recalled.notes = Some(memory.notes(&run.origin).await?);
         }
         if recalled.facts.is_none() {
             recalled.facts = Some(self.gate.facts_for(self.agent, run).await);
         }
         run.recalled = Some(recalled);
-        Ok(())
+        Ok(Ok(()))
     }
 
-    /// Asking again is safe: no tool runs until an answer is complete and stored.
-    async fn ask(&self, prompt: &Prompt<'_>, show: &(dyn Fn(Update) + Sync)) -> Result<Step, ModelError> {
-        let mut pauses = PAUSES_BETWEEN_TRIES.into_iter();
-        loop {
-            let error = match self.model.answer(prompt, &|text| show(Update::Draft(text))).await {
-                Ok(step) if !step.tool_uses.is_empty() => {
-                    show(Update::DraftDropped);
-                    return Ok(step);
-                }
-                Ok(step) if !step.text.trim().is_empty() => return Ok(step),
-                Ok(_) => ModelError::temporary("the model's answer was empty"),
-                Err(error) => error,
-            };
-            show(Update::DraftDropped);
-            let pause = pauses.next().map(|pause| pause.max(error.retry_after.unwrap_or_default()));
-            match pause.filter(|pause| error.is_temporary && *pause <= LONGEST_PAUSE) {
-                Some(pause) => tokio::time::sleep(pause).await,
-                None => return Err(error),
+    /// Comes after [`Thinker::recall`]. The inner error ends the run. After the outer one, the run is taken up again.
+    pub async fn next_step(&self, run: &mut Run) -> Result<Result<Step, RunEnd>> {
+        if let Some(spent) = budgets::spent_today(self.gate, &run.origin).await? {
+            return Ok(Err(RunEnd::OverBudget(spent)));
+        }
+        if let Err(end) = fetching::fetch_files(self.gate, self.senders, run).await? {
+            return Ok(Err(end));
+        }
+        let (system, stable) = match self.system_prompt(run).await {
+            Ok(prompt) => prompt,
+            Err(cause) => return Ok(Err(RunEnd::Failed(format!("the system prompt failed: {cause}")))),
+        };
+        let must_answer = budgets::must_answer(self.gate, self.agent, run).await?;
+        if let Some(latest) = run.steps.last_mut().filter(|_| must_answer) {
+            latest.remark.get_or_insert_with(|| LAST_PASS.into());
+        }
+        let tools = self.briefing.tools(run.recalled.as_ref().is_some_and(|recalled| recalled.has_pending));
+        let (exchanges, format) = (self.exchanges(run).await?, self.briefing.format.as_ref());
+        let prompt = Prompt { system: &system, stable, tools, must_answer, format, exchanges: &exchanges };
+        Ok(self.ask(run, &prompt).await.map_err(RunEnd::Failed))
+    }
+
+    async fn ask(&self, run: &mut Run, prompt: &Prompt<'_>) -> Result<Step, String> {
+        // Text that is not for the user, that a reviewer is to see first, or that may have to be cut, must not reach
+        // them as it is written.
+        let is_for_user = run.task().is_none() && self.agent.output.is_none() && self.agent.answer_review.is_none();
+        let is_streamed = is_for_user && run.tool_uses_in_view().all(|used| used.private.is_none());
+        let (live, chat) = (self.gate.store.live(), Topic::Conversation(run.origin.conversation.clone()));
+        let show = |draft| match draft {
+            _ if !is_streamed => {}
+            Draft::More(text) => live.publish(&chat, Update::Draft(text)),
+            Draft::Dropped => live.publish(&chat, Update::DraftDropped),
+        };
+        let mut step = self.models.ask(Lineup::of(self.agent), prompt, &show, &mut run.charges).await?;
+        if prompt.must_answer && !step.tool_uses.is_empty() {
+            let text = self.gate.config.wording.phrase("out_of_steps", &[]);
+            return Ok(Step { text, tool_uses: Vec::new(), reasoning: Vec::new(), ..step });
+        }
+        give_distinct_ids(&mut step);
+        Ok(Step { text: approval::without_private_reasons(step.text, run), ..step })
+    }
+
+    /// If it is not what the run's earlier steps were written under, they lose their signatures.
+    async fn system_prompt(&self, run: &mut Run) -> Result<(String, usize), String> {
+        let template = &self.agent.system;
+        let operators = if template.expressions().next().is_none() {
+            template.render(Scope::default)?
+        } else {
+            // `$input` is not masked.
+            let given = Given::of(run.given.context.clone());
+            let (template, scope) = (template.clone(), Scope::of_run(&run.origin, &given, run.created_at));
+            Engine::run(scope, move |engine| template.render_in(|| Ok(engine.clone()))).await?
+        };
+        let recalled = run.recalled.get_or_insert_default();
+        let (system, stable) = self.briefing.system_prompt(&operators, recalled);
+        let signed_for = self.briefing.signature_scope(&system);
+        if std::mem::replace(&mut recalled.signed_for, signed_for) != recalled.signed_for {
+            memory::drop_signatures(&mut run.steps);
+        }
+        Ok((system, stable))
+    }
+
+    /// The history and the run's own exchange, with as many of the latest images as one message may have.
+    async fn exchanges(&self, run: &Run) -> Result<Vec<Exchange>> {
+        let earlier = run.recalled.iter().flat_map(|recalled| &recalled.exchanges).cloned();
+        let (mut exchanges, mut bytes) = (Vec::from_iter(earlier.chain([run.exchange()])), 0);
+        for image in exchanges.iter_mut().rev().flat_map(|exchange| &mut exchange.images).take(File::MOST) {
+            bytes += image.size;
+            if bytes <= File::MOST_BYTES && image.base64.is_none() {
+                image.base64 = self.gate.store.read().await?.image(&image.id).await?.map(|(_, base64)| base64.into());
             }
         }
+        Ok(exchanges)
     }
 }
 

@@ -20,6 +20,20 @@ impl RunWatch {
         Self { store: store.clone(), updates: store.live().subscribe(topic) }
     }
 
+    /// For a run that may be at rest already.
+    pub async fn at_rest(store: &Store, id: RunId, give_up: impl Future) -> Result<Arc<RunRecord>> {
+        let look = async || store.read().await?.run_record(id).await?.context("the run has gone");
+        let record = look().await?;
+        if record.status().is_at_rest() {
+            return Ok(Arc::new(record));
+        }
+        let watch = Self::new(store, Topic::Conversation(record.run.origin.conversation));
+        match look().await? {
+            record if record.status().is_at_rest() => Ok(Arc::new(record)),
+            _ => watch.until(id, |_| true, give_up).await,
+        }
+    }
+
     /// The run once it is at rest and `is_done`, or as it stands when `give_up` resolves.
     pub async fn until(
         mut self,
@@ -27,7 +41,7 @@ impl RunWatch {
         is_done: impl Fn(&RunRecord) -> bool,
         give_up: impl Future,
     ) -> Result<Arc<RunRecord>> {
-        let is_awaited = |record: &RunRecord| record.run.id == id && record.run.status.is_at_rest() && is_done(record);
+        let is_awaited = |record: &RunRecord| record.run.id == id && record.status().is_at_rest() && is_done(record);
         let mut give_up = std::pin::pin!(give_up);
         loop {
             let is_last_look = tokio::select! {

@@ -7,7 +7,8 @@ use super::policy::{Route, Routing, add_missing};
 use super::uniqueness;
 use crate::config::{Config, Limits, Review, Tool};
 use crate::domain::{
-    Approval, ApprovalId, ApprovalState, Call, Effect, Ground, Pauses, Photo, Requester, Run, SkipReason,
+    ATTACHED_DOCUMENT, Approval, ApprovalId, ApprovalState, Call, Effect, Ground, Pauses, Photo, Requester, Run,
+    SkipReason, ToolUse,
 };
 use crate::template::Expression;
 
@@ -183,12 +184,16 @@ pub fn lacks_identity(tool: &Tool, requester: &Requester, config: &Config) -> bo
         || (requester.customer.is_none() && config.expressions_of(tool).any(Expression::needs_customer))
 }
 
-/// A tool or lookup whose untrusted result the run's model can see.
+/// A tool, lookup or document whose untrusted text the run's model can see, or its caller's could.
 pub fn untrusted_source(run: &Run, config: &Config) -> Option<String> {
     // The tool may have been marked after it ran.
-    let is_marked = |name: &str| config.tools.get(name).is_some_and(Tool::is_untrusted);
-    let mut answered = run.tool_uses_in_view().filter(|tool_use| tool_use.call.is_some() && tool_use.result.is_some());
-    let tool = answered.find(|tool_use| tool_use.untrusted || is_marked(&tool_use.name)).map(|tool_use| &tool_use.name);
+    let is_marked =
+        |used: &ToolUse| used.call.is_some() && config.tools.get(&used.name).is_some_and(Tool::is_untrusted);
+    let tool = run.tool_uses_in_view().find(|used| used.result.is_some() && (used.untrusted || is_marked(used)));
     let mut facts = run.recalled.iter().flat_map(|recalled| &recalled.facts).flat_map(|facts| facts.keys());
-    tool.or_else(|| facts.find(|&name| config.lookups.get(name).is_none_or(|lookup| lookup.untrusted))).cloned()
+    let lookup = facts.find(|&name| config.lookups.get(name).is_none_or(|lookup| lookup.untrusted));
+    let mut earlier = run.recalled.iter().flat_map(|recalled| &recalled.exchanges);
+    let has_documents = run.files.iter().any(|file| file.text().is_some()) || earlier.any(|past| past.has_documents);
+    let inherited = run.task().and_then(|task| task.untrusted.as_ref());
+    tool.map(|used| &used.name).or(lookup).or(inherited).cloned().or(has_documents.then(|| ATTACHED_DOCUMENT.into()))
 }

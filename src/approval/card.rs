@@ -89,5 +89,5 @@ fn title(call: &Call, audience: Audience, wording: &Wording) -> String {
         _ if call.frozen.answer().is_some() => "card_title_answer",
         _ => "card_title",
     };
-    wording.phrase(name, &[("agent", &call.origin.agent), ("tool", &call.frozen.tool)])
+    wording.phrase(name, &[("agent", &call.origin.path_text()), ("tool", &call.frozen.tool)])
 }

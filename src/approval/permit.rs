@@ -31,10 +31,23 @@ pub enum Start {
     Unchanged,
 }
 
-/// Starts a waiting call that has its approval or needs none.
-pub fn start(call: &mut Call, config: &Config, pauses: &Pauses, now: Timestamp) -> Start {
+/// Whether it is waiting, and has its approval or needs none.
+fn is_ready(call: &Call) -> bool {
     let is_cleared = call.approval.as_ref().is_none_or(|approval| approval.state == ApprovalState::Approved);
-    if call.state != CallState::Waiting || !is_cleared {
+    call.state == CallState::Waiting && is_cleared
+}
+
+/// Whether a call that is ready must wait for the attempts that are under way. Only reads run side by side.
+pub fn must_wait_for(under_way: &[Permit], call: &Call, config: &Config) -> bool {
+    let takes_turns = config.agents.get(&call.origin.agent).is_some_and(|agent| agent.one_tool_at_a_time);
+    let collides =
+        |other: &Permit| takes_turns || [call, &other.call].iter().any(|call| call.frozen.effect == Effect::Write);
+    is_ready(call) && under_way.iter().any(collides)
+}
+
+/// Starts a call that is ready.
+pub fn start(call: &mut Call, config: &Config, pauses: &Pauses, now: Timestamp) -> Start {
+    if !is_ready(call) {
         return Start::Unchanged;
     }
     match () {

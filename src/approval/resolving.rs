@@ -23,7 +23,8 @@ pub fn may_resolve(
     let is_reviewer = panels.iter().any(|panel| !panel.seats_open_to(by, now).is_empty());
     let has_people = panels.iter().any(|panel| panel.has_people());
     let needs_reviewer = resolution == Resolution::RunAgain && has_people;
-    let is_retry = resolution == Resolution::RunAgain && call.state == CallState::Failed && call.was_sanctioned();
+    let can_be_repeated = call.state == CallState::Failed && call.was_sanctioned() && !call.is_delegated();
+    let is_retry = resolution == Resolution::RunAgain && can_be_repeated;
     match () {
         () if may_be_requester(call, by, config) && (has_people || !config.is_admin(by)) => Err(Refusal::OwnRequest),
         () if !is_reviewer && (needs_reviewer || !config.is_admin(by)) => Err(Refusal::NotReviewer),

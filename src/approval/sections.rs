@@ -4,7 +4,8 @@ use super::masking::{MASK, Masks};
 use crate::config::Config;
 use crate::domain::text::{shortened, utc, visible};
 use crate::domain::{
-    Approval, Call, Field, FrozenCall, Ground, Json, Object, REQUESTER, Requester, Section, facts_by_path,
+    ATTACHED_DOCUMENT, Approval, Call, Field, FrozenCall, Ground, Json, Object, REQUESTER, Requester, Section,
+    facts_by_path,
 };
 use crate::template::Wording;
 
@@ -184,6 +185,7 @@ fn explained(ground: &Ground, hides_quotes: bool, wording: &Wording) -> Field {
     let (name, value) = match ground {
         Ground::Rule { rule } => ("why_rule", aside(rule)),
         Ground::RuleFailed { cause } => ("why_rule", wording.phrase("why_rule_failed", &[("cause", &quoted(cause))])),
+        Ground::Untrusted { tool } if tool == ATTACHED_DOCUMENT => ("why_source", wording.phrase("why_document", &[])),
         Ground::Untrusted { tool } => ("why_source", wording.phrase("why_untrusted", &[("tool", tool)])),
         Ground::Overdrawn { allowance, limit } => {
             ("why_limit", wording.phrase("why_overdrawn", &[("allowance", allowance), ("limit", limit)]))

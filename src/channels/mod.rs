@@ -1,5 +1,6 @@
-//! Telegram, Slack and email. A channel verifies its sender and translates; it holds no policy and no SQL.
+//! Telegram, Slack, email and callbacks. A channel verifies its sender and translates; it holds no policy and no SQL.
 
+mod callback;
 mod email;
 mod health;
 mod slack;
@@ -9,9 +10,9 @@ pub use health::Health;
 
 use crate::agent::Inbox;
 use crate::config::ChannelConfig;
-use crate::domain::Channel;
+use crate::domain::{Channel, Senders};
 use crate::gate::Gate;
-use crate::worker::Senders;
+
 use anyhow::{Context, Result};
 use axum::Router;
 use futures_util::future::BoxFuture;
@@ -49,6 +50,10 @@ impl Channels {
         let name = link.name.clone();
         let (sender, routes, listener): (Arc<dyn Channel>, _, BoxFuture<_>) = match config {
             ChannelConfig::Web(_) => return Ok(()),
+            ChannelConfig::Callback(config) => {
+                self.senders.insert(name, Arc::new(callback::Callback::new(config, link.gate.store.clock())?));
+                return Ok(());
+            }
             ChannelConfig::Telegram(config) => {
                 let telegram = Arc::new(telegram::Telegram::new(link, config, inbox.clone())?);
                 (telegram.clone(), telegram.routes(), Box::pin(telegram.listen()))

@@ -7,7 +7,7 @@ use crate::domain::{ApprovalId, ApprovalState, Call, Card, Decision};
 use crate::gate::Gate;
 use crate::store::{ApprovalFilter, Visibility};
 use crate::tools;
-use crate::web::views::{ApprovalPage, ApprovalView, Viewer};
+use crate::views::{ApprovalPage, ApprovalView, Viewer};
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 

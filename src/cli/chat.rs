@@ -3,11 +3,11 @@
 use super::approvals::print_card;
 use super::serve::{Signals, scripted_note, welcome};
 use super::{WrongCall, known, say};
-use crate::agent::{Accepted, ChatLog, Inbox, Incoming, LONGEST_MESSAGE, Speaker, chat_log};
+use crate::agent::{Accepted, ChatLog, Inbox, Incoming, Speaker, chat_log};
 use crate::app::{self, App};
 use crate::approval::Ballot;
 use crate::config::{Config, Database};
-use crate::domain::text::{is_longer, visible};
+use crate::domain::text::visible;
 use crate::domain::{Card, Clock, Decision, Input, Origin, Requester};
 use crate::gate::Gate;
 use crate::store::{AlreadyServed, Topic};
@@ -106,12 +106,13 @@ async fn converse(gate: &Gate, origin: Origin) -> Result<()> {
             {
                 eprintln!("{refused}");
             }
-        } else if is_longer(&line, LONGEST_MESSAGE) {
-            eprintln!("A message can have at most {LONGEST_MESSAGE} characters.");
         } else if !line.trim().is_empty() {
-            let message = || Incoming::new(origin.clone(), Input::typed(line.trim()));
-            while let Accepted::TooFast(wait) = inbox.accept(message()).await? {
-                tokio::time::sleep(wait).await;
+            loop {
+                match inbox.accept(Incoming::new(origin.clone(), Input::typed(line.trim()))).await? {
+                    Accepted::TooFast(wait) => tokio::time::sleep(wait).await,
+                    Accepted::Unfit(unfit) => break eprintln!("{}", unfit.cause()),
+                    Accepted::New(_) | Accepted::Repeat { .. } => break,
+                }
             }
         }
     }

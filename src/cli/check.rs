@@ -2,8 +2,8 @@
 
 use super::outlook::{self, Doomed};
 use super::say;
-use crate::config::{Agent, Config, Database, Review, Rule, Tool, ToolKind};
-use crate::domain::text::duration;
+use crate::config::{Agent, Config, Database, Review, Rule, Tool, ToolKind, Trigger, TriggerKind};
+use crate::domain::text::{duration, utc};
 use crate::domain::{Clock, REQUESTER};
 use crate::gate::Gate;
 use crate::store::{Duty, Store};
@@ -26,6 +26,10 @@ pub(super) async fn run(config: Config, as_json: bool) -> Result<()> {
     } else {
         config.agents.iter().try_for_each(|(name, agent)| print_agent(&config, name, agent))?;
         config.reviews.iter().try_for_each(|(name, review)| say!("Review {name}: {}", described(&config, review)))?;
+        config
+            .triggers
+            .iter()
+            .try_for_each(|(name, trigger)| say!("Trigger {name}: {}", firing(&config, name, trigger)))?;
         warnings.iter().try_for_each(|warning| say!("Warning: {warning}"))?;
         bypasses.iter().try_for_each(|bypass| say!("Bypass: {bypass}"))?;
         for Doomed { id, tool, summary, why } in &doomed {
@@ -51,12 +55,16 @@ async fn doomed_by(config: &Arc<Config>) -> Result<Vec<Doomed>> {
 }
 
 fn print_agent(config: &Config, name: &str, agent: &Agent) -> std::io::Result<()> {
-    say!("Agent {name}, on the model {}", agent.model)?;
-    let width = agent.tools.iter().map(String::len).max().unwrap_or(0);
+    say!("Agent {name}, on the model {}", Vec::from_iter(agent.models().map(String::as_str)).join(", or else "))?;
+    let width = agent.tool_names().map(String::len).max().unwrap_or(0);
     for (name, tool) in config.tools_of(agent) {
         say!("  {name:width$}  {:5}  {}", <&str>::from(tool.effect()), gate_of(agent, tool))?;
         for rule in tool.all_rules() {
             say!("  {:width$}           {}", "", effect_of(config, agent, rule))?;
+        }
+        for route in agent.routes.iter().filter(|route| route.call == name) {
+            let when = route.when.as_ref().map_or("always".into(), |when| format!("if {}", when.source()));
+            say!("  {:width$}         called by a route {when}", "")?;
         }
         for (label, names) in
             [("looks up", &tool.lookups), ("one at a time by", &tool.unique_by), ("followed by", &tool.follow_ups)]
@@ -81,7 +89,11 @@ fn gate_of(agent: &Agent, tool: &Tool) -> String {
             duration(handoff.deadline)
         );
     }
-    let gate = agent.review_of(tool).map_or("runs unreviewed".into(), |review| format!("needs the review {review}"));
+    let review = agent.review_of(tool).map(|review| format!("needs the review {review}"));
+    let helper =
+        tool.kind.agent().map(|helper| format!("asks the agent {helper}, whose calls pass the gate themselves"));
+    let gate = Some(Vec::from_iter(helper.into_iter().chain(review)).join("; ")).filter(|gate| !gate.is_empty());
+    let gate = gate.unwrap_or("runs unreviewed".into());
     let untrusted = if tool.is_untrusted() { "its results are untrusted; " } else { "" };
     let verified = if tool.require_verified { "for verified users only; " } else { "" };
     format!("{verified}{untrusted}{gate}{}", if tool.all_rules().next().is_some() { ", except:" } else { "" })
@@ -98,6 +110,17 @@ fn effect_of(config: &Config, agent: &Agent, rule: &Rule) -> String {
     let limits = rule.allowances.iter().map(|name| format!(", up to {} ({name})", config.allowances[name].summary()));
     let shared = if rule.tools.is_empty() { "" } else { " (shared rule)" };
     format!("{then} {when}{}{shared}", limits.collect::<String>())
+}
+
+fn firing(config: &Config, name: &str, trigger: &Trigger) -> String {
+    let when = match &trigger.kind {
+        TriggerKind::Webhook(_) => format!("on a POST to {}", config.server.link(&format!("/hooks/{name}"))),
+        TriggerKind::Schedule(schedule) => {
+            let next = schedule.next_after(Clock::default().now()).map(utc).unwrap_or_default();
+            format!("at {}, next at {next}", schedule.times())
+        }
+    };
+    format!("runs {} {when}", trigger.agent)
 }
 
 fn described(config: &Config, review: &Review) -> String {

@@ -8,11 +8,12 @@ mod init;
 mod operations;
 mod outlook;
 mod serve;
+mod usage;
 
-use crate::app;
 use crate::config::{Config, ConfigError, Database};
 use crate::domain::text::suggestion;
 use crate::gate::{Gate, SIGN_IN_LIFETIME};
+use crate::{app, files};
 use anyhow::{Result, bail};
 use clap::{Parser, Subcommand};
 use std::io::{ErrorKind, IsTerminal};
@@ -69,6 +70,10 @@ enum Command {
     /// Verify and export the audit log
     #[command(subcommand)]
     Audit(audit::Action),
+    /// Show tokens, cost and latency by day, agent and model
+    Usage(usage::Arguments),
+    #[command(name = files::COMMAND, hide = true)]
+    ReadDocument,
     /// Print a one-time sign-in link for the dashboard
     Login {
         /// A name under [people] [default: the first admin]
@@ -108,6 +113,8 @@ async fn run(file: PathBuf, command: Command) -> Result<()> {
             visiting(config()?, async |gate| operations::switch(gate, switch, false).await).await
         }
         Command::Audit(action) => visiting(config()?, async |gate| audit::run(gate, action).await).await,
+        Command::Usage(arguments) => visiting(config()?, async |gate| usage::run(gate, arguments).await).await,
+        Command::ReadDocument => files::serve_one_document(),
         Command::Login { person } => visiting(config()?, async |gate| login(gate, person).await).await,
     }
 }

@@ -6,7 +6,7 @@ use crate::domain::text::utc;
 use crate::domain::{CallId, Pausable, Resolution};
 use crate::gate::{Finding, Gate};
 use crate::store::{FAILURES_SHOWN_FOR, Visibility};
-use crate::web::views::{Listed, UnknownCallView};
+use crate::views::{Listed, UnknownCallView};
 use anyhow::Result;
 use clap::Args;
 

@@ -1,11 +1,12 @@
 //! `[agents]`.
 
-use super::{Config, DEFAULT_REVIEW, NO_REVIEW, Rule, Tool, ToolKind, values};
+use super::{
+    Config, DEFAULT_REVIEW, InputConfig, Limits, Memory, NO_REVIEW, Output, Route, Rule, Tool, ToolKind, limits, values,
+};
 use crate::domain::{Effect, FINAL_ANSWER, Pausable, Pauses};
 use crate::template::Template;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{Error, MapAccess, Unexpected, Visitor};
-use serde::{Deserialize, Deserializer};
+use indexmap::IndexSet;
+use serde::Deserialize;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -13,6 +14,10 @@ use std::time::Duration;
 #[serde(deny_unknown_fields)]
 pub struct Agent {
     pub model: String,
+    pub fallback_model: Option<String>,
+    /// How long `model` may fail or stay silent before the fallback is asked.
+    #[serde(default = "five_seconds", deserialize_with = "values::duration")]
+    pub fallback_after: Duration,
     #[serde(default)]
     pub system: Template,
     #[serde(default)]
@@ -24,8 +29,17 @@ pub struct Agent {
     pub memory: Memory,
     #[serde(default = "ten_steps")]
     pub max_steps: NonZeroU32,
+    /// For the work of one run. Waiting for a review is no work.
+    #[serde(default = "values::five_minutes", deserialize_with = "values::duration")]
+    pub time_limit: Duration,
+    #[serde(default)]
+    pub one_tool_at_a_time: bool,
+    pub input: Option<InputConfig>,
+    pub output: Option<Output>,
+    #[serde(default)]
+    pub routes: Vec<Route>,
     /// `None` lifts them all.
-    #[serde(default = "usual_limits", deserialize_with = "limits")]
+    #[serde(default = "limits::usual", deserialize_with = "limits::word_or_table")]
     pub limits: Option<Limits>,
     /// Gates every tool of this agent.
     pub review: Option<String>,
@@ -36,71 +50,27 @@ pub struct Agent {
     pub cooldown: Duration,
 }
 
-const TEN: NonZeroU32 = NonZeroU32::new(10).unwrap();
-
 fn ten_steps() -> NonZeroU32 {
-    TEN
+    const { NonZeroU32::new(10).unwrap() }
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Memory {
-    /// Counted in exchanges.
-    pub window: u32,
-}
-
-impl Default for Memory {
-    fn default() -> Self {
-        Self { window: 5 }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limits {
-    pub messages_a_minute: NonZeroU32,
-    pub pending_per_user: NonZeroU32,
-    pub pending_per_conversation: NonZeroU32,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        let messages_a_minute = const { NonZeroU32::new(30).unwrap() };
-        Self { messages_a_minute, pending_per_user: TEN, pending_per_conversation: TEN }
-    }
-}
-
-fn usual_limits() -> Option<Limits> {
-    Some(Limits::default())
-}
-
-fn limits<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Limits>, D::Error> {
-    struct WordOrTable;
-
-    impl<'de> Visitor<'de> for WordOrTable {
-        type Value = Option<Limits>;
-
-        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-            f.write_str("\"none\", or a table such as { pending_per_user = 3 }")
-        }
-
-        fn visit_str<E: Error>(self, word: &str) -> Result<Self::Value, E> {
-            match word {
-                "none" => Ok(None),
-                "default" => Ok(usual_limits()),
-                _ => Err(E::invalid_value(Unexpected::Str(word), &self)),
-            }
-        }
-
-        fn visit_map<M: MapAccess<'de>>(self, table: M) -> Result<Self::Value, M::Error> {
-            Limits::deserialize(MapAccessDeserializer::new(table)).map(Some)
-        }
-    }
-
-    deserializer.deserialize_any(WordOrTable)
+fn five_seconds() -> Duration {
+    Duration::from_secs(5)
 }
 
 impl Agent {
+    /// Those that the model can call, and then those that only a route can.
+    pub fn tool_names(&self) -> impl Iterator<Item = &String> {
+        let routed = self.routes.iter().enumerate().filter(|(index, route)| {
+            !self.tools.contains(&route.call) && self.routes[..*index].iter().all(|earlier| earlier.call != route.call)
+        });
+        self.tools.iter().chain(routed.map(|(_, route)| &route.call))
+    }
+
+    pub fn models(&self) -> impl Iterator<Item = &String> {
+        [&self.model].into_iter().chain(&self.fallback_model)
+    }
+
     /// The review that this agent's calls of `tool` need, unless a rule says otherwise.
     pub fn review_of<'a>(&'a self, tool: &'a Tool) -> Option<&'a str> {
         match tool.kind {
@@ -147,7 +117,7 @@ impl Config {
             _ => self
                 .tools
                 .get(tool)
-                .filter(|_| agent.tools.iter().any(|listed| listed == tool))
+                .filter(|_| agent.tool_names().any(|listed| listed == tool))
                 .or(self.follow_ups.get(tool)),
         }
     }
@@ -164,9 +134,25 @@ impl Config {
         names
     }
 
-    /// Those that the model can call.
+    /// Whether the model calls them or a route does.
     pub fn tools_of<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = (&'a str, &'a Tool)> {
-        agent.tools.iter().filter_map(|name| Some((name.as_str(), self.tools.get(name)?)))
+        agent.tool_names().filter_map(|name| Some((name.as_str(), self.tools.get(name)?)))
+    }
+
+    /// The agents that are tools of this one.
+    pub fn helpers_of<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = &'a str> {
+        self.tools_of(agent).filter_map(|(_, tool)| tool.kind.agent())
+    }
+
+    /// An agent, and its sub-agents at every depth.
+    pub fn team_of(&self, agent: &str) -> Vec<(&String, &Agent)> {
+        let (mut names, mut team) = (IndexSet::from([agent]), Vec::new());
+        while let Some(name) = names.get_index(team.len()) {
+            let Some(member) = self.agents.get_key_value(*name) else { break };
+            names.extend(self.helpers_of(member.1).filter(|&helper| self.agents.contains_key(helper)));
+            team.push(member);
+        }
+        team
     }
 
     /// Where a call goes that must be reviewed although its tool names no review: to `default`, or else to the

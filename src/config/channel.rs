@@ -15,6 +15,16 @@ pub enum ChannelConfig {
     Web(WebConfig),
     Slack(SlackConfig),
     Email(EmailConfig),
+    Callback(CallbackConfig),
+}
+
+/// A program that is sent the results of runs.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CallbackConfig {
+    /// Such an address often holds a token.
+    pub url: Secret,
+    pub secret: Secret,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -64,6 +64,6 @@ impl Config {
     }
 
     pub fn handoffs_of<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = (&'a str, &'a HandoffTool)> {
-        agent.tools.iter().filter_map(|name| Some((name.as_str(), self.handoff(name)?)))
+        agent.tool_names().filter_map(|name| Some((name.as_str(), self.handoff(name)?)))
     }
 }

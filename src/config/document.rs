@@ -126,6 +126,8 @@ fn explained(message: &str, more_keys: &[&'static str]) -> String {
         message
             .replace("a sequence", "a list in [ ]")
             .replace("a nonzero u32", "a whole number above 0")
+            .replace("a nonzero u64", "a whole number above 0")
+            .replace("u8", "a whole number up to 255")
             .replace("a nonzero usize", "a whole number above 0")
             .replace("u32", "a whole number")
             .replace("usize", "a whole number")

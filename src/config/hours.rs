@@ -107,7 +107,7 @@ impl Hours {
     }
 }
 
-fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<TimeZone, D::Error> {
+pub(super) fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<TimeZone, D::Error> {
     let name = String::deserialize(deserializer)?;
     TimeZone::get(&name)
         .map_err(|_| Error::custom(format!("`{name}` is not a time zone. Write it like \"Europe/Berlin\".")))

@@ -4,8 +4,9 @@ use super::document::{ConfigError, Document};
 use super::lookup::LOOKUP_KEYS;
 use super::model::Script;
 use super::tool::{FOLLOW_UP_KEYS, TOOL_KEYS};
-use super::{Config, Database, ToolKind, secrets, validate, variables};
-use crate::template::{Environment, Handling, Wording};
+use super::trigger::TRIGGER_KEYS;
+use super::{Config, Database, ToolKind, TriggerKind, secrets, validate, variables};
+use crate::template::{Environment, Handling, Template, Wording};
 use std::path::Path;
 use std::{fs, io};
 use toml::Spanned;
@@ -32,7 +33,7 @@ impl Config {
         for (key, value) in root.get_mut().iter_mut() {
             variables::fill(value, &mut vec![key.get_ref().to_string()], environment, &mut document);
         }
-        for section in ["channels", "tools", "lookups", "follow_ups"] {
+        for section in ["channels", "memories", "tools", "lookups", "follow_ups", "triggers"] {
             nest_kinds(root.get_mut(), section, &mut document);
         }
         document.check()?;
@@ -58,10 +59,7 @@ impl Config {
             Err(cause) => document.report(&["database", "url"], cause),
         }
         self.complete_tools(folder, environment, document);
-        let prompts = self.agents.values_mut().map(|agent| &mut agent.system);
-        for wording in prompts.chain(self.reviews.values_mut().map(|review| &mut review.message)) {
-            wording.resolve(environment, |_| Handling::Shown);
-        }
+        self.for_each_wording(|wording| wording.resolve(environment, |_| Handling::Shown));
         for (name, model) in &mut self.models {
             let Some(file) = model.script.as_ref().map(|script| folder.join(script)) else { continue };
             match fs::read_to_string(&file).map(|text| with_unix_line_ends(&text)) {
@@ -76,6 +74,30 @@ impl Config {
         self.scrubber = secrets::gather(self);
         self.generation = self.work_out_generation();
         Ok(())
+    }
+
+    /// Visits every template that is no part of a request.
+    fn for_each_wording(&mut self, mut visit: impl FnMut(&mut Template)) {
+        let mut texts = Vec::from_iter(self.reviews.values_mut().map(|review| &mut review.message));
+        let mut shapes = Vec::new();
+        for agent in self.agents.values_mut() {
+            texts.extend([&mut agent.system].into_iter().chain(&mut agent.memory.key));
+            texts.extend(agent.output.iter_mut().flat_map(|output| &mut output.reply));
+            shapes.extend(agent.routes.iter_mut().flat_map(|route| &mut route.with));
+            if let Some(input) = &mut agent.input {
+                texts.extend(&mut input.text);
+                shapes.extend(&mut input.reshape);
+            }
+        }
+        for trigger in self.triggers.values_mut() {
+            texts.extend([&mut trigger.text, &mut trigger.session, &mut trigger.user].into_iter().flatten());
+            shapes.extend([&mut trigger.input, &mut trigger.context].into_iter().flatten());
+            if let TriggerKind::Webhook(webhook) = &mut trigger.kind {
+                texts.extend(&mut webhook.id);
+            }
+        }
+        texts.into_iter().for_each(&mut visit);
+        shapes.into_iter().for_each(|shape| shape.for_each_template("", &mut |_, template| visit(template)));
     }
 
     fn complete_tools(&mut self, folder: &Path, environment: &Environment, document: &mut Document) {
@@ -127,6 +149,7 @@ fn common_keys(section: &str) -> &'static [&'static str] {
         "tools" => TOOL_KEYS,
         "lookups" => LOOKUP_KEYS,
         "follow_ups" => FOLLOW_UP_KEYS,
+        "triggers" => TRIGGER_KEYS,
         _ => &[],
     }
 }
@@ -150,7 +173,7 @@ fn nest_kinds(root: &mut DeTable, section: &str, document: &mut Document) {
         let table_of = |entries: Vec<_>| Spanned::new(span.clone(), DeValue::Table(entries.into_iter().collect()));
         let nested = vec![(kind, table_of(own))];
         *entry = match section {
-            "channels" => table_of(nested),
+            "channels" | "memories" => table_of(nested),
             _ => table_of(
                 [(Spanned::new(span.clone(), "kind".into()), table_of(nested))].into_iter().chain(common).collect(),
             ),

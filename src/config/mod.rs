@@ -10,35 +10,46 @@ mod document;
 mod fingerprints;
 mod hours;
 mod http_tool;
+mod limits;
 mod load;
 mod lookup;
+mod memory;
 mod model;
 mod people;
+mod pipeline;
 mod review;
 mod rule;
+mod schema;
 mod secrets;
 mod sql_tool;
 mod summary;
 mod tool;
 mod tool_kind;
+mod trigger;
 mod validate;
 mod values;
 mod variables;
 
-pub use agent::{Agent, Limits};
-pub use channel::{Allow, ChannelConfig, EmailConfig, SlackConfig, TelegramConfig, TelegramMode, WebConfig};
+pub use agent::Agent;
+pub use channel::{
+    Allow, CallbackConfig, ChannelConfig, EmailConfig, SlackConfig, TelegramConfig, TelegramMode, WebConfig,
+};
 pub use desk::{Alerts, Customers, HandoffTool, Trouble};
 pub use document::ConfigError;
 pub use hours::{Calendar, Hours};
 pub use http_tool::HttpTool;
+pub use limits::Limits;
 pub use lookup::Lookup;
-pub use model::{ModelConfig, Provider, ScriptRule};
+pub use memory::{Memory, MemoryStore};
+pub use model::{Api, ModelConfig, Prices, Provider, ScriptRule};
 pub use people::{Client, Person, Role};
-pub use review::Review;
+pub use pipeline::{InputConfig, Output, Route};
+pub use review::{Notify, Review};
 pub use rule::{Allowance, Rule};
 pub use sql_tool::SqlTool;
 pub use tool::Tool;
 pub use tool_kind::ToolKind;
+pub use trigger::{Schedule, Signature, Trigger, TriggerKind, Webhook};
 pub use values::Database;
 
 use crate::domain::{Scrubber, Secret};
@@ -72,7 +83,9 @@ pub struct Config {
     pub lookups: IndexMap<String, Lookup>,
     pub follow_ups: IndexMap<String, Tool>,
     pub tools: IndexMap<String, Tool>,
+    pub memories: IndexMap<String, MemoryStore>,
     pub agents: IndexMap<String, Agent>,
+    pub triggers: IndexMap<String, Trigger>,
     #[serde(skip)]
     pub database: Database,
     #[serde(skip)]

@@ -1,6 +1,6 @@
 //! `[people]` and `[clients]`.
 
-use super::{Config, values};
+use super::{Config, Notify, values};
 use crate::domain::{Period, Requester, Secret};
 use jiff::Timestamp;
 use serde::de::Error;
@@ -63,6 +63,9 @@ pub enum Role {
 pub struct Client {
     pub token: Secret,
     pub agents: Vec<String>,
+    /// Where the result of each of its runs goes.
+    #[serde(default)]
+    pub report_to: Vec<Notify>,
 }
 
 impl Config {

@@ -91,6 +91,15 @@ impl Config {
         }))
     }
 
+    /// Where `report_to` leads. A callback needs no `to`.
+    pub fn report_addresses(&self, report_to: &[Notify]) -> Vec<Address> {
+        Address::each_place_once(report_to.iter().map(|Notify { channel, to }| Address {
+            channel: channel.clone(),
+            to: to.clone().unwrap_or("its callback".into()),
+            ..Address::default()
+        }))
+    }
+
     /// How a channel that carries cards reaches a person, if it does.
     pub fn address_of(&self, person: &str, channel: &str) -> Option<Address> {
         let found = self.people.get(person)?;
@@ -98,7 +107,7 @@ impl Config {
             ChannelConfig::Slack(_) => found.slack.as_deref()?.rsplit('/').next()?,
             ChannelConfig::Email(_) => found.email.as_deref()?,
             ChannelConfig::Telegram(_) => found.telegram.as_deref()?,
-            ChannelConfig::Web(_) => return None,
+            ChannelConfig::Web(_) | ChannelConfig::Callback(_) => return None,
         };
         Some(Address { channel: channel.into(), to: to.into(), person: Some(person.into()), ..Address::default() })
     }

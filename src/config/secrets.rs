@@ -1,6 +1,6 @@
 //! Every secret in a config, for the scrubber.
 
-use super::{ChannelConfig, Config, credentials};
+use super::{ChannelConfig, Config, MemoryStore, TriggerKind, credentials};
 use crate::domain::{Scrubber, Secret};
 use crate::template::Template;
 use percent_encoding::percent_decode_str;
@@ -13,6 +13,11 @@ pub(super) fn gather(config: &Config) -> Scrubber {
     secrets.extend(config.clients.values().map(|client| &client.token));
     secrets.extend(config.kinds().flat_map(|(_, kind)| kind.templates()).flat_map(Template::secrets));
     secrets.extend(config.customers.iter().map(|customers| &customers.link_secret));
+    urls.extend(config.memories.values().map(MemoryStore::url));
+    secrets.extend(config.triggers.values().filter_map(|trigger| match &trigger.kind {
+        TriggerKind::Webhook(webhook) => Some(&webhook.secret),
+        TriggerKind::Schedule(_) => None,
+    }));
     for channel in config.channels.values() {
         match channel {
             ChannelConfig::Telegram(telegram) => secrets.push(&telegram.token),
@@ -20,6 +25,7 @@ pub(super) fn gather(config: &Config) -> Scrubber {
                 secrets.extend([&slack.bot_token].into_iter().chain(&slack.signing_secret).chain(&slack.app_token));
             }
             ChannelConfig::Email(email) => urls.push(&email.smtp_url),
+            ChannelConfig::Callback(callback) => secrets.extend([&callback.secret, &callback.url]),
             ChannelConfig::Web(_) => {}
         }
     }

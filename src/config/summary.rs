@@ -2,6 +2,7 @@
 
 use super::{Agent, Config, Review, Rule};
 use crate::domain::text::duration;
+use crate::template::Expression;
 use serde_json::{Map, Value, json};
 
 impl Config {
@@ -23,10 +24,15 @@ impl Config {
         let tools = self.tools_of(agent).map(|(name, tool)| {
             let (review, rules) = (agent.review_of(tool), Vec::from_iter(tool.all_rules().map(rule)));
             json!({ "name": name, "effect": tool.effect(), "untrusted": tool.is_untrusted(), "review": review, "rules": rules,
- "require_verified": tool.require_verified, "lookups": tool.lookups, "follow_ups": tool.follow_ups, "unique_by": tool.unique_by })
+ "require_verified": tool.require_verified, "lookups": tool.lookups, "follow_ups": tool.follow_ups, "unique_by": tool.unique_by, "agent": tool.kind.agent() })
         });
-        let Agent { model, review, answer_review, .. } = agent;
-        json!({ "name": name, "model": model, "review": review, "answer_review": answer_review, "tools": Vec::from_iter(tools) })
+        let Agent { model, fallback_model, review, answer_review, .. } = agent;
+        let routes = agent
+            .routes
+            .iter()
+            .map(|route| json!({ "when": route.when.as_ref().map(Expression::source), "call": route.call }));
+        json!({ "name": name, "model": model, "fallback_model": fallback_model, "routes": Vec::from_iter(routes),
+            "review": review, "answer_review": answer_review, "tools": Vec::from_iter(tools) })
     }
 
     fn review_summary(&self, review: &Review) -> Value {

@@ -12,6 +12,7 @@ pub enum ToolKind {
     Http(HttpTool),
     Sql(SqlTool),
     Note(NoteTool),
+    Agent(AgentTool),
     Handoff(#[serde(skip_serializing)] HandoffTool),
     /// See [`super::Tool::final_answer`].
     #[serde(skip_deserializing)]
@@ -23,6 +24,13 @@ pub enum ToolKind {
 #[serde(deny_unknown_fields)]
 pub struct NoteTool {}
 
+/// `kind = "agent"`: gives another agent a task, and returns its answer.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AgentTool {
+    pub agent: String,
+}
+
 /// The key at fault, and what is wrong with it.
 pub(super) type KeyError = (&'static str, String);
 
@@ -30,7 +38,8 @@ impl ToolKind {
     pub(super) fn usual_effect(&self) -> Effect {
         match self {
             Self::Http(http) if http.method.is_safe() => Effect::Read,
-            Self::Handoff(_) => Effect::Read,
+            // What a sub-agent does passes the gate call by call.
+            Self::Handoff(_) | Self::Agent(_) => Effect::Read,
             _ => Effect::Write,
         }
     }
@@ -38,6 +47,10 @@ impl ToolKind {
     /// Whether it is a request to another system, and not something that Countersign does itself.
     pub fn is_request(&self) -> bool {
         matches!(self, Self::Http(_) | Self::Sql(_))
+    }
+
+    pub fn agent(&self) -> Option<&str> {
+        if let Self::Agent(tool) = self { Some(&tool.agent) } else { None }
     }
 
     pub fn templates(&self) -> Vec<&Template> {
@@ -60,6 +73,7 @@ impl ToolKind {
             Self::Handoff(_) => {
                 ("summary", "What the user needs and what has been tried, for the person who takes over")
             }
+            Self::Agent(_) => ("task", "What it is to do, with every detail that it needs: it cannot see this chat"),
             Self::Answer => ("answer", ""),
         };
         Some(Parameter { key: key.into(), description: description.into(), kind: ParameterType::String, default: None })
@@ -71,7 +85,7 @@ impl ToolKind {
             Self::Http(http) => http.field_names(),
             Self::Sql(sql) => sql.params.keys().cloned().collect(),
             Self::Answer => vec!["question".into()],
-            Self::Note(_) | Self::Handoff(_) => Vec::new(),
+            Self::Note(_) | Self::Handoff(_) | Self::Agent(_) => Vec::new(),
         }
     }
 

@@ -38,6 +38,19 @@ impl Database {
     }
 }
 
+/// A sum of money.
+#[derive(Clone, Copy, Debug, serde::Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Amount(pub f64);
+
+impl TryFrom<f64> for Amount {
+    type Error = &'static str;
+
+    fn try_from(amount: f64) -> Result<Self, Self::Error> {
+        (0.0..=1e6).contains(&amount).then_some(Self(amount)).ok_or("this must be from 0 to 1,000,000.")
+    }
+}
+
 /// Reads a number as its digits, so that the error for `timeout = 30` can be ours and an id needs no quotes.
 #[derive(Clone, Debug, serde::Deserialize)]
 #[serde(untagged, expecting = "expected a string or a whole number")]
@@ -73,6 +86,10 @@ pub(super) fn optional_duration<'de, D: Deserializer<'de>>(deserializer: D) -> R
 
 pub(super) fn yes() -> bool {
     true
+}
+
+pub(super) fn five_minutes() -> Duration {
+    Duration::from_secs(5 * 60)
 }
 
 pub(super) fn one_day() -> Duration {

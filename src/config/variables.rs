@@ -54,7 +54,7 @@ enum Place {
     Wording,
     /// Anything. It is resolved once it is a [`Template`].
     Request,
-    /// JavaScript, in which `${` is JavaScript's.
+    /// JavaScript or JSON, in which `${` is not ours.
     Code,
 }
 
@@ -65,8 +65,19 @@ impl Place {
                 Self::Request
             }
             ["tools", _, "rules", "when"] | ["rules", "when"] | ["allowances", _, "per" | "amount"] => Self::Code,
+            ["agents", _, "routes", "when"] | ["triggers", _, "when"] => Self::Code,
+            ["agents", _, "input" | "output", "schema" | "example", ..] => Self::Code,
             ["agents", _, "system"] | ["reviews", _, "message"] => Self::Wording,
-            [_, _, "kind" | "provider" | "effect" | "role" | "mode" | "limits"] => Self::Keyword,
+            [
+                "agents",
+                _,
+                "memory" | "input" | "output" | "routes",
+                "key" | "reshape" | "text" | "reply" | "with",
+                ..,
+            ]
+            | ["triggers", _, "text" | "input" | "session" | "user" | "context" | "id", ..] => Self::Wording,
+            [_, _, "kind" | "provider" | "effect" | "role" | "mode" | "limits" | "api" | "signature"] => Self::Keyword,
+            ["memories" | "channels", _, "url"] | ["channels" | "triggers", _, "secret"] => Self::Credential,
             ["database", "url"] | ["customers", "link_secret"] => Self::Credential,
             [_, _, "token" | "api_key" | "bot_token" | "app_token" | "signing_secret" | "smtp_url"] => Self::Credential,
             _ => Self::Plain,

@@ -78,6 +78,11 @@ impl Call {
         self.digest == new.digest || self.first_digest == new.digest
     }
 
+    /// Whether a sub-agent has been given it. No worker is then sending anything for it.
+    pub fn is_delegated(&self) -> bool {
+        self.frozen.agent.is_some() && self.attempts > 0
+    }
+
     pub fn is_follow_up(&self) -> bool {
         self.leader.is_some() && self.skipped != Some(SkipReason::Joined)
     }
@@ -115,6 +120,9 @@ pub struct FrozenCall {
     /// Identifies the business action, for a tool with `unique_by`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub action: Option<String>,
+    /// The sub-agent, for a tool of the kind `agent`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
     /// They run once this one has succeeded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub follow_ups: Vec<FrozenCall>,
@@ -138,12 +146,18 @@ impl FrozenCall {
             computed,
             definition,
             action: None,
+            agent: None,
             follow_ups: Vec::new(),
         }
     }
 
     pub fn digest(&self) -> String {
         sha256(serde_json::to_vec(self).expect("a frozen call is plain data"))
+    }
+
+    /// The argument of a tool that takes one text.
+    pub fn text(&self) -> String {
+        self.parameters.values().next().map(|value| value.text().into()).unwrap_or_default()
     }
 
     /// The draft, if this call holds an agent's answer.

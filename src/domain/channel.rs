@@ -1,10 +1,15 @@
 //! What the outbox asks of a channel.
 
-use super::{CallId, Card, HandoffCard, HandoffId, Offer, REQUESTER};
+use super::{CallId, Card, HandoffCard, HandoffId, Offer, REQUESTER, RunId};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
+
+/// All that the outbox can send through, by name.
+pub type Senders = HashMap<String, Arc<dyn Channel>>;
 
 #[async_trait]
 pub trait Channel: Send + Sync {
@@ -17,16 +22,17 @@ pub trait Channel: Send + Sync {
     /// Shows that an answer is on its way, for a few seconds.
     async fn show_typing(&self, _to: &Address) {}
 
-    /// A JPEG.
-    async fn fetch_photo(&self, _id: &str) -> Result<Vec<u8>, SendError> {
-        Err(SendError::refused("This channel has no photos."))
+    /// One that a user has sent.
+    async fn fetch_file(&self, _id: &str) -> Result<Vec<u8>, SendError> {
+        Err(SendError::refused("This channel has no files."))
     }
 }
 
-/// One that a user has sent. Its channel keeps it.
+/// One that a user has sent, for reviewers and staff to see.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Photo {
-    pub channel: String,
+    /// The one that keeps it. Without that it was uploaded, and `id` is the stored image's.
+    pub channel: Option<String>,
     pub id: String,
 }
 
@@ -92,6 +98,18 @@ pub enum Content {
     Offering(String, Offer),
     Plain(String),
     Markdown(String),
+    /// The result of a run that has ended.
+    Report(RunId),
+    Memory(MemoryChange),
+}
+
+/// To a history in an external store.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MemoryChange {
+    /// LangChain messages, each with an id of its own, and how long the history is then kept.
+    Append(Vec<serde_json::Value>, Option<Duration>),
+    Clear,
 }
 
 /// Why reviewers are written to again.
@@ -116,6 +134,12 @@ pub enum Outgoing {
     Offering(String, Offer),
     Plain(String),
     Markdown(String),
+    /// JSON for a program, under an id that is the same for every attempt.
+    Event {
+        id: String,
+        body: String,
+    },
+    Memory(MemoryChange),
 }
 
 #[derive(Debug, thiserror::Error)]

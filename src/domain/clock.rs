@@ -22,6 +22,10 @@ impl Clock {
         Timestamp::from_microsecond(after(latest)).unwrap_or(Timestamp::MAX)
     }
 
+    pub fn milliseconds_since(&self, began: Timestamp) -> i64 {
+        self.now().as_millisecond() - began.as_millisecond()
+    }
+
     /// Jumps forward and wakes every sleeper.
     pub fn advance(&self, by: Duration) {
         self.ahead.send_modify(|ahead| *ahead += by);

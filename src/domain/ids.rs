@@ -52,6 +52,7 @@ id!(CallId, "call_");
 id!(ApprovalId, "apr_");
 id!(HandoffId, "hnd_");
 id!(DeliveryId, "dlv_");
+id!(BatchId, "bat_");
 
 #[derive(Debug, thiserror::Error)]
 #[error("expected an id: `{0}` and 32 hexadecimal digits")]

@@ -33,6 +33,11 @@ impl Pauses {
     }
 
     pub fn stop_tool(&self, tool: &str, origin: &Origin) -> bool {
-        self.find(Pausable::Tool, tool).or(self.find(Pausable::Agent, &origin.agent)).is_some()
+        self.find(Pausable::Tool, tool).is_some() || self.stop_agent(origin)
+    }
+
+    /// Pausing an agent also stops the sub-agents that are working for it.
+    pub fn stop_agent(&self, origin: &Origin) -> bool {
+        origin.path().any(|agent| self.find(Pausable::Agent, agent).is_some())
     }
 }

@@ -1,6 +1,8 @@
 //! A run: the agent's work on one message.
 
-use super::{Address, Call, CallId, ConversationKey, Object, Recalled, RunId, Step, ToolUse};
+use super::{
+    BatchId, Call, CallId, Charge, Exchange, File, Json, Object, Origin, Recalled, RunId, Step, ToolUse, Usage,
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
@@ -10,8 +12,11 @@ pub struct Run {
     pub id: RunId,
     pub origin: Origin,
     pub input: Input,
-    /// `$context`: values from a trusted client.
-    pub context: Object,
+    pub given: Given,
+    pub files: Vec<File>,
+    /// The history that it enters when it ends. A command has none, and nor has what a reset has overtaken.
+    pub history: Option<String>,
+    pub batch: Option<Batch>,
     pub status: RunStatus,
     /// Grows with each claim. A write that names an older number is refused.
     pub fence: i64,
@@ -19,6 +24,10 @@ pub struct Run {
     pub takeovers: i64,
     pub recalled: Option<Recalled>,
     pub steps: Vec<Step>,
+    /// Of every request to a model that has been stored, whether or not it became a step.
+    pub usage: Usage,
+    /// The requests since. Storing the run adds them to `usage` and to the day's figures.
+    pub charges: Vec<Charge>,
     pub output: Option<String>,
     /// Why the run failed, for admins.
     pub error: Option<String>,
@@ -27,12 +36,17 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(origin: Origin, input: Input, context: Object, now: Timestamp) -> Self {
+    pub fn new(origin: Origin, input: Input, given: Given, now: Timestamp) -> Self {
         Self {
             id: RunId::generate(),
+            history: (input.text().is_some() || input == Input::Staff).then(|| origin.memory().history()),
             origin,
             input,
-            context,
+            given,
+            files: Vec::new(),
+            batch: None,
+            usage: Usage::default(),
+            charges: Vec::new(),
             status: RunStatus::Queued,
             fence: 1,
             takeovers: 0,
@@ -45,6 +59,28 @@ impl Run {
         }
     }
 
+    /// The message with its files, and what has been done about it.
+    pub fn exchange(&self) -> Exchange {
+        let mut exchange = Exchange::new(self.input.text().unwrap_or_default(), self.steps.clone());
+        self.files.iter().for_each(|file| file.add_to(&mut exchange));
+        exchange
+    }
+
+    /// The model's answer, if its agent has a structured output and it has been validated.
+    pub fn structured_output(&self) -> Option<&Json> {
+        self.steps.last()?.output.as_ref()
+    }
+
+    /// For a sub-agent's run.
+    pub fn task(&self) -> Option<&Task> {
+        if let Input::Task(task) = &self.input { Some(task) } else { None }
+    }
+
+    /// The run that the user's message began.
+    pub fn root(&self) -> RunId {
+        self.task().map_or(self.id, |task| task.root)
+    }
+
     /// Every tool use that the model can see: those in its window, and its own.
     pub fn tool_uses_in_view(&self) -> impl Iterator<Item = &ToolUse> {
         let earlier =
@@ -53,17 +89,93 @@ impl Run {
     }
 }
 
+/// What came with a message for expressions to read. The model is shown none of it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Given {
+    /// `$context`: values from a trusted client.
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    pub context: Object,
+    /// `$input`: the message's data, with nothing masked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<Json>,
+}
+
+impl Given {
+    /// A null is a missing value, which refuses a call that needs it.
+    pub fn of(mut context: Object) -> Self {
+        context.retain(|_, value| !matches!(value, Json::Null));
+        Self { context, input: None }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Batch {
+    pub id: BatchId,
+    /// How many of its runs may be at work at once.
+    pub parallel: u32,
+}
+
+/// What one agent asks of another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub text: String,
+    /// It ends when the sub-agent's run does.
+    pub call: CallId,
+    pub root: RunId,
+    /// The untrusted source that the caller had read when it wrote the task.
+    pub untrusted: Option<String>,
+}
+
 /// A run with its calls, oldest first.
 #[derive(Clone, Debug)]
 pub struct RunRecord {
     pub run: Run,
     pub calls: Vec<Call>,
+    /// The runs of the sub-agents that it has called.
+    pub helpers: Vec<RunRecord>,
+}
+
+impl RunRecord {
+    pub fn new(run: Run, calls: Vec<Call>) -> Self {
+        Self { run, calls, helpers: Vec::new() }
+    }
+
+    /// Itself, and its sub-agents' at every depth.
+    pub fn tree(&self) -> Vec<&Self> {
+        [self].into_iter().chain(self.helpers.iter().flat_map(Self::tree)).collect()
+    }
+
+    pub fn all_calls(&self) -> Vec<&Call> {
+        let mut calls = Vec::from_iter(self.tree().into_iter().flat_map(|record| &record.calls));
+        calls.sort_by_key(|call| call.created_at);
+        calls
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.tree().iter().map(|record| record.run.usage).sum()
+    }
+
+    /// A run also waits while its sub-agent works, but to everyone else it is then still running.
+    pub fn status(&self) -> RunStatus {
+        let waits_for_people = || {
+            self.tree().iter().all(|record| record.run.status.is_at_rest())
+                && self.all_calls().iter().any(|call| call.pending_approval().is_some())
+        };
+        match self.run.status {
+            RunStatus::Waiting if !self.helpers.is_empty() && !waits_for_people() => RunStatus::Running,
+            status => status,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumString, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum RunStatus {
+    /// An item of a batch, until there is room for it.
+    #[serde(rename = "queued")]
+    Held,
     Queued,
     Running,
     Waiting,
@@ -75,7 +187,7 @@ pub enum RunStatus {
 impl RunStatus {
     /// Nothing more will happen unless a person acts.
     pub fn is_at_rest(self) -> bool {
-        !matches!(self, Self::Queued | Self::Running)
+        !matches!(self, Self::Held | Self::Queued | Self::Running)
     }
 }
 
@@ -84,6 +196,9 @@ impl RunStatus {
 #[serde(rename_all = "snake_case")]
 pub enum Input {
     Text(String),
+    Task(Task),
+    /// An exchange that a client has added to the history.
+    Appended(String),
     Reset,
     /// Withdraws what the user has pending.
     Cancel,
@@ -121,7 +236,7 @@ impl Input {
     /// What the model is to answer.
     pub fn text(&self) -> Option<&str> {
         match self {
-            Self::Text(text) => Some(text),
+            Self::Text(text) | Self::Appended(text) | Self::Task(Task { text, .. }) => Some(text),
             Self::RaiseAgain(_) => Some("[The request that timed out has been raised again.]"),
             _ => None,
         }
@@ -134,7 +249,7 @@ impl Input {
 #[strum(serialize_all = "snake_case")]
 pub enum Canned {
     Welcome,
-    TextOnly,
+    Unreadable,
     SlowDown,
     NotAllowed,
     Linked,
@@ -142,95 +257,4 @@ pub enum Canned {
     LinkSpent,
     Unlinked,
     NotLinked,
-}
-
-/// Where a message came from. The server fills in all of it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Origin {
-    pub agent: String,
-    /// `channel:NAME`, `client:NAME` or `terminal`.
-    pub source: String,
-    pub conversation: ConversationKey,
-    pub requester: Requester,
-    /// Where answers are pushed. Without it they are read from the run.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reply_to: Option<Address>,
-    /// Messages that follow each other quickly are one turn.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub gathers: bool,
-}
-
-impl Origin {
-    pub fn new(agent: &str, source: String, chat: &str, requester: Requester) -> Self {
-        let conversation = ConversationKey::new(agent, &source, chat);
-        Self { agent: agent.to_owned(), source, conversation, requester, reply_to: None, gathers: false }
-    }
-
-    /// For a chat whose account is linked. A history holds what tools returned for one customer, so each has their own.
-    pub fn linked_to(self, customer: &str) -> Self {
-        let requester = Requester { customer: Some(customer.into()), verified: true, ..self.requester };
-        Self { conversation: self.conversation.of_customer(customer), requester, ..self }
-    }
-}
-
-/// `$user`: the one who asked.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Requester {
-    /// Unique across channels.
-    pub id: String,
-    pub channel: String,
-    /// A client vouched for them, they are a linked customer, or they are one of the config's people.
-    pub verified: bool,
-    /// Their id as the channel or client knows it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub external_id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub person: Option<String>,
-    /// Their id at the shop, on whichever channel they write.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub customer: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub name: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub language: Option<String>,
-}
-
-impl Requester {
-    pub const FIELDS: [&str; 8] =
-        ["id", "channel", "verified", "external_id", "person", "customer", "name", "language"];
-
-    /// One of the config's people, under the id that they have in every chat that knows them by name.
-    pub fn person(name: String, channel: &str) -> Self {
-        Self {
-            id: format!("person:{name}"),
-            channel: channel.into(),
-            verified: true,
-            person: Some(name),
-            ..Self::default()
-        }
-    }
-
-    /// What their limits and cooldown are kept under. A person or a customer has one on every channel.
-    pub fn account(&self) -> String {
-        match (&self.person, &self.customer) {
-            (Some(name), _) => format!("person:{name}"),
-            (None, Some(id)) => format!("customer:{id}"),
-            (None, None) => self.id.clone(),
-        }
-    }
-
-    /// Whether they are in a chat that can ask them to confirm. A client cannot decide, for them or anyone.
-    pub fn can_confirm(&self) -> bool {
-        self.channel != "api"
-    }
-
-    /// Whether they can get a new id at will, by clearing a cookie or opening a session.
-    pub fn is_disposable(&self) -> bool {
-        !self.verified && self.external_id.is_none()
-    }
-
-    pub fn anonymous(id: String, channel: &str) -> Self {
-        Self { id, channel: channel.into(), ..Self::default() }
-    }
 }

@@ -3,7 +3,8 @@
 
 use super::Secret;
 use super::text::is_plain_name;
-use hmac::{Hmac, KeyInit, Mac};
+use super::webhook::{Signer, signer};
+use hmac::Mac;
 use jiff::Timestamp;
 
 /// Only the bot can check a guess, one message at a time, so 80 bits are plenty.
@@ -44,9 +45,8 @@ impl StartLink {
         self.mac(secret).verify_truncated_left(&self.signature).is_ok()
     }
 
-    fn mac(&self, secret: &Secret) -> Hmac<sha2::Sha256> {
-        let mac = Hmac::new_from_slice(secret.expose().as_bytes()).expect("HMAC takes a key of any length");
-        mac.chain_update(self.signed_part())
+    fn mac(&self, secret: &Secret) -> Signer {
+        signer(secret.expose().as_bytes(), &[self.signed_part().as_bytes()])
     }
 
     fn signed_part(&self) -> String {

@@ -63,6 +63,20 @@ pub fn url_encoded(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
+/// For a session, a user or a key that a program sends.
+pub fn check_id(name: &str, id: &str) -> Result<(), String> {
+    const LONGEST_ID: usize = 256;
+    match id.trim().is_empty() || id.len() > LONGEST_ID || id.contains(char::is_control) {
+        true => Err(format!("`{name}` must have 1 to {LONGEST_ID} bytes and no control characters.")),
+        false => Ok(()),
+    }
+}
+
+/// The day in UTC, by which usage is counted.
+pub fn day(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d").to_string()
+}
+
 pub fn utc(time: Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M UTC").to_string()
 }

@@ -1,6 +1,6 @@
 //! What was said to and by the model. A tool call and its result are one value, so no history can split them.
 
-use super::{CallId, Object};
+use super::{CallId, Image, Json, Object, Usage};
 use serde::{Deserialize, Serialize};
 
 /// The tool with which the model withdraws a request for the user. It is only offered while one is pending.
@@ -10,13 +10,38 @@ pub const WITHDRAW_REQUEST: &str = "withdraw_request";
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Exchange {
     pub user: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+    /// `user` holds the text of a document, which anyone may have written.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_documents: bool,
     pub steps: Vec<Step>,
+}
+
+impl Exchange {
+    pub fn new(user: impl Into<String>, steps: Vec<Step>) -> Self {
+        Self { user: user.into(), images: Vec::new(), has_documents: false, steps }
+    }
+
+    pub fn tool_uses(&self) -> impl Iterator<Item = &ToolUse> {
+        self.steps.iter().flat_map(|step| &step.tool_uses)
+    }
+
+    /// A rough count.
+    pub fn tokens(&self) -> usize {
+        let of_calls = self.tool_uses().flat_map(|used| [Some(&used.arguments), used.result.as_ref()]).flatten();
+        let texts = [&self.user].into_iter().chain(self.steps.iter().map(|step| &step.text)).chain(of_calls);
+        texts.map(|text| super::tokens_in(text)).sum()
+    }
 }
 
 /// One answer of the model.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Step {
+    /// The name under `[models]` of the one that wrote it, if one did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     pub text: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reasoning: Vec<Reasoning>,
@@ -24,6 +49,14 @@ pub struct Step {
     pub tool_uses: Vec<ToolUse>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// How long it took to get, failed tries included, and how long its calls have run.
+    pub milliseconds: i64,
+    /// What the model is told after it: that it must answer now, or why its answer was not valid.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remark: Option<String>,
+    /// The validated answer. The step's tool uses are then those of the agent's routes, and not the model's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Json>,
     /// The step was a final answer, which is held as the call of its one tool use.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_held: bool,
@@ -32,6 +65,11 @@ pub struct Step {
 impl Step {
     pub fn saying(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
+    }
+
+    /// An answer that the model was asked to repair.
+    pub fn was_sent_back(&self) -> bool {
+        self.remark.is_some() && self.tool_uses.is_empty()
     }
 }
 
@@ -74,17 +112,14 @@ impl ToolUse {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Usage {
-    pub input_tokens: i32,
-    pub output_tokens: i32,
-}
-
 /// The history that a run began with. It is kept until the run ends, because providers sign their reasoning
 /// over everything before it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Recalled {
     pub exchanges: Vec<Exchange>,
+    /// Of the exchanges before those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
     /// An earlier run of the conversation was waiting for a review.
     pub has_pending: bool,
     /// What the agent has saved about the user, once that has been read.

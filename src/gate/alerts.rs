@@ -1,11 +1,19 @@
-//! Telling staff about what needs a person: a call that did not go as approved, or cards that do not arrive.
+//! Telling staff about what needs a person: a call that did not go as approved, cards that do not arrive, an agent
+//! that fails, or a budget that is spent.
 
-use super::Gate;
+use super::{Gate, Spent};
 use crate::approval;
 use crate::config::Config;
+use crate::domain::text::{day, shortened};
 use crate::domain::{Address, Call, CallState, Content};
 use crate::store::{Delivery, Tx};
 use anyhow::Result;
+use jiff::Timestamp;
+use std::time::Duration;
+
+const BETWEEN_FAILURES: Duration = Duration::from_secs(3600);
+/// In characters. The run has all of it.
+const LONGEST_CAUSE: usize = 500;
 
 /// For a call whose attempt has ended, or that could not start. The dashboard shows it either way.
 pub(super) async fn of_call(tx: &mut Tx, config: &Config, call: &Call) -> Result<()> {
@@ -30,7 +38,42 @@ pub(super) async fn of_call(tx: &mut Tx, config: &Config, call: &Call) -> Result
     Ok(())
 }
 
+pub(super) async fn of_failure(tx: &mut Tx, config: &Config, agent: &str, cause: &str) -> Result<()> {
+    let text =
+        config.wording.phrase("alert_no_answer", &[("agent", agent), ("cause", &shortened(cause, LONGEST_CAUSE))]);
+    let quiet_since = tx.now() - BETWEEN_FAILURES;
+    raise(tx, config, &format!("failure of {agent}"), &text, quiet_since).await
+}
+
+/// Returns the alert's text, which is sent once a day.
+pub(super) async fn of_budget(
+    tx: &mut Tx,
+    config: &Config,
+    Spent { agent, account, setting }: &Spent,
+) -> Result<String> {
+    let (phrase, user) = account.as_deref().map_or(("alert_agent_budget", ""), |user| ("alert_user_budget", user));
+    let text = config.wording.phrase(phrase, &[("agent", agent), ("user", user), ("setting", setting)]);
+    let subject = format!("budget of {agent} on {} {user}", day(tx.now()));
+    raise(tx, config, &subject, &text, Timestamp::UNIX_EPOCH).await.map(|()| text)
+}
+
+async fn raise(tx: &mut Tx, config: &Config, subject: &str, text: &str, quiet_since: Timestamp) -> Result<()> {
+    if tx.insert_alert(subject, text, quiet_since).await? {
+        for recipient in recipients(tx, config, None).await? {
+            tx.send_unordered(&recipient, Content::Plain(text.into())).await?;
+        }
+    }
+    Ok(())
+}
+
 impl Gate {
+    /// For a message that could not even become a run.
+    pub async fn alert_failure(&self, agent: String, cause: String) -> Result<()> {
+        tracing::error!("The agent {agent} could not take a message: {cause}");
+        let config = self.config.clone();
+        self.store.write(async move |tx: &mut Tx| of_failure(tx, &config, &agent, &cause).await).await
+    }
+
     /// Goes everywhere but to the place that cannot be reached.
     pub async fn alert_undeliverable(&self, card: Delivery) -> Result<()> {
         let config = self.config.clone();

@@ -31,7 +31,7 @@ impl Gate {
 
 /// A call that is still running when its run is claimed was in the hands of a worker that has gone.
 pub(super) async fn recover(tx: &mut Tx, config: &Config, claim: &mut Claim) -> Result<()> {
-    for call in claim.calls.iter_mut().filter(|call| call.state == CallState::Running) {
+    for call in claim.calls.iter_mut().filter(|call| call.state == CallState::Running && !call.is_delegated()) {
         let lost = Outcome::Unknown("Countersign stopped before the answer arrived".into());
         claim.permits.extend(settle(tx, config, call, lost).await?);
     }

@@ -1,7 +1,7 @@
 //! What follows from a change of state, in the same transaction: the audit event, the word to the user and
 //! the cards.
 
-use super::runs::say;
+use super::endings::say;
 use super::{handoffs, sequels};
 use crate::approval::{self, Audience, Routing};
 use crate::config::{Config, Trouble};
@@ -66,8 +66,13 @@ pub(super) async fn of_new_call(
 ) -> Result<()> {
     let asked =
         call.approval.as_ref().map(|approval| format!(", {} for {}", approval.id, approval.reviews.join(" and ")));
-    let detail =
-        format!("{} by {}{}, digest {}", call.frozen.tool, call.origin.agent, asked.unwrap_or_default(), call.digest);
+    let detail = format!(
+        "{} by {}{}, digest {}",
+        call.frozen.tool,
+        call.origin.path_text(),
+        asked.unwrap_or_default(),
+        call.digest
+    );
     let event = tx.audit(call.id, EventKind::Requested, None, detail);
     if !routing.is_free(call.frozen.effect) {
         let is_allowed = call.state == CallState::Waiting && call.approval.is_none();
@@ -148,7 +153,7 @@ pub(super) async fn save_approval(
             &[("tool", &call.frozen.tool), ("url", &config.server.link(&call.page()))],
         );
         if let Some(notice) = handoffs::on_trouble(tx, config, &call.origin, Trouble::TimedOut, &summary).await? {
-            say(tx, &call.origin, Input::Notice, notice, None).await?;
+            say(tx, config, &call.origin, Input::Notice, notice, None).await?;
         }
     }
     for newcomer in &newcomers {

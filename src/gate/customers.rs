@@ -78,7 +78,7 @@ async fn leave_behind(tx: &mut Tx, config: &Config, account: &str, was: Option<&
     for call in tx.pending_of(people.map(|person| known_as(person).account()).collect()).await? {
         if call.origin.requester.id == account {
             tx.lock(&call.origin.conversation).await?;
-            withdrawals::withdraw_from(tx, config, call.run_id, |other| other.id == call.id).await?;
+            withdrawals::withdraw_from(tx, config, call.run_id, &|other| other.id == call.id).await?;
         }
     }
     for conversation in tx.handed_over_by(account).await? {

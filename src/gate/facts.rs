@@ -60,7 +60,7 @@ impl Gate {
             if run.origin.requester.customer.is_none() && lookup.kind.expressions().any(Expression::needs_customer) {
                 continue;
             }
-            let scope = Scope::of_run(&run.origin, &run.context, run.created_at).with_each(&found);
+            let scope = Scope::of_run(&run.origin, &run.given, run.created_at).with_each(&found);
             let Ok(Some(mut fact)) = self.look_up(name, scope, &Object::new()).await else { continue };
             found.insert(name.clone(), fact.clone());
             fact.retain_fields(&|field| lookup.shows(field));

@@ -1,6 +1,6 @@
 //! Handing a conversation to staff, carrying messages both ways, and handing it back.
 
-use super::runs::say;
+use super::endings::say;
 use super::{Gate, Refused};
 use crate::approval::{Refusal, handoff};
 use crate::config::{Config, Trouble};
@@ -26,7 +26,7 @@ impl Gate {
         let StaffMessage { by, via, text, dedupe_key } = message;
         self.handle(id, by, async move |tx, config, handoff, by| {
             let signed = config.wording.phrase("staff_message", &[("name", by), ("text", text.trim())]);
-            if !say(tx, &handoff.origin, Input::Staff, signed.clone(), dedupe_key.as_deref()).await? {
+            if !say(tx, config, &handoff.origin, Input::Staff, signed.clone(), dedupe_key.as_deref()).await? {
                 return Ok(());
             }
             handoff::answered(handoff, by);
@@ -98,7 +98,7 @@ async fn locked(tx: &mut Tx, id: HandoffId, conversation: &ConversationKey) -> R
 
 /// An agent without a handoff tool is spared the look.
 pub(super) async fn open_in(tx: &mut Tx, config: &Config, origin: &Origin) -> Result<Option<Handoff>> {
-    match config.agents.get(&origin.agent).is_some_and(|agent| config.handoffs_of(agent).next().is_some()) {
+    match config.agents.get(origin.first_agent()).is_some_and(|agent| config.handoffs_of(agent).next().is_some()) {
         true => tx.open_handoff(&origin.conversation).await,
         false => Ok(None),
     }
@@ -131,6 +131,7 @@ pub(super) async fn on_trouble(
     trouble: Trouble,
     summary: &str,
 ) -> Result<Option<String>> {
+    let origin = &origin.at_first_agent();
     let mut tools = config.agents.get(&origin.agent).into_iter().flat_map(|agent| config.handoffs_of(agent));
     let pauses = tx.pauses().await?;
     let Some((tool, _)) = tools.find(|(name, tool)| tool.also_on.contains(&trouble) && !pauses.stop_tool(name, origin))
@@ -197,7 +198,7 @@ async fn end(
     if ending != HandoffState::Cancelled {
         let notice =
             config.wording.phrase(if ending == HandoffState::Missed { "handoff_missed" } else { "handed_back" }, &[]);
-        say(tx, &handoff.origin, Input::Notice, notice, None).await?;
+        say(tx, config, &handoff.origin, Input::Notice, notice, None).await?;
     }
     save(tx, handoff).await
 }

@@ -5,6 +5,8 @@ mod alerts;
 mod attempts;
 mod consequences;
 mod customers;
+mod delegations;
+mod endings;
 mod facts;
 mod handoffs;
 mod pauses;
@@ -22,15 +24,17 @@ mod workbench;
 
 pub use access::{SESSION_LIFETIME, SIGN_IN_LIFETIME};
 pub use attempts::Attempted;
+pub use endings::{RunEnd, Spent};
 pub use handoffs::StaffMessage;
 pub use proposal::Proposal;
 pub use questions::keep_photos;
 pub use resolutions::Finding;
-pub use runs::{RunEnd, claim_of};
+pub use runs::claim_of;
 
 use crate::approval::Refusal;
 use crate::config::Config;
 use crate::domain::{Address, ApprovalId, Call, Content};
+use crate::memory::Memory;
 use crate::store::{Store, Tx};
 use crate::tools::Tools;
 use anyhow::Result;
@@ -42,6 +46,7 @@ pub struct Gate {
     pub config: Arc<Config>,
     pub store: Store,
     pub tools: Arc<Tools>,
+    pub memory: Arc<Memory>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -72,7 +77,12 @@ impl Refused {
 
 impl Gate {
     pub fn new(config: Arc<Config>, store: Store) -> Self {
-        Self { tools: Arc::new(Tools::new(config.clone(), store.clone())), config, store }
+        Self {
+            memory: Arc::new(Memory::new(config.clone(), store.clone())),
+            tools: Arc::new(Tools::new(config.clone(), store.clone())),
+            config,
+            store,
+        }
     }
 
     /// Queues a text.

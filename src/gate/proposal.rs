@@ -24,18 +24,23 @@ pub enum Proposal {
 
 impl Gate {
     /// The error is for the model: nobody has been asked and nothing has run.
-    pub async fn propose(&self, run: &Run, ToolUse { name, arguments, .. }: &ToolUse) -> Result<Proposal, String> {
+    pub async fn propose(&self, run: &Run, tool_use: &ToolUse) -> Result<Proposal, String> {
         let agent = self.config.agents.get(&run.origin.agent).ok_or("the agent no longer exists")?;
-        if name == WITHDRAW_REQUEST {
-            return tools::read_withdrawal(arguments).map(Proposal::Withdrawal);
+        if tool_use.name == WITHDRAW_REQUEST {
+            return tools::read_withdrawal(&tool_use.arguments).map(Proposal::Withdrawal);
         }
-        let Some((_, tool)) = self.config.tools_of(agent).find(|(known, _)| known == name) else {
-            let name = shortened(name, 64);
+        if !agent.tools.contains(&tool_use.name) {
+            let name = shortened(&tool_use.name, 64);
             let advice = suggestion(&name, agent.tools.iter().map(String::as_str));
             return Err(format!("there is no tool `{name}`. {advice}"));
-        };
-        let (parameters, mut bench) =
-            (tools::read_arguments(tool, arguments)?, Workbench::new(&self.config, run, name)?);
+        }
+        self.propose_any(run, tool_use).await
+    }
+
+    /// For a call that is not the model's, and so may be of a tool that only a route reaches.
+    pub async fn propose_any(&self, run: &Run, ToolUse { name, arguments, .. }: &ToolUse) -> Result<Proposal, String> {
+        let mut bench = Workbench::new(&self.config, run, name)?;
+        let parameters = tools::read_arguments(bench.tool(), arguments)?;
         let proposed = match self.find_facts(&mut bench, &parameters).await.map_err(|lack| lack.as_skip()) {
             Ok(()) => bench.work(|bench| Ok(bench.judge(bench.freeze(parameters, None)?, None))).await?,
             Err((reason, detail)) => bench.refuse(parameters, reason, detail),

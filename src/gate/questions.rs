@@ -1,6 +1,6 @@
 //! Passing a reviewer's question to the requester, and their answer and photos back to the card.
 
-use super::runs::finish;
+use super::endings::finish;
 use super::{Gate, Refused, RunEnd, consequences, handoffs};
 use crate::approval::{self, Refusal};
 use crate::config::Config;
@@ -57,7 +57,7 @@ impl Gate {
             let wanted = consequences::save_approval(tx, &config, &mut call, None).await?;
             consequences::remind(tx, &config, &call, &wanted, Nudge::Answered).await?;
             let thanks = RunEnd::Said(config.wording.phrase("question_answered", &[]));
-            finish(tx, &config, RunRecord { run, calls: Vec::new() }, thanks).await.map(|()| true)
+            finish(tx, &config, RunRecord::new(run, Vec::new()), thanks).await.map(|()| true)
         };
         self.store.write(answer).await
     }

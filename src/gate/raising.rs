@@ -20,8 +20,8 @@ impl Gate {
             mark(tx, call, true).await?;
             tx.audit(call.id, EventKind::RaisedAgain, Some(approval::voter_name(call, by)), format!("via {via}"));
 
-            let context = tx.run(call.run_id).await?.context("the call's run has gone")?.context;
-            let run = Run::new(call.origin.clone(), Input::RaiseAgain(call.id), context, tx.now());
+            let given = tx.run(call.run_id).await?.context("the call's run has gone")?.given;
+            let run = Run::new(call.origin.clone(), Input::RaiseAgain(call.id), given, tx.now());
             append(tx, &run, None).await?;
             wake(tx, config, Some(run.id), None).await.map(Ok)
         })

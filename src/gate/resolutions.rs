@@ -4,7 +4,7 @@ use super::runs::{append, wake};
 use super::{Gate, Refused, attempts, consequences, require_current_config};
 use crate::approval::{self, Refusal};
 use crate::config::Config;
-use crate::domain::{Call, CallId, EventKind, Input, Object, Resolution, Run};
+use crate::domain::{Call, CallId, EventKind, Given, Input, Resolution, Run};
 use crate::store::Tx;
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -56,7 +56,7 @@ async fn carry_out(tx: &mut Tx, config: &Config, call: &Call, finding: &Finding)
     }
     // The call's own run has moved on. A new one gives the attempt a lease, so that a crash is noticed.
     let input = Input::SendAgain { call: call.id, attempts: call.attempts };
-    let run = Run::new(call.origin.clone(), input, Object::new(), tx.now());
+    let run = Run::new(call.origin.clone(), input, Given::default(), tx.now());
     append(tx, &run, None).await?;
     wake(tx, config, Some(run.id), None).await
 }

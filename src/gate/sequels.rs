@@ -4,7 +4,7 @@ use super::consequences;
 use super::runs::append;
 use crate::approval;
 use crate::config::Config;
-use crate::domain::{Call, CallState, Content, Input, Object, Run};
+use crate::domain::{Call, CallState, Content, Given, Input, Run};
 use crate::store::Tx;
 use anyhow::Result;
 
@@ -26,7 +26,7 @@ pub(super) async fn of_ended(tx: &mut Tx, config: &Config, call: &Call) -> Resul
 
 /// They get a run of their own, because the first call's may have ended: a person can resolve it days later.
 async fn queue_follow_ups(tx: &mut Tx, config: &Config, first: &Call) -> Result<()> {
-    let run = Run::new(first.origin.clone(), Input::FollowUp, Object::new(), tx.now());
+    let run = Run::new(first.origin.clone(), Input::FollowUp, Given::default(), tx.now());
     append(tx, &run, None).await?;
     for call in approval::follow_ups(first, &run, config, tx.now()) {
         tx.insert_call(&call, None).await?;

@@ -1,16 +1,18 @@
 //! Recording the calls of one step: each is started, parked or turned back, in one transaction.
 
-use super::runs::{advance, claim_of, start_call};
+use super::runs::{advance, claim_of, start_ready};
 use super::workbench::Proposed;
-use super::{Gate, Proposal, consequences, customers, handoffs, raising, require_current_config, withdrawals};
+use super::{Gate, Proposal, consequences, customers, raising, require_current_config, withdrawals};
 use crate::approval::{self, Circumstances};
 use crate::config::Config;
-use crate::domain::{Approval, Call, CallId, CallState, Input, Json, Origin, Photo, Run, SkipReason};
+use crate::domain::{Approval, Call, CallId, CallState, Input, Origin, Photo, Run, SkipReason};
 use crate::store::{Claim, Tx};
 use anyhow::{Context, Result};
 
 const ALREADY_PENDING: &str = "PENDING: this very call is already waiting for a reviewer, and the user will be told \
                                the outcome. It was not made a second time.";
+
+const TWICE_IN_A_STEP: &str = "You made this very call twice in one step. It was made once: see the other result.";
 
 impl Gate {
     /// `proposals` match the tool uses of the run's last step. Returns the claim, unless the run now waits.
@@ -38,6 +40,7 @@ impl Gate {
                     Err(result) => step.tool_uses[index].result = Some(result),
                 }
             }
+            start_ready(tx, &config, &mut claim).await?;
             tx.announce_change(&claim.run.origin.conversation);
             advance(tx, &config, claim).await
         };
@@ -68,6 +71,11 @@ fn counts_used(proposals: &[Result<Proposal, String>], origin: &Origin, config: 
     counts
 }
 
+/// It needs no review, and has yet to start.
+fn is_allowed(call: &Call) -> bool {
+    call.state == CallState::Waiting && call.approval.is_none()
+}
+
 /// Records one call, or gives what the model is told instead.
 async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposed: Proposed) -> Result<Result<CallId, String>> {
     let mut call = Call { facts: proposed.facts.clone(), ..Call::new(&claim.run, proposed.frozen.clone(), tx.now()) };
@@ -78,6 +86,9 @@ async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposed: Propos
         return Ok(Err(result));
     }
 
+    if claim.calls.iter().any(|earlier| is_allowed(earlier) && earlier.is_same_as(&call)) {
+        return Ok(Err(TWICE_IN_A_STEP.into()));
+    }
     let timed_out = match raised_again(&claim.run) {
         Some(id) => tx.call(id).await?,
         None => None,
@@ -114,16 +125,8 @@ async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposed: Propos
         return Ok(Err(ALREADY_PENDING.into()));
     }
     consequences::of_new_call(tx, config, &call, &proposed.routing, &recipients).await?;
-    if let Some(permit) = start_call(tx, config, &mut call).await? {
-        for draw in proposed.routing.draws.iter().flatten() {
-            tx.insert_draw(draw, &call).await?;
-        }
-        if config.handoff(&call.frozen.tool).is_some() {
-            let summary = call.frozen.parameters.values().map(Json::text).collect::<String>();
-            handoffs::open(tx, config, &call.frozen.tool, &call.origin, &summary).await?;
-            claim.is_handed_over = true;
-        }
-        claim.permits.push(permit);
+    for draw in proposed.routing.draws.iter().flatten().filter(|_| is_allowed(&call)) {
+        tx.insert_draw(draw, &call).await?;
     }
     Ok(Ok(claim.calls.push_mut(call).id))
 }
@@ -148,7 +151,9 @@ async fn circumstances_of(
     if let Some(action) = &call.frozen.action {
         circumstances.same_action = tx.calls_for_action(action).await?;
     }
-    if call.origin.reply_to.is_some() {
+    let in_view =
+        || claim.run.recalled.iter().flat_map(|recalled| &recalled.exchanges).any(|past| !past.images.is_empty());
+    if call.origin.reply_to.is_some() || claim.run.task().is_some() || !claim.run.files.is_empty() || in_view() {
         circumstances.photos =
             tx.photos_since(&call.origin.conversation, now - Photo::COUNTS_FOR, Approval::MOST_PHOTOS as i64).await?;
     }

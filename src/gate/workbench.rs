@@ -2,7 +2,7 @@
 
 use crate::approval::{self, Routing};
 use crate::config::{Config, Tool};
-use crate::domain::{FrozenCall, Object, Origin, Run, SkipReason};
+use crate::domain::{FrozenCall, Given, Object, Origin, Run, SkipReason};
 use crate::template::{Engine, Expression, Scope, Values};
 use crate::tools;
 use jiff::Timestamp;
@@ -40,7 +40,7 @@ pub(super) struct Workbench {
     config: Arc<Config>,
     name: String,
     pub origin: Origin,
-    context: Object,
+    given: Given,
     began: Timestamp,
     /// What its lookups have found, by their names.
     pub facts: Object,
@@ -49,12 +49,12 @@ pub(super) struct Workbench {
 impl Workbench {
     pub fn new(config: &Arc<Config>, run: &Run, name: &str) -> Result<Self, String> {
         config.tool_of(&run.origin.agent, name).ok_or("the tool no longer exists")?;
-        let (origin, context) = (run.origin.clone(), run.context.clone());
+        let (origin, given) = (run.origin.clone(), run.given.clone());
         Ok(Self {
             config: config.clone(),
             name: name.into(),
             origin,
-            context,
+            given,
             began: run.created_at,
             facts: Object::new(),
         })
@@ -83,7 +83,7 @@ impl Workbench {
 
     pub fn scope(&self, parameters: &Object, fixed: &Object) -> Scope {
         let tool = ToolScope { name: &self.name, effect: self.tool().effect().into(), parameters, fixed };
-        Scope::of_run(&self.origin, &self.context, self.began).with("$tool", &tool).with_each(&self.facts)
+        Scope::of_run(&self.origin, &self.given, self.began).with("$tool", &tool).with_each(&self.facts)
     }
 
     /// With `earlier`, only what depends on a fact is worked out anew: the rest may hold the time of day.

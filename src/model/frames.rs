@@ -1,20 +1,38 @@
-//! Collects tool calls from a stream's raw frames. The client library's own parsing rounds numbers, and repeats
-//! or merges calls when a server numbers them in an unusual way.
+//! Reads from a stream's raw frames what the client library gets wrong or leaves out. It rounds the numbers in tool
+//! calls, repeats or merges calls that a server numbers in an unusual way, and knows only one form of usage.
 
+use super::Tokens;
 use crate::domain::ToolUse;
 use genai::adapter::AdapterKind;
 use serde_json::Value;
 
+/// Most frames are text, and not worth parsing a second time.
+const TELLING_WORDS: [&str; 8] = [
+    "tool_calls",
+    "function_call",
+    "functionCall",
+    "tool_use",
+    "input_json_delta",
+    "prompt_tokens",
+    "reasoning_details",
+    "blockReason",
+];
+
 #[derive(Default)]
-pub(super) struct ToolUseFrames {
+pub(super) struct Frames {
     /// Each with the index that the server gave it.
     uses: Vec<(Option<u64>, ToolUse)>,
+    /// From Chat Completions.
+    pub tokens: Option<Tokens>,
+    /// From OpenRouter.
+    pub reasoning_details: Vec<Value>,
+    /// Why Gemini would not take the prompt.
+    pub block_reason: Option<String>,
 }
 
-impl ToolUseFrames {
+impl Frames {
     pub fn read(&mut self, format: AdapterKind, frame: &str) {
-        // Most frames are text, and not worth parsing a second time.
-        if !["tool_calls", "function_call", "tool_use", "input_json_delta"].iter().any(|word| frame.contains(word)) {
+        if !TELLING_WORDS.iter().any(|word| frame.contains(word)) {
             return;
         }
         let Ok(frame) = serde_json::from_str::<Value>(frame) else { return };
@@ -32,15 +50,42 @@ impl ToolUseFrames {
                 let item = &frame["item"];
                 self.add(&frame["output_index"], &item["call_id"], &item["name"], &item["arguments"]);
             }
-            _ => {
-                for piece in frame["choices"][0]["delta"]["tool_calls"].as_array().into_iter().flatten() {
-                    self.add(
-                        &piece["index"],
-                        &piece["id"],
-                        &piece["function"]["name"],
-                        &piece["function"]["arguments"],
-                    );
-                }
+            (AdapterKind::Gemini, _) => self.read_gemini(&frame),
+            (AdapterKind::OpenAI, _) => self.read_chat(&frame),
+            _ => {}
+        }
+    }
+
+    fn read_gemini(&mut self, frame: &Value) {
+        self.block_reason = frame["promptFeedback"]["blockReason"].as_str().map(Into::into);
+        for call in items(&frame["candidates"][0]["content"]["parts"]).filter_map(|part| part.get("functionCall")) {
+            self.add(&self.uses.len().into(), &call["id"], &call["name"], &call["args"]);
+        }
+    }
+
+    fn read_chat(&mut self, frame: &Value) {
+        let delta = &frame["choices"][0]["delta"];
+        for piece in items(&delta["tool_calls"]) {
+            self.add(&piece["index"], &piece["id"], &piece["function"]["name"], &piece["function"]["arguments"]);
+        }
+        items(&delta["reasoning_details"]).for_each(|piece| self.add_reasoning(piece));
+        self.tokens = [&frame["usage"], &frame["x_groq"]["usage"]].into_iter().find_map(chat_tokens).or(self.tokens);
+    }
+
+    /// The text of a block comes in pieces, and its signature after them. It is only valid whole.
+    fn add_reasoning(&mut self, piece: &Value) {
+        let is_continued = |block: &&mut Value| {
+            block["type"] == piece["type"] && block["index"] == piece["index"] && piece["type"] != "reasoning.encrypted"
+        };
+        let Some(Value::Object(block)) = self.reasoning_details.last_mut().filter(is_continued) else {
+            return self.reasoning_details.push(piece.clone());
+        };
+        for (key, value) in
+            piece.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null() && *value != "")
+        {
+            match (block.get_mut(key), value) {
+                (Some(Value::String(text)), Value::String(more)) if key == "text" || key == "summary" => *text += more,
+                _ => drop(block.insert(key.clone(), value.clone())),
             }
         }
     }
@@ -68,9 +113,26 @@ impl ToolUseFrames {
         }
     }
 
-    pub fn take(&mut self) -> Vec<ToolUse> {
+    pub fn tool_uses(&mut self) -> Vec<ToolUse> {
         self.uses.drain(..).map(|(_, tool_use)| tool_use).collect()
     }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn chat_tokens(usage: &Value) -> Option<Tokens> {
+    let count = |count: &Value| u32::try_from(count.as_u64()?).ok();
+    let (input, details) = (count(&usage["prompt_tokens"])?, &usage["prompt_tokens_details"]);
+    // xAI counts reasoning in the total alone.
+    let beyond_input = count(&usage["total_tokens"]).map(|total| total.saturating_sub(input));
+    Some(Tokens {
+        input,
+        cached: count(&details["cached_tokens"]).or(count(&usage["prompt_cache_hit_tokens"])).unwrap_or(0),
+        cache_written: count(&details["cache_write_tokens"]).unwrap_or(0),
+        output: count(&usage["completion_tokens"]).max(beyond_input).unwrap_or(0),
+    })
 }
 
 #[cfg(test)]
@@ -79,12 +141,12 @@ mod tests {
     use serde_json::json;
 
     fn assembled(pieces: &[Value]) -> Vec<String> {
-        let mut frames = ToolUseFrames::default();
+        let mut frames = Frames::default();
         for piece in pieces {
             frames
                 .read(AdapterKind::OpenAI, &json!({ "choices": [{ "delta": { "tool_calls": [piece] } }] }).to_string());
         }
-        frames.take().iter().map(|call| format!("{} {} {}", call.id, call.name, call.arguments)).collect()
+        frames.tool_uses().iter().map(|call| format!("{} {} {}", call.id, call.name, call.arguments)).collect()
     }
 
     fn start(index: Option<u64>, id: &str, arguments: &str) -> Value {

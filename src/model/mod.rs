@@ -1,48 +1,96 @@
 //! Language models, behind one interface.
 
+mod dialect;
 mod failure;
 mod frames;
 mod hosted;
+mod lineup;
+mod request;
 mod scripted;
 
-pub use failure::ModelError;
+pub use lineup::{Lineup, Models};
 
-use crate::config::{Config, Provider};
-use crate::domain::{Exchange, Step};
+use crate::domain::{Exchange, Step, tokens_in};
 use async_trait::async_trait;
+use failure::ModelError;
 use serde::Serialize;
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::time::Duration;
 
 #[async_trait]
-pub trait Model: Send + Sync {
-    /// Gives the next step of the last exchange. `on_text` gets its text as it is written.
-    async fn answer(&self, prompt: &Prompt<'_>, on_text: &(dyn Fn(String) + Sync)) -> Result<Step, ModelError>;
+trait Model: Send + Sync {
+    /// Gives the next step of the last exchange. It may give up if the model is silent for `patience`.
+    async fn answer(
+        &self,
+        prompt: &Prompt<'_>,
+        patience: Option<Duration>,
+        show: Show<'_>,
+    ) -> Result<Answer, ModelError>;
 }
 
+struct Answer {
+    step: Step,
+    /// Some servers count none.
+    tokens: Option<Tokens>,
+}
+
+/// As the provider has counted them.
+#[derive(Clone, Copy, Debug, Default)]
+struct Tokens {
+    /// With those that were read from the cache or written to it.
+    input: u32,
+    cached: u32,
+    cache_written: u32,
+    output: u32,
+}
+
+/// Gets the answer as it is written.
+pub type Show<'a> = &'a (dyn Fn(Draft) + Sync);
+
+pub enum Draft {
+    More(String),
+    /// What has been written so far is not going to be the answer.
+    Dropped,
+}
+
+#[derive(Clone, Copy, Default)]
 pub struct Prompt<'a> {
     pub system: &'a str,
+    /// How many bytes of `system` are the same for every run, and so worth caching.
+    pub stable: usize,
     pub tools: &'a [ToolSpec],
     /// No tool may be called.
     pub must_answer: bool,
+    /// The JSON Schema of the answer.
+    pub format: Option<&'a serde_json::Value>,
     pub exchanges: &'a [Exchange],
+}
+
+impl Prompt<'_> {
+    /// A rough count.
+    fn tokens(&self) -> usize {
+        const OF_AN_IMAGE: usize = 1000;
+        let of_tools = self.tools.iter().map(|tool| tokens_in(&tool.description) + tool.schema_tokens);
+        let of_exchanges =
+            self.exchanges.iter().map(|exchange| exchange.tokens() + exchange.images.len() * OF_AN_IMAGE);
+        tokens_in(self.system) + of_tools.chain(of_exchanges).sum::<usize>()
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct ToolSpec {
-    pub name: String,
-    pub description: String,
-    pub schema: serde_json::Value,
+    name: String,
+    description: String,
+    schema: serde_json::Value,
+    schema_tokens: usize,
 }
 
-/// The config's models, by name.
-pub fn models(config: &Arc<Config>) -> HashMap<String, Box<dyn Model>> {
-    let client = Arc::default();
-    let build = |name: &String, provider| -> Box<dyn Model> {
-        match provider {
-            Provider::Scripted => Box::new(scripted::Scripted::new(&config.models[name].rules)),
-            _ => Box::new(hosted::Hosted::new(&config.models[name], Arc::clone(&client))),
+impl ToolSpec {
+    pub fn new(name: &str, description: &str, schema: serde_json::Value) -> Self {
+        Self {
+            name: name.into(),
+            description: description.into(),
+            schema_tokens: tokens_in(&schema.to_string()),
+            schema,
         }
-    };
-    config.models.iter().map(|(name, model)| (name.clone(), build(name, model.provider))).collect()
+    }
 }

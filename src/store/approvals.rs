@@ -97,7 +97,7 @@ impl Db {
                            WHERE due_at IS NOT NULL AND requester = $1
                            AND NOT (conversation = $2 AND first_digest = $3)) AS of_user,
                           (SELECT COUNT(*) FROM calls
-                           WHERE state = 'waiting' AND leader IS NULL AND conversation = $2 AND first_digest <> $3) AS of_conversation";
+                           WHERE state = 'waiting' AND leader IS NULL AND approval_id IS NOT NULL AND conversation = $2 AND first_digest <> $3) AS of_conversation";
         let params = params![call.origin.requester.account(), &call.origin.conversation, call.digest.as_str()];
         let read = |row: &Row| Ok((row.integer("of_user")?, row.integer("of_conversation")?));
         Ok(self.one(sql, params, read).await?.unwrap_or_default())

@@ -58,7 +58,17 @@ fn read(row: &Row) -> Result<Delivery> {
     })
 }
 
+fn lane_of(address: &Address) -> String {
+    json(&(&address.channel, &address.to, &address.thread))
+}
+
 impl Db {
+    /// What is still to be sent to an address, in order.
+    pub async fn unsent_to(&mut self, address: &Address) -> Result<Vec<Content>> {
+        let sql = "SELECT content FROM deliveries WHERE lane = $1 AND state = 'pending' ORDER BY id";
+        self.all(sql, params![lane_of(address)], |row| row.json("content")).await
+    }
+
     pub async fn cards_of(&mut self, call: CallId) -> Result<Vec<Delivery>> {
         self.all("SELECT * FROM deliveries WHERE call_id = $1 ORDER BY id", params![call], read).await
     }
@@ -83,8 +93,7 @@ impl Db {
 impl Tx {
     /// Queues a text. Texts to one chat arrive in the order in which they were queued.
     pub async fn send(&mut self, to: &Address, content: Content) -> Result<()> {
-        let lane = json(&(&to.channel, &to.to, &to.thread));
-        self.insert_delivery(to, content, Some(lane), (None, None)).await
+        self.insert_delivery(to, content, Some(lane_of(to)), (None, None)).await
     }
 
     /// Queues something that keeps no place in line, so that thousands can be due at once.

@@ -28,6 +28,9 @@ pub enum Topic {
     Approval(ApprovalId),
     /// A channel's deliveries.
     Outbox(String),
+    /// Runs that have been queued for the timer to take up.
+    DueRuns,
+    DueSummaries,
 }
 
 #[derive(Clone, Debug)]

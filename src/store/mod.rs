@@ -2,7 +2,9 @@
 //!
 //! Reads are methods of [`Db`]. Writes are methods of [`Tx`], which only [`Store::write`] hands out.
 
+mod alerts;
 mod approvals;
+mod batches;
 mod calls;
 mod customers;
 mod db;
@@ -10,12 +12,16 @@ mod deliveries;
 mod draws;
 mod events;
 mod handoffs;
+mod images;
 mod live;
+mod memories;
 mod notes;
 mod open;
 mod photos;
 mod runs;
+mod schedules;
 mod settings;
+mod spending;
 mod tokens;
 mod tx;
 mod writer;
@@ -24,8 +30,10 @@ pub use approvals::{ApprovalFilter, Visibility};
 pub use db::Db;
 pub use deliveries::{Delivery, DeliveryState};
 pub use live::{Claim, Live, Subscription, Topic, Update};
+pub use memories::SummaryJob;
 pub use open::{AlreadyServed, Duty};
 pub use runs::LEASE;
+pub use spending::DayUsage;
 pub use tokens::{Grant, Purpose};
 pub use tx::Tx;
 

@@ -1,4 +1,4 @@
-//! The photos that users have sent. Their channel keeps the pictures.
+//! The photos that users have sent. The pictures are with their channel, or among the images.
 
 use super::db::{json, params};
 use super::{Db, Tx};

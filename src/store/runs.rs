@@ -1,8 +1,8 @@
-//! Runs: the queue of each conversation, its leases, and its history.
+//! Runs: the queue of each conversation, and its leases.
 
 use super::db::{Row, json, params};
 use super::{Db, Tx};
-use crate::domain::{ConversationKey, Input, Run, RunId, RunRecord, RunStatus};
+use crate::domain::{Call, CallId, ConversationKey, Input, Run, RunId, RunRecord, RunStatus};
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use std::time::Duration;
@@ -27,12 +27,17 @@ pub struct Queue {
     pub is_new: bool,
 }
 
-fn read(row: &Row) -> Result<Run> {
+pub(super) fn read(row: &Row) -> Result<Run> {
     Ok(Run {
         id: row.parsed("id")?,
         origin: row.json("origin")?,
         input: row.json("input")?,
-        context: row.json("context")?,
+        given: row.json("given")?,
+        files: row.json::<Option<_>>("files")?.unwrap_or_default(),
+        history: row.maybe_parsed("history")?,
+        batch: row.json("batch")?,
+        usage: row.json("usage")?,
+        charges: Vec::new(),
         status: row.parsed("status")?,
         fence: row.integer("fence")?,
         takeovers: row.integer("takeovers")?,
@@ -45,6 +50,16 @@ fn read(row: &Row) -> Result<Run> {
     })
 }
 
+/// By when they ended, with the open ones last.
+pub(super) fn oldest_first(mut runs: Vec<Run>) -> Vec<Run> {
+    runs.sort_by_key(|run| (run.ended_at.unwrap_or(Timestamp::MAX), run.created_at));
+    runs
+}
+
+fn files_of(run: &Run) -> Option<String> {
+    (!run.files.is_empty()).then(|| json(&run.files))
+}
+
 impl Db {
     pub async fn run(&mut self, id: RunId) -> Result<Option<Run>> {
         self.one("SELECT * FROM runs WHERE id = $1", params![id], read).await
@@ -52,7 +67,22 @@ impl Db {
 
     pub async fn run_record(&mut self, id: RunId) -> Result<Option<RunRecord>> {
         let Some(run) = self.run(id).await? else { return Ok(None) };
-        Ok(Some(RunRecord { run, calls: self.calls_of_run(id).await? }))
+        self.record_of(run).await.map(Some)
+    }
+
+    pub async fn record_of(&mut self, run: Run) -> Result<RunRecord> {
+        let (calls, mut helpers) = (self.calls_of_run(run.id).await?, Vec::new());
+        for call in calls.iter().filter(|call| call.is_delegated()) {
+            if let Some(helper) = self.run_for(call.id).await? {
+                helpers.push(Box::pin(self.record_of(helper)).await?);
+            }
+        }
+        Ok(RunRecord { run, calls, helpers })
+    }
+
+    /// The sub-agent's run for a delegated call.
+    pub async fn run_for(&mut self, call: CallId) -> Result<Option<Run>> {
+        self.run_by_dedupe_key(&call.to_string()).await
     }
 
     pub async fn run_by_dedupe_key(&mut self, key: &str) -> Result<Option<Run>> {
@@ -60,21 +90,12 @@ impl Db {
     }
 
     /// The last `count` runs to end since the conversation was reset, oldest first, and then the open ones.
-    /// `remembered_only` leaves out commands and whatever else the model is not to see.
-    pub async fn recent_runs(
-        &mut self,
-        conversation: &ConversationKey,
-        count: u32,
-        remembered_only: bool,
-    ) -> Result<Vec<Run>> {
-        let sql =
-            "SELECT * FROM (SELECT * FROM runs WHERE conversation = $1 AND ended_at IS NOT NULL AND remembered >= $3
+    pub async fn recent_runs(&mut self, conversation: &ConversationKey, count: u32) -> Result<Vec<Run>> {
+        let sql = "SELECT * FROM (SELECT * FROM runs WHERE conversation = $1 AND ended_at IS NOT NULL
                                   ORDER BY ended_at DESC LIMIT $2) AS ended
                    UNION ALL
-                   SELECT * FROM runs WHERE conversation = $1 AND ended_at IS NULL AND remembered >= $3
-                                        AND (status <> 'running' OR $3 = 0)";
-        let mut runs = self.all(sql, params![conversation, i64::from(count), remembered_only], read).await?;
-        runs.sort_by_key(|run| (run.ended_at.unwrap_or(Timestamp::MAX), run.created_at));
+                   SELECT * FROM runs WHERE conversation = $1 AND ended_at IS NULL";
+        let mut runs = oldest_first(self.all(sql, params![conversation, i64::from(count)], read).await?);
         let reset = runs.iter().rposition(|run| run.input == Input::Reset && run.ended_at.is_some());
         Ok(runs.split_off(reset.unwrap_or(0)))
     }
@@ -85,6 +106,12 @@ impl Db {
                                       AND position > (SELECT position FROM runs WHERE id = $2)
                    ORDER BY position LIMIT 50";
         self.all(sql, params![&run.origin.conversation, run.id], read).await
+    }
+
+    pub async fn next_in_line(&mut self, conversation: &ConversationKey) -> Result<Option<RunId>> {
+        let sql = "SELECT id FROM runs WHERE conversation = $1 AND ended_at IS NULL AND status = 'queued'
+                   ORDER BY position, id LIMIT 1";
+        self.one(sql, params![conversation], |row| row.parsed("id")).await
     }
 
     /// Runs whose worker has gone silent, and queued ones whose turn it is.
@@ -112,25 +139,46 @@ impl Tx {
 
     /// Puts a run at the end of its conversation's queue. Returns false if one with the same `dedupe_key` exists.
     pub async fn insert_run(&mut self, run: &Run, queue: &Queue, dedupe_key: Option<&str>) -> Result<bool> {
-        let sql =
-            "INSERT INTO runs (id, conversation, position, status, due_at, fence, takeovers, remembered, dedupe_key,
-                                     created_at, origin, input, context, steps)
-                   VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8, $9, $10, $11, $12, '[]')
+        self.insert_run_at(run, queue.last_position + 1, dedupe_key).await
+    }
+
+    /// A sub-agent's run has the place of its caller, so that no later message comes between them.
+    pub async fn insert_helper(&mut self, run: &Run, call: &Call) -> Result<()> {
+        let sql = "SELECT position FROM runs WHERE id = $1";
+        let position = self.one(sql, params![call.run_id], |row| row.integer("position")).await?;
+        self.insert_run_at(run, position.context("the call's run has gone")?, Some(&call.id.to_string()))
+            .await
+            .map(drop)
+    }
+
+    /// For a run that is in no queue, because it is held or has ended.
+    pub async fn insert_idle_run(&mut self, run: &Run, dedupe_key: Option<&str>) -> Result<bool> {
+        self.insert_run_at(run, 0, dedupe_key).await
+    }
+
+    async fn insert_run_at(&mut self, run: &Run, position: i64, dedupe_key: Option<&str>) -> Result<bool> {
+        let sql = "INSERT INTO runs (id, conversation, position, status, due_at, fence, takeovers, history, dedupe_key,
+                                     created_at, origin, input, given, steps, files, batch, usage, ended_at)
+                   VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
                    ON CONFLICT (dedupe_key) WHERE dedupe_key IS NOT NULL DO NOTHING";
-        let remembered = matches!(run.input, Input::Text(_) | Input::RaiseAgain(_) | Input::Staff | Input::Reset);
         let params = params![
             run.id,
             &run.origin.conversation,
-            queue.last_position + 1,
+            position,
             <&str>::from(run.status),
             self.due_time(run),
             run.fence,
-            remembered,
+            run.history.as_deref(),
             dedupe_key,
             run.created_at,
             json(&run.origin),
             json(&run.input),
-            json(&run.context),
+            json(&run.given),
+            json(&run.steps),
+            files_of(run),
+            run.batch.as_ref().map(json),
+            json(&run.usage),
+            run.ended_at,
         ];
         Ok(self.execute(sql, params).await? == 1)
     }
@@ -173,12 +221,15 @@ impl Tx {
 
     /// Stores a run's progress and status. Fails if another worker has taken it.
     /// Returns the run that is next in line in the conversation.
-    pub async fn save_run(&mut self, run: &Run) -> Result<Option<RunId>> {
-        let sql = "UPDATE runs SET status = $3, due_at = $4, ended_at = $5, output = $6, error = $7, steps = $8, recalled = $9,
-                                   takeovers = 0
+    pub async fn save_run(&mut self, run: &mut Run) -> Result<Option<RunId>> {
+        for charge in std::mem::take(&mut run.charges) {
+            run.usage = run.usage + charge.usage;
+            self.charge(&run.origin, &charge);
+        }
+        let sql = "UPDATE runs SET status = $3, due_at = $4, ended_at = $5, output = $6, error = $7, steps = $8, recalled = $9, takeovers = 0, usage = $11, files = $12
                    WHERE id = $1 AND fence = $2 AND ended_at IS NULL
                    RETURNING (SELECT next.id FROM runs next WHERE next.conversation = $10 AND next.ended_at IS NULL
-                              AND next.status = 'queued' AND next.id <> $1 ORDER BY next.position LIMIT 1) AS next_id";
+                              AND next.status = 'queued' AND next.id <> $1 ORDER BY next.position, next.id LIMIT 1) AS next_id";
         let params = params![
             run.id,
             run.fence,
@@ -190,18 +241,20 @@ impl Tx {
             json(&run.steps),
             run.recalled.as_ref().map(json),
             &run.origin.conversation,
+            json(&run.usage),
+            files_of(run),
         ];
         let saved = self.one(sql, params, |row| row.maybe_parsed("next_id")).await?;
         saved.with_context(|| format!("another worker has taken over {}", run.id))
     }
 
-    /// Gives a claimed run a new text, and ends the queued runs whose messages are now in it.
-    pub async fn merge_runs(&mut self, run: &Run, text: &str, merged: &[Run]) -> Result<()> {
-        let sql = "UPDATE runs SET input = $3 WHERE id = $1 AND fence = $2 AND status = 'running'";
-        let is_ours = self.execute(sql, params![run.id, run.fence, json(&Input::Text(text.into()))]).await? == 1;
+    /// Stores the new text and files of a claimed run, and ends the queued runs whose messages are now in it.
+    pub async fn merge_runs(&mut self, run: &Run, merged: &[Run]) -> Result<()> {
+        let sql = "UPDATE runs SET input = $3, files = $4 WHERE id = $1 AND fence = $2 AND status = 'running'";
+        let is_ours = self.execute(sql, params![run.id, run.fence, json(&run.input), files_of(run)]).await? == 1;
         ensure!(is_ours, "another worker has taken over {}", run.id);
         for run in merged {
-            let sql = "UPDATE runs SET status = 'completed', due_at = NULL, ended_at = $2, remembered = 0, input = $3 WHERE id = $1";
+            let sql = "UPDATE runs SET status = 'completed', due_at = NULL, ended_at = $2, history = NULL, files = NULL, input = $3 WHERE id = $1";
             let now = self.now();
             self.execute(sql, params![run.id, now, json(&Input::Gathered)]).await?;
         }
@@ -210,7 +263,7 @@ impl Tx {
 
     /// Keeps the open runs that arrived before `reset` out of the history, and returns them.
     pub async fn forget_runs_before(&mut self, reset: &Run) -> Result<Vec<RunId>> {
-        let sql = "UPDATE runs SET remembered = 0
+        let sql = "UPDATE runs SET history = NULL
                    WHERE conversation = $1 AND ended_at IS NULL AND position < (SELECT position FROM runs WHERE id = $2)
                    RETURNING id";
         self.all(sql, params![&reset.origin.conversation, reset.id], |row| row.parsed("id")).await

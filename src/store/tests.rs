@@ -1,7 +1,7 @@
 use super::db::params;
 use super::*;
 use crate::config::Database;
-use crate::domain::{Address, Content, EventKind, Input, Object, Origin, Requester, Run};
+use crate::domain::{Address, Content, EventKind, Given, Input, Origin, Requester, Run};
 use futures_util::future::join_all;
 
 async fn open(folder: &tempfile::TempDir) -> Store {
@@ -84,20 +84,21 @@ async fn a_lease_is_exclusive_until_it_runs_out_and_then_fences_off_its_holder()
     let store = open(&folder).await;
     let story = async |tx: &mut Tx| {
         let origin = Origin::new("agent", "terminal".into(), "", Requester::default());
-        let run = Run::new(origin, Input::Reset, Object::new(), tx.now());
+        let run = Run::new(origin, Input::Reset, Given::default(), tx.now());
         let queue = tx.queue_of(&run.origin.conversation).await?;
         tx.insert_run(&run, &queue, None).await?;
         tx.send(&Address::default(), Content::Plain("Hello".into())).await?;
 
-        let (stalled, its_delivery) =
+        let (mut stalled, its_delivery) =
             (tx.claim_run(run.id).await?.unwrap(), tx.claim_deliveries("", 1).await?.remove(0));
         assert!(tx.claim_run(run.id).await?.is_none() && tx.claim_deliveries("", 1).await?.is_empty());
         tx.shared.clock.advance(LEASE);
-        let (successor, delivery) = (tx.claim_run(run.id).await?.unwrap(), tx.claim_deliveries("", 1).await?.remove(0));
+        let (mut successor, delivery) =
+            (tx.claim_run(run.id).await?.unwrap(), tx.claim_deliveries("", 1).await?.remove(0));
 
-        assert!(!tx.renew_run(run.id, stalled.fence).await? && tx.save_run(&stalled).await.is_err());
+        assert!(!tx.renew_run(run.id, stalled.fence).await? && tx.save_run(&mut stalled).await.is_err());
         assert!(!tx.renew_delivery(&its_delivery).await? && !tx.release_delivery(&its_delivery).await?);
-        assert!(tx.renew_run(run.id, successor.fence).await? && tx.save_run(&successor).await.is_ok());
+        assert!(tx.renew_run(run.id, successor.fence).await? && tx.save_run(&mut successor).await.is_ok());
         assert!(tx.renew_delivery(&delivery).await? && tx.release_delivery(&delivery).await?);
         Ok(())
     };

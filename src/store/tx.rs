@@ -3,6 +3,7 @@
 use super::db::params;
 use super::events::Draft;
 use super::settings::Settings;
+use super::spending::Unwritten;
 use super::{Claim, Db, Duty, Shared, Topic, Update};
 use crate::domain::{ApprovalId, ConversationKey};
 use anyhow::Result;
@@ -15,6 +16,7 @@ pub struct Tx {
     pub(super) shared: Arc<Shared>,
     /// Written together, just before the commit.
     pub(super) events: Vec<Draft>,
+    pub(super) spending: Unwritten,
     pub(super) settings: Option<Settings>,
     updates: Vec<(Topic, Update)>,
     claims: Vec<Claim>,
@@ -22,7 +24,15 @@ pub struct Tx {
 
 impl Tx {
     pub(super) fn new(db: Db, shared: Arc<Shared>) -> Self {
-        Self { db, shared, events: Vec::new(), settings: None, updates: Vec::new(), claims: Vec::new() }
+        Self {
+            db,
+            shared,
+            events: Vec::new(),
+            spending: Unwritten::new(),
+            settings: None,
+            updates: Vec::new(),
+            claims: Vec::new(),
+        }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -88,6 +98,7 @@ impl Tx {
     }
 
     pub(super) async fn commit(&mut self) -> Result<()> {
+        self.write_spending().await?;
         self.write_events().await?;
         self.execute("COMMIT", params![]).await?;
         for (topic, update) in self.updates.drain(..) {

@@ -67,16 +67,22 @@ impl Expression {
     pub fn assigns(&self) -> bool {
         let after_path =
             |rest: &'_ str| rest.trim_start_matches(|c: char| c.is_alphanumeric() || "_. ".contains(c)).to_owned();
-        let mut followers =
-            ["$tool.", "$user.", "$context."].iter().flat_map(|root| self.source.split(root).skip(1)).map(after_path);
+        let mut followers = ["$tool.", "$user.", "$context.", "$input.", "$output.", "$body."]
+            .iter()
+            .flat_map(|root| self.source.split(root).skip(1))
+            .map(after_path);
         followers.any(|rest| rest.starts_with('=') && !rest.starts_with("=="))
     }
 
-    /// A name that is neither ours nor one of `lookups`. It is found by a trial in which those can be read in any way,
-    /// and count as each of a few numbers, so that more than one branch is taken.
+    /// A name that is neither ours nor one of `lookups`.
     pub fn undefined_name(&self, lookups: &[String]) -> Option<String> {
-        let names = ["$fromAI", "$tool", "$user", "$context", "$agent", "$now"].into_iter();
-        let names = Vec::from_iter(names.chain(lookups.iter().map(String::as_str)));
+        let names = ["$fromAI", "$tool", "$user", "$session", "$context", "$input", "$agent", "$now"].into_iter();
+        self.name_outside(&Vec::from_iter(names.chain(lookups.iter().map(String::as_str))))
+    }
+
+    /// It is found by a trial in which `names` can be read in any way, and count as each of a few numbers, so that
+    /// more than one branch is taken.
+    pub fn name_outside(&self, names: &[&str]) -> Option<String> {
         let (declared, count) = (names.join(", "), names.len());
         [0.0, 1.0, 1e12].into_iter().find_map(|number| {
             let any = format!(

@@ -1,7 +1,7 @@
 //! The JavaScript engine. It only ever runs the operator's config; data reaches it as parsed JSON.
 
 use super::Expression;
-use crate::domain::{Json, Object, Origin};
+use crate::domain::{Given, Json, Object, Origin};
 use jiff::Timestamp;
 use rquickjs::{CatchResultExt, CaughtError, Context, Ctx, Function, Persistent, Runtime, Value};
 use serde::Serialize;
@@ -17,11 +17,12 @@ const TIME_LIMIT: Duration = Duration::from_secs(2);
 pub struct Scope(Object);
 
 impl Scope {
-    /// `$user`, `$context`, `$agent` and `$now`.
-    pub fn of_run(origin: &Origin, context: &Object, now: Timestamp) -> Self {
-        Self::default()
+    /// `$user`, `$session`, `$context`, `$agent`, `$now` and, if the message had data, `$input`.
+    pub fn of_run(origin: &Origin, given: &Given, now: Timestamp) -> Self {
+        Self(given.input.iter().map(|input| ("$input".into(), input.clone())).collect())
             .with("$user", &origin.requester)
-            .with("$context", context)
+            .with("$session", &origin.session)
+            .with("$context", &given.context)
             .with("$agent", &serde_json::json!({ "name": origin.agent }))
             .with("$now", &now)
     }
@@ -90,6 +91,14 @@ impl Engine {
         let evaluate =
             Realm::run(deadline, |ctx, realm| realm.open.clone().restore(ctx)?.call((ctx.json_parse(scope)?,)))?;
         Ok(Self { evaluate, deadline })
+    }
+
+    /// Does `work` with a new engine, on a thread that may block.
+    pub async fn run<T: Send + 'static>(
+        scope: Scope,
+        work: impl FnOnce(&Self) -> Result<T, String> + Send + 'static,
+    ) -> Result<T, String> {
+        tokio::task::spawn_blocking(move || work(&Self::new(&scope)?)).await.map_err(|error| error.to_string())?
     }
 
     pub fn evaluate(&self, expression: &Expression) -> Result<Json, String> {

@@ -1,7 +1,7 @@
 //! A TOML value whose strings are templates, such as a request body.
 
-use super::{Template, Values};
-use crate::domain::Json;
+use super::{Engine, Expression, Template, Values};
+use crate::domain::{Json, Object};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -26,12 +26,31 @@ impl Shape {
         }
     }
 
+    /// Evaluates it and fills it in. Blocks if there are expressions.
+    pub fn render_in(&self, engine: &Engine) -> Result<Json, String> {
+        let computed = Values::compute(self.expressions(), || Ok(engine.clone()))?;
+        Ok(self.value(Values::masked(&Object::new(), &computed)))
+    }
+
+    pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        self.templates().into_iter().flat_map(Template::expressions)
+    }
+
     pub fn templates(&self) -> Vec<&Template> {
         match self {
             Self::Constant(_) => Vec::new(),
             Self::Text(template) => vec![template],
             Self::Array(items) => items.iter().flat_map(Self::templates).collect(),
             Self::Object(fields) => fields.values().flat_map(Self::templates).collect(),
+        }
+    }
+
+    /// At every depth.
+    pub fn field_names(&self) -> Vec<String> {
+        match self {
+            Self::Constant(_) | Self::Text(_) => Vec::new(),
+            Self::Array(items) => items.iter().flat_map(Self::field_names).collect(),
+            Self::Object(fields) => fields.keys().cloned().chain(fields.values().flat_map(Self::field_names)).collect(),
         }
     }
 

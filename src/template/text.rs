@@ -150,6 +150,20 @@ impl Template {
         let computed = Values::compute(self.expressions(), engine)?;
         Ok(self.text(Values::masked(&Object::new(), &computed)))
     }
+
+    /// For what tells one user or conversation from another. A part that is blank, null or an object would give
+    /// many the same text.
+    pub fn render_key(&self, engine: &Engine) -> Result<String, String> {
+        let computed = Values::compute(self.expressions(), || Ok(engine.clone()))?;
+        for (source, value) in &computed {
+            match value {
+                Json::String(text) if text.trim().is_empty() => return Err(format!("`{source}` is empty")),
+                Json::String(_) | Json::Number(_) => {}
+                other => return Err(format!("`{source}` is {}, and not a string or a number", other.type_name())),
+            }
+        }
+        Ok(self.text(Values::masked(&Object::new(), &computed)))
+    }
 }
 
 impl TryFrom<String> for Template {

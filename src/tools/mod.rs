@@ -28,12 +28,16 @@ pub fn freeze(name: &str, tool: &Tool, parameters: Object, computed: Object) -> 
         ToolKind::Http(http) => http::describe(http, values)?,
         ToolKind::Sql(sql) => sql::describe(sql, values),
         ToolKind::Note(_) => note::describe(&parameters)?,
+        ToolKind::Agent(helper) => {
+            (the_text(&parameters).map(|_| format!("The agent {}", helper.agent))?, Object::new())
+        }
         ToolKind::Handoff(_) | ToolKind::Answer => the_text(&parameters).map(|_| Default::default())?,
     };
     Ok(FrozenCall {
         fixed,
         target,
         computed,
+        agent: tool.kind.agent().map(Into::into),
         definition: tool.definition.clone(),
         ..FrozenCall::unfinished(name, tool.effect(), parameters)
     })
@@ -84,6 +88,7 @@ impl Tools {
             ToolKind::Note(_) => note::save(&self.store, call).await,
             // It was done in the transaction that started the call.
             ToolKind::Handoff(_) => Outcome::Succeeded("Staff have been asked to take over.".into()),
+            ToolKind::Agent(_) => Outcome::Failed("a task goes to a run of its own, and is never sent".into()),
             // The run sends it as it ends.
             ToolKind::Answer => Outcome::Succeeded(String::new()),
         };

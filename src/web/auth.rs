@@ -3,10 +3,10 @@
 use super::Web;
 use super::guards::text_of;
 use super::problem::Problem;
-use super::views::Viewer;
 use crate::config::Config;
 use crate::domain::{Secret, sha256};
 use crate::store::{Purpose, Visibility};
+use crate::views::Viewer;
 use axum::extract::FromRequestParts;
 use axum::http::header::{COOKIE, SET_COOKIE};
 use axum::http::request::Parts;

@@ -4,11 +4,13 @@ use super::Web;
 use super::auth::{SignedIn, cookie_value, set_cookie};
 use super::feed::Feed;
 use super::problem::Problem;
+use super::uploads::{self, SentFile};
 use crate::agent::{Accepted, Incoming, LONGEST_MESSAGE};
 use crate::approval::Ballot;
 use crate::config::{Allow, Provider, WebConfig};
-use crate::domain::text::is_longer;
-use crate::domain::{Action, ApprovalId, Decision, Input, Origin, Requester, Secret};
+
+use crate::domain::{Action, ApprovalId, Decision, File, Input, Origin, Requester, Secret};
+use crate::files::Refusal;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -24,7 +26,7 @@ const VISITOR_LIFETIME: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 pub(super) fn routes() -> Router<Web> {
     Router::new()
         .route("/chat/{agent}", get(page))
-        .route("/chat/{agent}/messages", post(send))
+        .route("/chat/{agent}/messages", post(send).layer(uploads::ROOM))
         .route("/chat/{agent}/approvals/{id}", post(press))
         .route("/chat/{agent}/events", get(events))
 }
@@ -62,6 +64,7 @@ async fn page(State(web): State<Web>, Path(agent): Path<String>, headers: Header
         greeting => channel_of(&web, &agent)?.1.greeting,
         is_scripted => config.models[&config.agents[&agent].model].provider == Provider::Scripted,
         lines => Value::from_safe_string(feed.lines().await?),
+        files => context! { most_bytes => File::MOST_BYTES, too_large => Refusal::FilesTooLarge.message(&config.wording) },
         ..composer(&web)
     };
     Ok((set_cookie(&web, VISITOR_COOKIE, &visitor, VISITOR_LIFETIME), web.pages.render("chat.html", context)?)
@@ -70,9 +73,10 @@ async fn page(State(web): State<Web>, Path(agent): Path<String>, headers: Header
 
 /// What `composer.html` needs.
 pub(super) fn composer(web: &Web) -> Value {
-    let [placeholder, send, reset, offline] = ["chat_placeholder", "chat_send", "chat_reset", "chat_offline"]
-        .map(|name| web.gate.config.wording.phrase(name, &[]));
-    context! { longest_message => LONGEST_MESSAGE, words => context! { placeholder, send, reset, offline } }
+    let [placeholder, send, attach, reset, offline] =
+        ["chat_placeholder", "chat_send", "chat_attach", "chat_reset", "chat_offline"]
+            .map(|name| web.gate.config.wording.phrase(name, &[]));
+    context! { longest_message => LONGEST_MESSAGE, words => context! { placeholder, send, attach, reset, offline } }
 }
 
 #[derive(Deserialize)]
@@ -81,6 +85,8 @@ pub(super) struct Typed {
     pub text: String,
     /// Chosen by the page, so that sending again after a lost answer makes no second message.
     pub nonce: Option<u64>,
+    #[serde(default)]
+    pub files: Vec<SentFile>,
 }
 
 async fn send(
@@ -91,9 +97,10 @@ async fn send(
 ) -> Result<StatusCode, Problem> {
     let origin = origin_of(&web, &agent, &headers, cookie_value(&headers, VISITOR_COOKIE)).await?;
     let dedupe_key = typed.nonce.map(|nonce| format!("{}/{nonce}", origin.requester.id));
-    let input = Input::typed(&checked_text(typed.text)?);
-    match web.inbox.accept(Incoming { dedupe_key, ..Incoming::new(origin, input) }).await? {
-        Accepted::New(_) | Accepted::Repeat(_) => Ok(StatusCode::ACCEPTED),
+    let (input, uploads) = (input_of(typed.text, !typed.files.is_empty()), uploads::decoded(typed.files)?);
+    match web.inbox.accept(Incoming { dedupe_key, uploads, ..Incoming::new(origin, input) }).await? {
+        Accepted::New(_) | Accepted::Repeat { .. } => Ok(StatusCode::ACCEPTED),
+        Accepted::Unfit(unfit) => Err(unfit.for_chat(&web.gate, &agent).await?.into()),
         Accepted::TooFast(wait) => Err(Problem::too_fast(web.gate.config.wording.phrase("slow_down", &[]), wait)),
     }
 }
@@ -124,11 +131,9 @@ async fn press(
     Ok(StatusCode::NO_CONTENT)
 }
 
-pub(super) fn checked_text(text: String) -> Result<String, Problem> {
-    match text.trim().is_empty() || is_longer(&text, LONGEST_MESSAGE) {
-        true => Err(Problem::invalid(format!("`text` must have 1 to {LONGEST_MESSAGE} characters."))),
-        false => Ok(text),
-    }
+/// A message that comes with files or data is never a command.
+pub(super) fn input_of(text: String, comes_with_more: bool) -> Input {
+    if comes_with_more { Input::Text(text) } else { Input::typed(&text) }
 }
 
 async fn events(State(web): State<Web>, Path(agent): Path<String>, headers: HeaderMap) -> Result<Response, Problem> {

@@ -5,7 +5,7 @@ use super::auth::SignedIn;
 use super::problem::Problem;
 use super::resolve;
 use crate::approval::{self, Audience, handoff};
-use crate::domain::text::shortened;
+use crate::domain::text::{shortened, utc};
 use crate::domain::{ApprovalId, ApprovalState, Call, Pause};
 use crate::store::FAILURES_SHOWN_FOR;
 use crate::store::{ApprovalFilter, Db, Visibility};
@@ -16,6 +16,7 @@ use axum::response::Html;
 use axum::routing::get;
 use minijinja::{Value, context};
 use serde::Deserialize;
+use std::time::Duration;
 
 const PAGE: u32 = 50;
 
@@ -71,7 +72,7 @@ fn row(web: &Web, call: &Call) -> Option<Value> {
     })
 }
 
-/// Pauses, unknown outcomes, failures, undelivered messages and broken channels.
+/// Pauses, alerts, unknown outcomes, failures, undelivered messages and broken channels.
 async fn needs_attention(web: &Web, db: &mut Db, person: &str, visibility: &Visibility) -> Result<Vec<Value>> {
     let is_admin = matches!(visibility, Visibility::All);
     let item = |text: String, call: Option<&Call>| {
@@ -83,6 +84,10 @@ async fn needs_attention(web: &Web, db: &mut Db, person: &str, visibility: &Visi
     }
     for (channel, cause) in web.health.problems().into_iter().filter(|_| is_admin) {
         items.push(item(format!("The channel {channel} is not working. {cause}"), None));
+    }
+    let yesterday = web.gate.store.clock().now() - Duration::from_secs(24 * 60 * 60);
+    for (at, text) in if is_admin { db.alerts_since(yesterday, PAGE).await? } else { Vec::new() } {
+        items.push(item(format!("{}: {text}", utc(at)), None));
     }
     for call in &db.unknown_calls(visibility, PAGE).await? {
         let (frozen, cause) = (&call.frozen, call.result.as_deref().unwrap_or_default());

@@ -2,9 +2,10 @@
 
 use super::Web;
 use super::auth::SignedIn;
-use super::chat::{Typed, checked_text, composer};
+use super::chat::{Typed, composer};
 use super::feed::Feed;
 use super::problem::Problem;
+use crate::agent::checked_text;
 use crate::approval::handoff;
 use crate::domain::{Approval, Handoff, HandoffId, Photo};
 use crate::gate::StaffMessage;
@@ -77,6 +78,9 @@ async fn send(
     Path(id): Path<HandoffId>,
     Json(typed): Json<Typed>,
 ) -> Result<StatusCode, Problem> {
+    if !typed.files.is_empty() {
+        return Err(Problem::invalid(web.gate.config.wording.phrase("handoff_no_files", &[])));
+    }
     let dedupe_key = typed.nonce.map(|nonce| format!("{id} {by} {nonce}"));
     web.gate
         .answer_user(id, StaffMessage { by, via: "dashboard", text: checked_text(typed.text)?, dedupe_key })

@@ -8,6 +8,7 @@ mod edit_form;
 mod feed;
 mod guards;
 mod handoffs;
+mod hooks;
 mod markdown;
 mod pages;
 mod photos;
@@ -16,12 +17,12 @@ mod resolve;
 mod review;
 mod sign_in;
 mod switches;
-pub mod views;
+mod uploads;
 
 use crate::agent::Inbox;
 use crate::channels::Health;
+use crate::domain::Senders;
 use crate::gate::Gate;
-use crate::worker::Senders;
 use anyhow::Result;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::get;
@@ -67,6 +68,7 @@ pub fn router(
         .layer(middleware::from_fn_with_state(web.clone(), guards::for_browsers));
     let for_programs = Router::new()
         .merge(api::routes())
+        .merge(hooks::routes())
         .route("/healthz", get("ok"))
         .route("/readyz", get(ready))
         .with_state(web.clone())

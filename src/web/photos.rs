@@ -6,11 +6,20 @@ use crate::domain::{Photo, SendError};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 
 pub(super) async fn show(web: &Web, photo: Option<&Photo>) -> Result<Response, Problem> {
-    let found = photo.and_then(|photo| Some((web.senders.get(&photo.channel)?, photo)));
-    let (channel, photo) = found.ok_or_else(|| Problem::not_found("There is no such photo."))?;
+    let missing = || Problem::not_found("There is no such photo.");
+    let Photo { channel, id } = photo.ok_or_else(missing)?;
+    let Some(channel) = channel else {
+        let (media_type, base64) = web.gate.store.read().await?.image(id).await?.ok_or_else(missing)?;
+        return Ok(
+            ([(CONTENT_TYPE, media_type)], STANDARD.decode(base64).map_err(anyhow::Error::from)?).into_response()
+        );
+    };
     let unavailable =
         |error: SendError| Problem::new(StatusCode::BAD_GATEWAY, web.gate.config.scrubber.scrub(error.cause));
-    Ok(([(CONTENT_TYPE, "image/jpeg")], channel.fetch_photo(&photo.id).await.map_err(unavailable)?).into_response())
+    let bytes = web.senders.get(channel).ok_or_else(missing)?.fetch_file(id).await.map_err(unavailable)?;
+    Ok(([(CONTENT_TYPE, "image/jpeg")], bytes).into_response())
 }

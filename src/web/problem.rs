@@ -1,8 +1,12 @@
 //! Errors, as `application/problem+json`. For a browser, `guards` turns one into a page.
 
 use super::guards::text_of;
+use crate::agent::Unfit;
 use crate::approval::Refusal;
+use crate::config::Agent;
+use crate::domain::File;
 use crate::gate::{Refused, Superseded};
+use crate::memory::Unreachable;
 use axum::Json;
 use axum::http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
@@ -34,6 +38,12 @@ impl Problem {
         Self::new(StatusCode::UNPROCESSABLE_ENTITY, detail)
     }
 
+    /// For a program whose user has written too often.
+    pub fn past_rate(agent: &Agent, wait: Duration) -> Self {
+        let rate = agent.limits.unwrap_or_default().messages_a_minute;
+        Self::too_fast(format!("This user is sending more than {rate} messages a minute."), wait)
+    }
+
     pub fn too_fast(detail: impl Into<String>, wait: Duration) -> Self {
         Self { retry_after: Some(wait), ..Self::new(StatusCode::TOO_MANY_REQUESTS, detail) }
     }
@@ -41,11 +51,20 @@ impl Problem {
 
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
-        if error.is::<Superseded>() {
+        if error.is::<Superseded>() || error.is::<Unreachable>() {
             return Self::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string());
         }
         tracing::error!("A request failed: {error:#}");
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "Something went wrong. The server's log has the cause.")
+    }
+}
+
+impl From<Unfit> for Problem {
+    fn from(unfit: Unfit) -> Self {
+        match unfit {
+            Unfit::TooLarge(cause) => Self::new(StatusCode::PAYLOAD_TOO_LARGE, cause),
+            other => Self::invalid(other.cause()),
+        }
     }
 }
 
@@ -101,7 +120,11 @@ pub(super) async fn as_problem(response: Response) -> Response {
     let (head, body) = response.into_parts();
     let body = axum::body::to_bytes(body, 4096).await.unwrap_or_default();
     let detail = match head.status {
-        StatusCode::PAYLOAD_TOO_LARGE => format!("A request body can have at most {} bytes.", super::LARGEST_BODY),
+        StatusCode::PAYLOAD_TOO_LARGE => format!(
+            "A request body can have at most {} bytes, and a message up to {} MB of files besides.",
+            super::LARGEST_BODY,
+            File::MOST_BYTES >> 20
+        ),
         StatusCode::METHOD_NOT_ALLOWED => "This address does not take this method.".into(),
         status if body.is_empty() => status.to_string(),
         _ => String::from_utf8_lossy(&body).into(),

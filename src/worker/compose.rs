@@ -1,11 +1,13 @@
-//! Writing a card or a reminder at the moment that it is sent, so that it shows the approval as it is then.
+//! Writing a card, a reminder or a report at the moment that it is sent, so that it shows the approval as it is then.
 
 use crate::approval::{self, Audience, handoff};
 use crate::config::ChannelConfig;
-use crate::domain::{Address, Call, Card, Content, HandoffId, Outgoing};
+use crate::domain::{Address, Call, Card, Content, HandoffId, Outgoing, RunId};
 use crate::gate::Gate;
 use crate::store::Delivery;
+use crate::views::{RunView, Viewer};
 use anyhow::{Context, Result};
+use serde::Serialize;
 
 /// `None` if there is nothing left to say, or its addressee is no longer a reviewer.
 pub(super) async fn compose(gate: &Gate, delivery: &Delivery) -> Result<Option<Outgoing>> {
@@ -13,6 +15,8 @@ pub(super) async fn compose(gate: &Gate, delivery: &Delivery) -> Result<Option<O
         Content::Plain(text) => return Ok(Some(Outgoing::Plain(text))),
         Content::Markdown(text) => return Ok(Some(Outgoing::Markdown(text))),
         Content::Offering(text, offer) => return Ok(Some(Outgoing::Offering(text, offer))),
+        Content::Memory(change) => return Ok(Some(Outgoing::Memory(change))),
+        Content::Report(run) => return report(gate, delivery, run).await,
         Content::Handoff => return handoff_card(gate, delivery).await,
         Content::InThread(handoff, text) => return in_thread(gate, handoff, &delivery.address, text).await,
         Content::Card => (delivery.call_id.context("a card without a call")?, None),
@@ -30,6 +34,27 @@ pub(super) async fn compose(gate: &Gate, delivery: &Delivery) -> Result<Option<O
         Some((_, why)) => Outgoing::Plain(approval::reminder(why, &card, &config.wording)),
         None => Outgoing::Card(Box::new(card)),
     }))
+}
+
+/// A program gets the run, and people get what its user would have been told.
+async fn report(gate: &Gate, delivery: &Delivery, run: RunId) -> Result<Option<Outgoing>> {
+    #[derive(Serialize)]
+    struct Event<'a> {
+        r#type: String,
+        timestamp: Option<jiff::Timestamp>,
+        data: RunView<'a>,
+    }
+
+    let record = gate.store.read().await?.run_record(run).await?.context("the run has gone")?;
+    let data = RunView::of(&record, Viewer { is_client: true, ..Viewer::of(gate) });
+    if let Some(ChannelConfig::Callback(_)) = gate.config.channels.get(&delivery.address.channel) {
+        let event =
+            Event { r#type: format!("run.{}", <&str>::from(record.run.status)), timestamp: record.run.ended_at, data };
+        return Ok(Some(Outgoing::Event { id: delivery.id.to_string(), body: serde_json::to_string(&event)? }));
+    }
+    let parts = Vec::from_iter(data.notices.into_iter().chain(record.run.output.clone()));
+    let item = record.run.origin.item.as_ref().map(|id| format!("{}: ", id.text())).unwrap_or_default();
+    Ok((!parts.is_empty()).then(|| Outgoing::Markdown(format!("{item}\n\n{}", parts.join("\n\n")).trim().into())))
 }
 
 async fn card_for(gate: &Gate, call: &Call, address: &Address) -> Result<Card> {

@@ -1,22 +1,21 @@
-//! Doing the work that is due: runs, deadlines and deliveries.
+//! Doing the work that is due: runs, deadlines, deliveries, schedules and summaries.
 
 mod compose;
 mod outbox;
 mod runs;
+mod schedules;
+mod summaries;
 mod sweep;
 
 pub use outbox::deliver;
 pub use runs::work_on_runs;
+pub use schedules::keep_schedule;
+pub use summaries::keep_summaries;
 pub use sweep::{apply_config, sweep};
 
-use crate::domain::Channel;
 use crate::store::LEASE;
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
 
-/// The channels that messages can be sent through, by name.
-pub type Senders = HashMap<String, Arc<dyn Channel>>;
+use std::time::Duration;
 
 /// How often to look for work that nothing announced.
 const POLL: Duration = Duration::from_secs(1);

@@ -1,8 +1,8 @@
 //! Drives each run that this process claims, in a task of its own.
 
-use super::{Senders, alongside, under_lease};
+use super::{alongside, under_lease};
 use crate::agent::Runner;
-use crate::domain::Address;
+use crate::domain::{Address, Senders};
 use crate::store::{Claim, Store, Tx};
 use std::sync::Arc;
 use std::time::Duration;

@@ -5,7 +5,7 @@ use crate::agent::Inbox;
 use crate::approval;
 use crate::domain::{ApprovalState, Call};
 use crate::gate::{Gate, Superseded};
-use crate::store::{ApprovalFilter, LEASE, Tx, Visibility};
+use crate::store::{ApprovalFilter, LEASE, Topic, Tx, Visibility};
 use anyhow::Result;
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
@@ -13,16 +13,21 @@ use tokio_util::sync::CancellationToken;
 const BATCH: u32 = 200;
 
 pub async fn sweep(gate: Gate, inbox: Inbox, stopping: CancellationToken) {
-    let clock = gate.store.clock();
+    let (clock, mut queued) = (gate.store.clock(), gate.store.live().subscribe(Topic::DueRuns));
     while !stopping.is_cancelled() {
         let began = clock.now();
+        queued.clear();
         inbox.forget_idle_users();
         match sweep_once(&gate).await {
             Ok(true) => continue,
             Ok(false) => {}
             Err(error) => tracing::warn!("Could not do the work that is due: {error:#}"),
         }
-        stopping.run_until_cancelled(clock.sleep(began, POLL)).await;
+        tokio::select! {
+            _ = queued.next() => {}
+            () = clock.sleep(began, POLL) => {}
+            () = stopping.cancelled() => {}
+        }
     }
 }
 

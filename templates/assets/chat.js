@@ -18,9 +18,18 @@ const draft = element("draft", HTMLElement);
 const failure = element("failure", HTMLElement);
 const composer = element("composer", HTMLFormElement);
 const text = element("text", HTMLTextAreaElement);
+/** Staff can attach nothing, so their page has neither. */
+const picker = /** @type {HTMLInputElement | null} */ (document.getElementById("files"));
+const chosen = document.getElementById("chosen");
 
-/** The latest message that may not have arrived. Sending it again with the same nonce cannot double it. */
-let unconfirmed = { text: "", nonce: 0 };
+/** @type {File[]} */
+let attached = [];
+
+/**
+ * The latest message that may not have arrived. Sending it again with the same nonce cannot double it.
+ * @type {{ text: string, files: File[], nonce: number } | null}
+ */
+let unconfirmed = null;
 
 /**
  * Shows why, if it fails.
@@ -44,14 +53,61 @@ async function post(path, body) {
 }
 
 /**
+ * @param {File} file
+ * @returns {Promise<{ name: string, data: string }>}
+ */
+function encoded(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve({ name: file.name, data: String(reader.result) });
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(file);
+  });
+}
+
+/**
  * @param {string} message
+ * @param {File[]} files
  * @returns {Promise<boolean>} whether the server has it
  */
-async function send(message) {
-  if (unconfirmed.text !== message) unconfirmed = { text: message, nonce: Math.floor(Math.random() * 2 ** 53) };
-  const hasArrived = await post("messages", unconfirmed);
-  if (hasArrived) unconfirmed = { text: "", nonce: 0 };
+async function send(message, files) {
+  // The server would cut the upload off, and the browser would then not show its answer.
+  if (files.reduce((bytes, file) => bytes + file.size, 0) > Number(picker?.dataset.mostBytes ?? 0)) {
+    failure.textContent = picker?.dataset.tooLarge ?? "";
+    return false;
+  }
+  const sent = unconfirmed?.files ?? [];
+  const hasSameFiles = files.length === sent.length && files.every((file) => sent.includes(file));
+  if (unconfirmed?.text !== message || !hasSameFiles) {
+    unconfirmed = { text: message, files, nonce: Math.floor(Math.random() * 2 ** 53) };
+  }
+  const { nonce } = unconfirmed;
+  const hasArrived = await Promise.all(files.map(encoded)).then(
+    (contents) => post("messages", { text: message, nonce, files: contents }),
+    (error) => {
+      failure.textContent = String(error);
+      return false;
+    },
+  );
+  if (hasArrived) unconfirmed = null;
   return hasArrived;
+}
+
+/**
+ * Shows the files that will go with the next message, each as a button that removes it.
+ * @param {File[]} files
+ * @returns {void}
+ */
+function attach(files) {
+  attached = files;
+  const items = files.map((file) => {
+    const item = document.createElement("li");
+    const remove = item.appendChild(document.createElement("button"));
+    Object.assign(remove, { type: "button", className: "quiet", textContent: `${file.name} ✕` });
+    remove.onclick = () => attach(attached.filter((other) => other !== file));
+    return item;
+  });
+  chosen?.replaceChildren(...items);
 }
 
 /**
@@ -90,10 +146,29 @@ function listen() {
 composer.addEventListener("submit", async (event) => {
   event.preventDefault();
   const message = text.value.trim();
-  if (!message) return;
+  const files = attached;
+  if (!message && files.length === 0) return;
   text.value = "";
+  attach([]);
   scroller.scrollTop = scroller.scrollHeight;
-  if (!(await send(message))) text.value = [message, text.value].filter(Boolean).join("\n");
+  if (await send(message, files)) return;
+  text.value = [message, text.value].filter(Boolean).join("\n");
+  attach([...files, ...attached]);
+});
+
+document.getElementById("attach")?.addEventListener("click", () => picker?.click());
+
+picker?.addEventListener("change", () => {
+  attach([...attached, ...(picker.files ?? [])]);
+  picker.value = "";
+  text.focus();
+});
+
+text.addEventListener("paste", ({ clipboardData }) => {
+  // What is copied from a spreadsheet comes as text and as a picture of it.
+  if (picker && clipboardData && !clipboardData.types.includes("text/plain")) {
+    attach([...attached, ...clipboardData.files]);
+  }
 });
 
 text.addEventListener("keydown", (event) => {
@@ -111,7 +186,7 @@ lines.addEventListener("click", async ({ target: button }) => {
   button.disabled = false;
 });
 
-document.getElementById("reset")?.addEventListener("click", () => send("/reset"));
+document.getElementById("reset")?.addEventListener("click", () => send("/reset", []));
 
 scroller.scrollTop = scroller.scrollHeight;
 listen();

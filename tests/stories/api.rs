@@ -113,7 +113,14 @@ async fn a_bad_request_gets_a_problem_that_names_the_cause() {
             422,
             "nested too deeply",
         ),
-        ("shop", MESSAGES, message(&format!(r#""user": "{}""#, "x".repeat(1 << 20))), 413, "at most 1048576 bytes"),
+        ("dana", &decision, format!(r#"{{"reason": "{}"}}"#, "x".repeat(1 << 20)), 413, "at most 1048576 bytes"),
+        (
+            "shop",
+            MESSAGES,
+            message(&format!(r#""context": {{"a": "{}"}}"#, "x".repeat(1 << 20))),
+            422,
+            "at most 1048576 bytes",
+        ),
         ("dana", &decision, r#"{"decision": "maybe"}"#.into(), 422, "expected `approve` or `reject`"),
         ("dana", &decision, r#"{"decision": "reject", "parameters": {"amount": 1}}"#.into(), 422, "only goes with"),
         (

@@ -110,7 +110,7 @@ async fn check_names_each_mistake_in_the_example() {
     }
     insta::assert_snapshot!(report, @r#"
     config.toml:66: tools.refund.rules: `ordr` is not defined. The lookups here are: order.
-    config.toml:86: follow_ups.confirmation: `$result` is not defined. Use $fromAI, $tool, $user, $context, $agent or $now.
+    config.toml:86: follow_ups.confirmation: `$result` is not defined. Use $fromAI, $tool, $user, $session, $context, $input, $agent or $now.
     config.toml:59: tools.refund: a lookup or follow-up reads `$fromAI('amout')`, which is not an argument. Did you mean `amount`? For a new one, give it a description.
     config.toml:84: lookups.order.show: name the field alone: "item".
     config.toml:68: tools.refund.unique_by: there is no field `ordr.id`. Did you mean `order.id`?

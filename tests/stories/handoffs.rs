@@ -189,7 +189,7 @@ async fn a_stranger_who_links_stays_with_staff_until_they_unlink() {
     assert_has(&story.slack.posts.next().await.text(), "The user: [A photo");
     let page = text(&card.button("Open the conversation")["url"]);
     let mut dana = story.signed_in("dana").await;
-    assert_eq!(dana.open(&format!("{page}/photos/0")).await, "the-leak");
+    assert_has(&dana.open(&format!("{page}/photos/0")).await, "the-leak");
     assert_has(&dana.open(&page).await, "a human, please");
 
     story.telegram.says(ROBIN, "/unlink").await;

@@ -2,18 +2,37 @@
 
 use crate::support::*;
 
-const PROVIDERS: [&str; 3] = ["openai-compatible", "openai", "anthropic"];
-const APOLOGY: &str = "Sorry, something went wrong on my side and I could not answer.";
+/// Each with what shows that its reasoning came back to it, if it must.
+const PROVIDERS: [(&str, &str); 14] = [
+    ("openai", "sealed thoughts"),
+    ("openai/chat", ""),
+    ("azure", "sealed thoughts"),
+    ("azure/chat", ""),
+    ("anthropic", "signature"),
+    ("gemini", "c2lnbmVkIGJ5IEdlbWluaQ=="),
+    ("mistral", ""),
+    ("groq", ""),
+    ("deepseek", "\"reasoning_content\":\"Hmm.\""),
+    ("qwen", "\"reasoning_content\":\"Hmm.\""),
+    ("xai", ""),
+    ("openrouter", "Let me think."),
+    ("ollama", ""),
+    ("openai-compatible", ""),
+];
 
 fn on(provider: &str) -> Plan {
-    Story::plan().edit("openai-compatible", provider)
+    Story::plan().model("main", provider)
+}
+
+fn looks_up_two() -> Turn {
+    calls_all(&[("find_order", json!({ "order_id": "1" })), ("find_order", json!({ "order_id": "2" }))])
 }
 
 #[tokio::test]
 async fn parallel_calls_and_signed_reasoning_survive_a_review_a_restart_and_later_turns() {
     let both =
         calls_all(&[("find_order", json!({ "order_id": "1" })), ("refund", json!({ "order_id": "1", "amount": 5 }))]);
-    for (provider, signed) in PROVIDERS.into_iter().zip([None, Some("encrypted_content\":"), Some("signature")]) {
+    for (provider, signed) in PROVIDERS {
         let mut story = on(provider).set("agents.support", "memory = { window = 1 }").start([says("Hello.")]).await;
         story.api("shop").send("robin", "hi").await;
         let id = story.park(both.clone()).await;
@@ -31,10 +50,11 @@ async fn parallel_calls_and_signed_reasoning_survive_a_review_a_restart_and_late
         assert!(resumed.transcript().starts_with("user: hi\nassistant: Hello.\nuser: please refund"), "{provider}");
         assert_eq!(resumed.results(), [r#"{"item":"Teapot","total":49.5}"#, r#"{"receipt":"R-77"}"#]);
         assert_has(&resumed.system, "You help customers");
-        signed.inspect(|signed| assert_has(&resumed.raw.to_string(), signed));
+        assert_has(&resumed.raw.to_string(), signed);
+        let usage = &story.run_of(&id).await["steps"][0]["usage"];
         assert_eq!(
-            story.run_of(&id).await["steps"][0]["usage"],
-            json!({ "input_tokens": 20, "output_tokens": 10 }),
+            [&usage["input_tokens"], &usage["cached_tokens"], &usage["output_tokens"]],
+            [20, 8, 10],
             "{provider}"
         );
 
@@ -58,16 +78,21 @@ async fn a_prompt_that_was_reworded_during_the_review_does_not_break_a_signed_hi
 
 #[tokio::test]
 async fn broken_arguments_and_the_last_pass_leave_a_valid_history() {
-    for provider in PROVIDERS {
+    for (provider, _) in PROVIDERS {
         let story = on(provider)
             .set("agents.support", "max_steps = 1")
             .start([calls_raw("refund", "{\"amount\": "), says("Sorry.")])
             .await;
         assert_eq!(story.api("shop").send("robin", "refund").await["output"], "Sorry.", "{provider}");
         let last_pass = story.model.last_request();
-        assert_has(&last_pass.results()[0], "not valid JSON");
+        // Gemini's arguments are always an object.
+        assert_has(&last_pass.results()[0], if provider == "gemini" { "is missing" } else { "not valid JSON" });
         assert!(
-            last_pass.raw["tools"].is_null() || last_pass.raw["tool_choice"].to_string().contains("none"),
+            last_pass.raw["tools"].is_null()
+                || json!([last_pass.raw["tool_choice"], last_pass.raw["toolConfig"]])
+                    .to_string()
+                    .to_lowercase()
+                    .contains("none"),
             "{provider}"
         );
         story.finish().await;
@@ -76,7 +101,7 @@ async fn broken_arguments_and_the_last_pass_leave_a_valid_history() {
 
 #[tokio::test]
 async fn a_call_from_an_unfinished_answer_is_never_made() {
-    for provider in PROVIDERS {
+    for (provider, _) in PROVIDERS {
         let script =
             [Turn::BrokenOff(Box::new(refunds("1"))), says("Second try."), Turn::OutOfTokens(Box::new(refunds("1")))];
         let story = on(provider).start(script).await;
@@ -85,23 +110,6 @@ async fn a_call_from_an_unfinished_answer_is_never_made() {
         assert!(story.approvals().await.is_empty());
         story.finish().await;
     }
-}
-
-#[tokio::test]
-async fn an_overloaded_model_is_asked_again_but_one_without_credit_is_not() {
-    let overloaded = Turn::Fails(529, json!({ "type": "overloaded_error" }));
-    let unpaid = Turn::Fails(429, json!({ "type": "insufficient_quota" }));
-    let story = Story::plan().start([overloaded, says("Here I am."), unpaid, says("Back.")]).await;
-    assert_eq!(story.api("shop").send("robin", "one").await["output"], "Here I am.");
-
-    let failed = story.api("shop").send("robin", "two").await;
-    assert_eq!((&failed["status"], &failed["output"]), (&json!("failed"), &json!(APOLOGY)));
-    assert_has(
-        &text(&story.api("admin").get(&format!("/v1/runs/{}", text(&failed["run_id"]))).await.ok()["error"]),
-        "HTTP 429",
-    );
-    assert_eq!(story.api("shop").send("robin", "three").await["output"], "Back.");
-    story.finish().await;
 }
 
 #[tokio::test]
@@ -117,12 +125,127 @@ async fn the_user_hears_that_the_call_ran_even_if_the_model_then_fails() {
 
 #[tokio::test]
 async fn the_model_is_asked_for_by_exactly_its_name() {
-    for provider in PROVIDERS {
+    for provider in ["qwen", "openai", "anthropic"] {
         let story = on(provider).edit("\"any\"", "\"qwen-max\"").start([says("Hi.")]).await;
         story.api("shop").send("robin", "hi").await;
-        let request = story.model.last_request().raw;
-        assert_eq!(request["model"], "qwen-max");
-        assert_lacks(&request.to_string(), "effort");
+        let request = story.model.last_request();
+        assert_eq!(request.raw["model"], "qwen-max");
+        assert_lacks(&request.raw.to_string(), "effort");
         story.finish().await;
     }
+}
+
+#[tokio::test]
+async fn a_history_with_parallel_calls_from_any_provider_is_valid_for_every_other() {
+    let names = Vec::from_iter((0..PROVIDERS.len()).map(|number| format!("m{number}")));
+    let mut plan = Story::plan().edit(r#"agents = ["support"]"#, &format!("agents = {names:?}"));
+    for (name, (provider, _)) in names.iter().zip(PROVIDERS) {
+        let memory = "memory = { key = '{{ $session }}', window = 50 }";
+        plan = plan
+            .model(name, provider)
+            .section(&format!("[agents.{name}]\nmodel = '{name}'\ntools = ['find_order']\n{memory}"));
+    }
+    let story = plan.start([]).await;
+    // In the second round, each reads what all have written.
+    for name in names.iter().chain(&names) {
+        story.model.will([looks_up_two(), says("Teapots.")]);
+        let run = story
+            .api("shop")
+            .post(&format!("/v1/agents/{name}/messages"), json!({ "session": "s", "text": "look" }))
+            .await;
+        assert_eq!(run.ok()["output"], "Teapots.", "{:?}", story.model.faults.take_all());
+    }
+    assert_eq!((story.model.last_request().results().len(), story.shop.requests.take_all().len()), (56, 56));
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn any_provider_can_take_over_from_one_that_fails_between_two_steps() {
+    // These four write the ids and the reasoning that others are most likely to refuse.
+    for first in ["anthropic", "gemini", "openrouter", "openai"] {
+        let agents = Vec::from_iter((0..PROVIDERS.len()).map(|number| format!("a{number}")));
+        let mut plan = Story::plan().edit(r#"agents = ["support"]"#, &format!("agents = {agents:?}"));
+        for (agent, (spare, _)) in agents.iter().zip(PROVIDERS) {
+            plan = plan.model(&format!("first_{agent}"), first).model(&format!("spare_{agent}"), spare).section(&format!(
+                "[agents.{agent}]\nmodel = 'first_{agent}'\nfallback_model = 'spare_{agent}'\ntools = ['find_order']"
+            ));
+        }
+        let story = plan.start([]).await;
+        for agent in &agents {
+            story.model.will([
+                looks_up_two(),
+                looks_up_two(),
+                Turn::Fails(402, json!({})),
+                looks_up_two(),
+                says("Teapots."),
+            ]);
+            let message = json!({ "session": "s", "text": "look" });
+            let run = story.api("shop").post(&format!("/v1/agents/{agent}/messages"), message).await.ok();
+            assert_eq!(run["output"], "Teapots.", "from {first}: {:?}", story.model.faults.take_all());
+            assert_eq!(story.shop.requests.take_all().len(), 6);
+        }
+        story.finish().await;
+    }
+}
+
+#[tokio::test]
+async fn temperature_token_limit_and_extra_fields_reach_each_provider_under_its_own_names() {
+    let limit_in = |provider| match provider {
+        "openai" | "azure" => "\"max_output_tokens\":77",
+        "openai/chat" | "azure/chat" => "\"max_completion_tokens\":77",
+        "gemini" => "\"maxOutputTokens\":77",
+        _ => "\"max_tokens\":77",
+    };
+    for (provider, _) in PROVIDERS {
+        let extra = if provider == "gemini" { "" } else { "\nextra = { top_k = 3 }" };
+        let story = on(provider)
+            .set("models.main", &format!("temperature = 0.25\nmax_tokens = 77{extra}"))
+            .start([says("Hi.")])
+            .await;
+        assert_eq!(story.api("shop").send("robin", "hi").await["output"], "Hi.", "{provider}");
+        let request = story.model.last_request().raw;
+        [limit_in(provider), "\"temperature\":0.25"].iter().for_each(|field| assert_has(&request.to_string(), field));
+        assert_eq!(request["top_k"] == 3, provider != "gemini");
+        story.finish().await;
+    }
+}
+
+#[tokio::test]
+async fn what_never_changes_comes_first_and_is_marked_for_the_cache() {
+    let requests_of = async |provider, caching| {
+        let plan =
+            on(provider).edit("\"any\"", "\"anthropic/any\"").edit("their orders.", "their orders. It is {{ $now }}.");
+        let story =
+            plan.set("models.main", &format!("prompt_caching = {caching}")).start([says("Hi."), says("Hi.")]).await;
+        for user in ["robin", "kim"] {
+            story.api("shop").send(user, "hi").await;
+        }
+        let requests = story.model.requests();
+        story.finish().await;
+        [requests[0].raw.clone(), requests[1].raw.clone()]
+    };
+    let [first, second] = requests_of("anthropic", true).await;
+    assert!(text(&first["system"][0]["text"]).ends_with("You help customers with their orders. It is "));
+    assert_eq!([&first["system"][0], &first["tools"]], [&second["system"][0], &second["tools"]]);
+    assert_ne!(first["system"][1], second["system"][1]);
+    assert_eq!([&first["system"][0]["cache_control"]["type"], &first["cache_control"]["type"]], ["ephemeral"; 2]);
+
+    let [first, second] = requests_of("openai", true).await;
+    assert!(first["prompt_cache_key"].is_string() && first["prompt_cache_key"] == second["prompt_cache_key"]);
+    assert_eq!(requests_of("openrouter", true).await[0]["cache_control"]["type"], "ephemeral");
+    assert_lacks(&requests_of("anthropic", false).await[0].to_string(), "cache_control");
+}
+
+#[tokio::test]
+async fn an_address_as_its_portal_shows_it_gets_the_path_of_the_api() {
+    for (provider, path) in [("azure", "/openai/v1/responses"), ("ollama", "/v1/chat/completions")] {
+        let story = on(provider).edit(&format!("${{WORLD}}/model/{provider}"), "${WORLD}").start([says("Hi.")]).await;
+        story.api("shop").send("robin", "hi").await;
+        assert_eq!(story.model.last_request().path, path);
+        story.finish().await;
+    }
+    let story = on("gemini").edit("\"any\"", "\"models/gemini-3-flash\"").start([says("Hi.")]).await;
+    story.api("shop").send("robin", "hi").await;
+    assert_eq!(story.model.last_request().path, "/gemini/models/gemini-3-flash:streamGenerateContent");
+    story.finish().await;
 }

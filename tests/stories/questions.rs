@@ -59,7 +59,7 @@ async fn photos_from_before_and_after_the_request_are_on_its_page_for_reviewers_
     let story = Story::plan().telegram().email().start([refunds("1042"), says("Thanks.")]).await;
     story.telegram.sends_photo(ROBIN, "cracked-lid", Some("refund 1042")).await;
     assert_eq!(story.telegram.next_text().await, WAITING);
-    assert_has(&story.model.last_request().transcript(), "[A photo, which only staff can see]\nrefund 1042");
+    assert_has(&story.model.last_request().transcript(), "[A photo]\nrefund 1042");
     story.telegram.sends_photo(ROBIN, "the-box", None).await;
     assert_eq!(story.telegram.next_text().await, "Thanks.");
 
@@ -68,10 +68,10 @@ async fn photos_from_before_and_after_the_request_are_on_its_page_for_reviewers_
     assert_eq!(page.matches(r#"alt="Photo"#).count(), 2);
     assert_lacks(&page, TELEGRAM_TOKEN);
     for (number, content) in ["cracked-lid", "the-box"].into_iter().enumerate() {
-        assert_eq!(dana.open(&format!("{link}/photos/{number}")).await, content);
+        assert_has(&dana.open(&format!("{link}/photos/{number}")).await, content);
     }
     let photo = format!("/approvals/{}/photos/0", text(&story.approvals().await[0]["id"]));
-    assert_eq!(story.signed_in("lee").await.open(&photo).await, "cracked-lid");
+    assert_has(&story.signed_in("lee").await.open(&photo).await, "cracked-lid");
     for mut outsider in [story.visitor(), story.signed_in("sam").await] {
         assert_ne!(outsider.get(&photo).await.status, 200);
     }

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const TEXT_ONLY: &str = "Sorry, I can only read text. Please type your message.";
+const UNREADABLE: &str = "Sorry, I can only read text, images and documents. Please type your message.";
 
 fn in_group(text: &str) -> Value {
     json!({ "text": text, "chat": { "id": -1_001_234, "type": "supergroup", "title": "Shop", "is_forum": true } })
@@ -80,14 +80,14 @@ async fn whatever_is_not_text_gets_a_polite_answer_or_is_skipped() {
         json!({ "sticker": file(json!({ "type": "regular", "is_animated": false, "is_video": false })) }),
         json!({ "voice": file(json!({ "mime_type": "audio/ogg" })) }),
         json!({ "location": { "latitude": 52.2, "longitude": 21.0 } }),
-        json!({ "document": file(json!({})), "media_group_id": "9" }),
+        json!({ "video": file(json!({ "mime_type": "video/mp4" })), "media_group_id": "9" }),
     ];
     for fields in answered {
         telegram.deliver(telegram.message(ROBIN, fields)).await;
-        assert_eq!(telegram.next_text().await, TEXT_ONLY);
+        assert_eq!(telegram.next_text().await, UNREADABLE);
     }
     let skipped = [
-        telegram.message(ROBIN, json!({ "document": file(json!({})), "media_group_id": "9" })),
+        telegram.message(ROBIN, json!({ "video": file(json!({ "mime_type": "video/mp4" })), "media_group_id": "9" })),
         telegram.message(ROBIN, json!({ "hologram": {} })),
         telegram.message(ROBIN, json!({ "text": "beep", "from": { "id": 5, "is_bot": true, "first_name": "Bot" } })),
         json!({ "message": { "message_id": "what" } }),

@@ -81,7 +81,9 @@ impl Channel for Email {
         let (state, email) = match message {
             // The ending is mailed once, so it waits for the call's result.
             Outgoing::Card(card) if card.is_settling => return Ok(()),
-            Outgoing::Handoff(_) | Outgoing::InThread { .. } => return Ok(()),
+            Outgoing::Handoff(_) | Outgoing::InThread { .. } | Outgoing::Event { .. } | Outgoing::Memory(_) => {
+                return Ok(());
+            }
             Outgoing::Card(card) if receipt.as_deref() == Some(card.state.into()) => return Ok(()),
             Outgoing::Card(card) => (card.state.into(), self.card(to, *card, receipt.is_some())),
             Outgoing::Plain(text) | Outgoing::Markdown(text) | Outgoing::Offering(text, _) => {

@@ -41,6 +41,17 @@ pub(super) fn text(text: &str) -> Value {
     message(text, vec![rich_text(shown.lines().filter(|line| !line.is_empty()).map(line))])
 }
 
+/// Pieces that [`text`] does not cut. Each ends with a line, where one ends in it.
+pub(super) fn parts_of(mut text: &str) -> Vec<String> {
+    let mut parts = Vec::new();
+    while let Some((limit, _)) = text.char_indices().nth(LONGEST_SECTION) {
+        let (part, rest) = text.split_at(text[..limit].rfind('\n').map_or(limit, |end| end + 1));
+        parts.push(part);
+        text = rest;
+    }
+    parts.into_iter().chain([text]).filter(|part| !part.trim().is_empty()).map(Into::into).collect()
+}
+
 pub(super) fn handoff(card: &HandoffCard, wording: &Wording) -> Value {
     let phrase = |name| wording.phrase(name, &[]);
     let mut blocks = vec![

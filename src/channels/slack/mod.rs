@@ -117,7 +117,17 @@ impl Channel for Slack {
                 (to.to, to.thread) = (channel, Some(ts));
                 blocks::text(&text)
             }
-            Outgoing::Plain(text) | Outgoing::Markdown(text) | Outgoing::Offering(text, _) => blocks::text(&text),
+            Outgoing::Plain(text) | Outgoing::Offering(text, _) => blocks::text(&text),
+            // The receipt counts the parts of a long answer that have arrived.
+            Outgoing::Markdown(text) => {
+                let arrived = receipt.as_deref().and_then(|count| count.parse().ok()).unwrap_or(0);
+                for (index, part) in blocks::parts_of(&text).into_iter().enumerate().skip(arrived) {
+                    self.send(&to, Outgoing::Plain(part), &mut None).await?;
+                    *receipt = Some((index + 1).to_string());
+                }
+                return Ok(());
+            }
+            Outgoing::Event { .. } | Outgoing::Memory(_) => return Ok(()),
         };
         if let Some(posted) = receipt.as_deref().and_then(|receipt| serde_json::from_str::<Posted>(receipt).ok()) {
             (request["channel"], request["ts"]) = (posted.channel.into(), posted.ts.into());

@@ -100,7 +100,9 @@ impl Channel for Telegram {
                 buttons = Some(keyboard([&offer.button], offer.approval, ""));
                 Formatted::plain(text)
             }
-            Outgoing::Handoff(_) | Outgoing::InThread { .. } => return Ok(()),
+            Outgoing::Handoff(_) | Outgoing::InThread { .. } | Outgoing::Event { .. } | Outgoing::Memory(_) => {
+                return Ok(());
+            }
             Outgoing::Markdown(text) => Formatted::from_markdown(&text),
             Outgoing::Card(card) => return self.send_card(to, *card, receipt).await,
         };
@@ -112,10 +114,10 @@ impl Channel for Telegram {
         Ok(())
     }
 
-    async fn fetch_photo(&self, id: &str) -> Result<Vec<u8>, SendError> {
-        let (file, mut photo) = (self.bot.get_file(FileId(id.into())).await.map_err(explained)?, Vec::new());
-        self.bot.download_file(&file.path, &mut photo).await.map_err(SendError::temporary)?;
-        Ok(photo)
+    async fn fetch_file(&self, id: &str) -> Result<Vec<u8>, SendError> {
+        let (file, mut bytes) = (self.bot.get_file(FileId(id.into())).await.map_err(explained)?, Vec::new());
+        self.bot.download_file(&file.path, &mut bytes).await.map_err(SendError::temporary)?;
+        Ok(bytes)
     }
 
     async fn show_typing(&self, to: &Address) {

@@ -3,17 +3,15 @@
 use super::Telegram;
 use super::formatting::Formatted;
 use crate::agent::{Accepted, Incoming};
-use crate::domain::{Address, Canned, Input, Origin, Photo, REQUESTER, Requester, StartLink};
+use crate::domain::{Address, Canned, File, FileContent, Input, Origin, Photo, REQUESTER, Requester, StartLink};
+use crate::files;
 use anyhow::{Context, Result};
 use serde_json::Value;
-use teloxide::types::{Me, Message, MessageKind};
+use teloxide::types::{Document, Me, Message, MessageKind};
 
 /// We use none of these, and one unknown type inside them would make the library drop the text.
 const UNUSED_FIELDS: [&str; 6] =
     ["entities", "caption_entities", "reply_to_message", "external_reply", "quote", "forward_origin"];
-/// The model is told this in a photo's place.
-const PHOTO: &str = "[A photo, which only staff can see]";
-
 /// What a message asks for.
 enum Wish {
     Input(Input),
@@ -55,23 +53,45 @@ impl Telegram {
         let once_a_minute = |what| key(&format!("{sender}/{what}/{}", message.date.timestamp() / 60));
 
         // An album that cannot be read is many messages, and gets one answer.
-        let album = message.media_group_id().filter(|_| message.photo().is_none());
+        let album = message.media_group_id().filter(|_| !has_file(message));
         let own_key = key(&album.map_or(message.id.to_string(), |album| format!("album/{}", album.0)));
         let (input, own_key) = match config.allows(allow, requester.person.as_deref(), &[&chat, &sender]) {
             true => (self.input_of(wish, requester.id.clone(), &own_key).await?, own_key),
             false => (Input::Canned(Canned::NotAllowed), once_a_minute("refused")),
         };
-        // The sizes of a photo come smallest first.
-        let photo = message.photo().and_then(<[_]>::last).filter(|_| input.text().is_some());
-        let photos =
-            Vec::from_iter(photo.map(|photo| Photo { channel: self.link.name.clone(), id: photo.file.id.to_string() }));
+        let (files, photos) = if input.text().is_some() { self.files_of(message) } else { Default::default() };
         let customer = self.link.gate.customer_of(&requester.id).await?;
         let origin = customer.iter().fold(self.origin_of(message, agent, requester), |origin, id| origin.linked_to(id));
         let incoming = |input, key| Incoming { dedupe_key: Some(key), ..Incoming::new(origin.clone(), input) };
-        if let Accepted::TooFast(_) = self.inbox.accept(Incoming { photos, ..incoming(input, own_key) }).await? {
-            self.inbox.accept(incoming(Input::Canned(Canned::SlowDown), once_a_minute("slow"))).await?;
+        match (
+            self.inbox.accept(Incoming { files, photos, ..incoming(input, own_key) }).await?,
+            origin.reply_to.clone(),
+        ) {
+            (Accepted::TooFast(_), _) => {
+                self.inbox.accept(incoming(Input::Canned(Canned::SlowDown), once_a_minute("slow"))).await.map(drop)
+            }
+            (Accepted::Unfit(unfit), Some(chat)) => {
+                self.link.gate.tell(chat, unfit.for_chat(&self.link.gate, agent).await?.cause()).await
+            }
+            _ => Ok(()),
         }
-        Ok(())
+    }
+
+    /// For the model, and for reviewers.
+    fn files_of(&self, message: &Message) -> (Vec<File>, Vec<Photo>) {
+        // The sizes of a photo come smallest first.
+        let photo = message.photo().and_then(<[_]>::last).map(|photo| &photo.file);
+        let name = |document: &Document| files::plain_name(document.file_name.as_deref().unwrap_or("unnamed"));
+        let document = message.document().map(|document| (&document.file, Some(name(document))));
+        let (channel, album) = (&self.link.name, message.media_group_id().map(|album| album.0.clone()));
+        let file = photo.map(|photo| (photo, None)).or(document).map(|(file, name)| File {
+            name,
+            // The library gives the largest number for a size that Telegram left out.
+            size: if file.size == u32::MAX { 0 } else { file.size as usize },
+            content: FileContent::AtChannel { channel: channel.clone(), id: file.id.to_string(), album },
+        });
+        let photo = photo.map(|photo| Photo { channel: Some(channel.clone()), id: photo.id.to_string() });
+        (Vec::from_iter(file), Vec::from_iter(photo))
     }
 
     /// Links or unlinks the sender, if that is their wish.
@@ -127,22 +147,31 @@ impl Telegram {
         let parts = [&reply_to.thread, &requester.external_id].map(|part| part.as_deref().unwrap_or_default());
         let chat = format!("{}:{}", reply_to.to, parts.join(":"));
         let origin = Origin::new(agent, format!("channel:{}", self.link.name), &chat, requester);
-        Origin { reply_to: Some(reply_to), gathers: self.config.gather_messages, ..origin }
+        Origin {
+            session: reply_to.to.clone(),
+            reply_to: Some(reply_to),
+            gathers: self.config.gather_messages,
+            ..origin
+        }
     }
+}
+
+fn has_file(message: &Message) -> bool {
+    message.photo().is_some() || message.document().is_some()
 }
 
 /// `None` for a message that is not for the bot, or is no message at all, such as someone joining.
 fn wish_of(message: &Message, me: &Me, answers_me: bool, has_links: bool) -> Option<Wish> {
     let is_direct = message.chat.is_private() || answers_me;
-    let Some(text) = message.text().or(message.photo().map(|_| message.caption().unwrap_or_default())) else {
+    let Some(text) = message.text().or(has_file(message).then(|| message.caption().unwrap_or_default())) else {
         let is_content = matches!(message.kind, MessageKind::Common(_) | MessageKind::Dice(_));
-        return (is_direct && is_content).then_some(Wish::Input(Input::Canned(Canned::TextOnly)));
+        return (is_direct && is_content).then_some(Wish::Input(Input::Canned(Canned::Unreadable)));
     };
     let without_mention = without_mention(text, me.username());
     let text = without_mention.as_deref().unwrap_or(text).trim();
     let link = text.strip_prefix("/start ").and_then(|rest| StartLink::read(rest.trim())).filter(|_| has_links);
     let wish = match link {
-        _ if message.photo().is_some() => Wish::Input(Input::Text(format!("{PHOTO}\n{text}").trim_end().into())),
+        _ if has_file(message) => Wish::Input(Input::Text(text.into())),
         Some(link) => Wish::Link(link),
         None if has_links && text.eq_ignore_ascii_case("/unlink") => Wish::Unlink,
         None if text.is_empty() => Wish::Input(Input::Canned(Canned::Welcome)),

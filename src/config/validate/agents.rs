@@ -15,7 +15,28 @@ impl Checks<'_, '_> {
             self.names_read(&["tools", name], tool.kind.expressions(), &Vec::from_iter(&tool.parameters));
             self.no_secret(&["tools", name, "description"], &tool.descriptions().join("\n"));
             self.not_own_database(&["tools", name, "database"], &tool.kind);
+            tool.kind.agent().iter().for_each(|helper| self.helper(name, helper));
         }
+    }
+
+    fn helper(&mut self, tool: &str, helper: &str) {
+        let (config, path) = (self.config, ["tools", tool, "agent"]);
+        self.refers(&path, "agent", helper, config.agents.keys());
+        let Some(agent) = config.agents.get(helper) else { return };
+        let team = config.team_of(helper);
+        if let Some((caller, _)) = team.iter().find(|(_, member)| member.tool_names().any(|listed| listed == tool)) {
+            let advice =
+                format!("{helper} would call itself, because {caller} has this tool. Take it out of the cycle.");
+            self.require(false, &path, &advice);
+        }
+        if let Some((handoff, _)) = config.handoffs_of(agent).next() {
+            let advice =
+                format!("a sub-agent cannot hand over. Give `{handoff}` to the agent that talks with the user.");
+            self.require(false, &path, &advice);
+        }
+        let advice =
+            format!("a sub-agent is given a task in words, so the `input` of {helper} would not apply. Remove it.");
+        self.require(agent.input.is_none(), &path, &advice);
     }
 
     /// For a secret that was pasted in, and not named as a variable.
@@ -32,7 +53,7 @@ impl Checks<'_, '_> {
             "there is no agent. Add a section such as [agents.support].",
         );
         for (name, agent) in &config.agents {
-            self.refers(&["agents", name, "model"], "model", &agent.model, config.models.keys());
+            self.models_of(name, agent);
             self.no_arguments(&["agents", name, "system"], agent.system.expressions());
             self.names_read(&["agents", name, "system"], agent.system.expressions(), &[]);
             if let Some(review) = &agent.review {

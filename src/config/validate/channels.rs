@@ -1,7 +1,7 @@
 //! `[channels]`.
 
 use super::Checks;
-use crate::config::{Allow, ChannelConfig, TelegramMode};
+use crate::config::{Allow, ChannelConfig, TelegramMode, values};
 
 impl Checks<'_, '_> {
     pub(super) fn channels(&mut self) {
@@ -40,6 +40,12 @@ impl Checks<'_, '_> {
                         &["channels", name, "agent"],
                         "this agent already has a chat page. Remove one.",
                     );
+                }
+                ChannelConfig::Callback(callback) => {
+                    self.standard_secret(&["channels", name, "secret"], &callback.secret);
+                    if let Err(cause) = values::web_url(callback.url.expose()) {
+                        self.document.report(&["channels", name, "url"], cause);
+                    }
                 }
                 ChannelConfig::Slack(slack) => self.require(
                     slack.app_token.is_some() || slack.signing_secret.is_some(),

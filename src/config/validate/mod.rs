@@ -3,12 +3,16 @@
 mod agents;
 mod channels;
 mod desk;
+mod memory;
+mod models;
 mod people;
+mod pipeline;
 mod reviews;
 mod rules;
+mod triggers;
 
 use super::document::Document;
-use super::{Config, Database, NO_REVIEW, Provider, Rule, ToolKind};
+use super::{Config, Database, NO_REVIEW, Rule, ToolKind};
 use crate::domain::text::{is_plain_name, suggestion};
 use crate::domain::{FINAL_ANSWER, REQUESTER, Requester, WITHDRAW_REQUEST};
 use crate::template::{Expression, Parameter};
@@ -29,6 +33,9 @@ pub(super) fn validate(config: &Config, document: &mut Document) {
     checks.tools();
     checks.agents();
     checks.desk();
+    checks.memories();
+    checks.pipelines();
+    checks.triggers();
 }
 
 struct Checks<'c, 'd> {
@@ -79,13 +86,13 @@ impl<'c> Checks<'c, '_> {
     fn names(&mut self) {
         let config = self.config;
         // A client's name starts the ids of its users, and a review's name stands where these words do.
-        let sections: [(_, Vec<_>, &[&str]); 9] = [
+        let sections: [(_, Vec<_>, &[&str]); 11] = [
             ("models", config.models.keys().collect(), &[]),
             ("people", config.people.keys().collect(), &[REQUESTER, "anyone", "stranger"]),
             (
                 "clients",
                 config.clients.keys().collect(),
-                &["telegram", "web", "terminal", "person", "slack", "client", "customer"],
+                &["telegram", "web", "terminal", "person", "slack", "client", "customer", "trigger"],
             ),
             ("channels", config.channels.keys().collect(), &[]),
             ("reviews", config.reviews.keys().collect(), &[NO_REVIEW, Rule::ALLOW, Rule::DENY]),
@@ -93,6 +100,8 @@ impl<'c> Checks<'c, '_> {
             ("allowances", config.allowances.keys().collect(), &[]),
             ("tools", config.tools.keys().collect(), &[FINAL_ANSWER, WITHDRAW_REQUEST]),
             ("agents", config.agents.keys().collect(), &[]),
+            ("memories", config.memories.keys().collect(), &[]),
+            ("triggers", config.triggers.keys().collect(), &[]),
         ];
         for (section, names, reserved) in sections {
             for name in names {
@@ -120,33 +129,6 @@ impl<'c> Checks<'c, '_> {
             &["server", "public_url"],
             "Countersign is served from the root of a host. Remove the path.",
         );
-    }
-
-    fn models(&mut self) {
-        for (name, model) in &self.config.models {
-            let needed: &[_] = match model.provider {
-                Provider::Scripted => &[("script", model.script.is_some())],
-                Provider::OpenaiCompatible => {
-                    &[("model", !model.model.is_empty()), ("base_url", model.base_url.is_some())]
-                }
-                Provider::Openai | Provider::Anthropic => {
-                    &[("model", !model.model.is_empty()), ("api_key", model.api_key.is_some())]
-                }
-            };
-            for (key, is_set) in needed {
-                self.require(
-                    *is_set,
-                    &["models", name],
-                    &format!("this provider needs `{key}`. Add a line `{key} = …`."),
-                );
-            }
-            let has_password = model.base_url.as_ref().is_some_and(|url| url.password().is_some());
-            self.require(
-                !has_password,
-                &["models", name, "base_url"],
-                "move the credential from the address to `api_key`.",
-            );
-        }
     }
 
     fn no_arguments<'e>(&mut self, path: &[&str], mut expressions: impl Iterator<Item = &'e Expression>) {
@@ -196,11 +178,24 @@ impl<'c> Checks<'c, '_> {
         }) {
             let advice = match self.config.lookups.contains_key(&name) {
                 true => "List it under `lookups`, before any lookup that reads it.".into(),
-                false if name.starts_with('$') => "Use $fromAI, $tool, $user, $context, $agent or $now.".into(),
+                false if name.starts_with('$') => {
+                    "Use $fromAI, $tool, $user, $session, $context, $input, $agent or $now.".into()
+                }
                 false if !lookups.is_empty() => format!("The lookups here are: {}.", lookups.join(", ")),
                 false => format!("For an argument, write $tool.parameters.{name}, and put text in quotes."),
             };
             self.require(false, path, &format!("`{name}` is not defined. {advice}"));
+        }
+    }
+
+    /// For expressions that are evaluated apart from any call, and can read nothing but `names`.
+    fn reads_only<'e>(&mut self, path: &[&str], expressions: impl Iterator<Item = &'e Expression>, names: &[&str]) {
+        for expression in expressions {
+            if let Some(name) = expression.name_outside(names) {
+                self.require(false, path, &format!("`{name}` is not defined here. Use {}.", names.join(", ")));
+            }
+            self.require(!expression.assigns(), path, "`=` would change the value. To compare, write `===`.");
+            self.names_read(path, [expression].into_iter(), &[]);
         }
     }
 

@@ -73,7 +73,7 @@ impl Checks<'_, '_> {
         let config = self.config;
         let (holds, mistake) = match (config.channels.get(channel), to) {
             (None, _) => return self.refers(path, "channel", channel, config.channels.keys()),
-            (Some(ChannelConfig::Web(_)), _) => {
+            (Some(ChannelConfig::Web(_) | ChannelConfig::Callback(_)), _) => {
                 (false, format!("`{channel}` carries no cards. Name a Slack, Telegram or email channel."))
             }
             (Some(ChannelConfig::Email(_)), Some(to)) => {

@@ -5,11 +5,11 @@ use crate::agent::RunWatch;
 use crate::approval::Ballot;
 use crate::domain::{ApprovalId, ApprovalState, Decision, Object, RunRecord};
 use crate::store::{ApprovalFilter, Topic};
+use crate::views::{ApprovalPage, ApprovalView, RunView};
 use crate::web::Web;
 use crate::web::auth::Caller;
 use crate::web::problem::Problem;
 use crate::web::review::{checked_reason, visible_approval};
-use crate::web::views::{ApprovalPage, ApprovalView, RunView};
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
@@ -88,15 +88,20 @@ pub(super) async fn decide(
     let watch = RunWatch::new(&web.gate.store, Topic::Approval(id));
     let voted = web.gate.vote(id, ballot).await??;
     let has_ended = voted.approval.as_ref().is_some_and(|approval| !approval.is_pending());
-    let is_settled = |record: &RunRecord| record.calls.iter().any(|call| call.id == voted.id && !call.state.is_open());
+    let is_settled =
+        |record: &RunRecord| record.all_calls().iter().any(|call| call.id == voted.id && !call.state.is_open());
     let give_up = async {
         if wait && has_ended {
             patience(&web).await;
         }
     };
-    let record = watch.until(voted.run_id, is_settled, give_up).await?;
+    // For a sub-agent's call, the answer is about the run that the user began.
+    let helper =
+        if voted.origin.callers.is_empty() { None } else { web.gate.store.read().await?.run(voted.run_id).await? };
+    let record = watch.until(helper.map_or(voted.run_id, |run| run.root()), is_settled, give_up).await?;
     let viewer = caller.viewer(&web);
-    let approval = record.calls.iter().find(|call| call.id == voted.id).and_then(|call| ApprovalView::of(call, viewer));
+    let approval =
+        record.all_calls().into_iter().find(|call| call.id == voted.id).and_then(|call| ApprovalView::of(call, viewer));
     Ok(Json(Decided { approval, run: RunView::of(&record, viewer) }).into_response())
 }
 

@@ -2,10 +2,12 @@
 
 mod approvals;
 mod customers;
+mod memory;
+mod messages;
 mod operations;
 mod runs;
 
-use super::Web;
+use super::{Web, uploads};
 use axum::Router;
 use axum::routing::{get, post, put};
 use std::time::Duration;
@@ -17,7 +19,13 @@ const LARGEST_PAGE: u32 = 200;
 
 pub(super) fn routes() -> Router<Web> {
     Router::new()
-        .route("/v1/agents/{agent}/messages", post(runs::send_message))
+        .route("/v1/agents/{agent}/messages", post(messages::send).layer(uploads::ROOM))
+        .route("/v1/agents/{agent}/batch", post(messages::send_batch).layer(uploads::ROOM))
+        .route(
+            "/v1/agents/{agent}/sessions/{session}/memory",
+            get(memory::show).post(memory::append).delete(memory::clear),
+        )
+        .route("/v1/usage", get(operations::usage))
         .route("/v1/agents/{agent}/sessions/{session}", get(runs::show_session))
         .route("/v1/runs/{id}", get(runs::show))
         .route("/v1/approvals", get(approvals::list))
@@ -34,6 +42,6 @@ pub(super) fn routes() -> Router<Web> {
 }
 
 /// Resolves when a request has waited long enough, or the server is stopping.
-async fn patience(web: &Web) {
+pub(super) async fn patience(web: &Web) {
     web.stopping.run_until_cancelled(tokio::time::sleep(LONGEST_WAIT)).await;
 }

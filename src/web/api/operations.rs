@@ -1,16 +1,18 @@
-//! What people do besides deciding: resolving unknown outcomes, and pausing.
+//! What people do besides deciding: resolving unknown outcomes, pausing, and looking at usage.
 
 use crate::domain::{CallId, Pausable};
+use crate::views::{Listed, UnknownCallView};
 use crate::web::Web;
 use crate::web::auth::Caller;
 use crate::web::problem::Problem;
 use crate::web::resolve::Said;
 use crate::web::switches::{Switch, require_admin};
-use crate::web::views::{Listed, UnknownCallView};
 use axum::Json;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use axum::http::Method;
 use axum::response::{IntoResponse, Response};
+use jiff::civil::Date;
+use serde::Deserialize;
 
 pub(super) async fn unknown_calls(State(web): State<Web>, caller: Caller) -> Result<Response, Problem> {
     let calls = web.gate.store.read().await?.unknown_calls(&caller.visibility(&web), super::LARGEST_PAGE).await?;
@@ -41,4 +43,22 @@ pub(super) async fn switch(
 ) -> Result<Response, Problem> {
     Switch { kind, name, paused: method == Method::PUT }.throw(&web, caller.name()).await?;
     pauses(State(web), caller).await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Days {
+    since: Option<Date>,
+    until: Option<Date>,
+}
+
+pub(super) async fn usage(
+    State(web): State<Web>,
+    caller: Caller,
+    Query(days): Query<Days>,
+) -> Result<Response, Problem> {
+    require_admin(&web, &caller.name())?;
+    let store = &web.gate.store;
+    let days = store.read().await?.usage_by_day(days.since, days.until, store.clock().now()).await?;
+    Ok(Json(Listed::of_usage(&days)).into_response())
 }

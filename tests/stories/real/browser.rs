@@ -139,3 +139,27 @@ async fn staff_and_a_customer_chat_live_during_a_handoff() {
     tokio::join!(customer.close(), staff.close());
     story.finish().await;
 }
+
+#[tokio::test]
+#[ignore = "needs scripts/test-full"]
+async fn a_visitor_attaches_files_and_keeps_them_if_one_is_refused() {
+    let story = Story::plan().start([says("A cracked lid.")]).await;
+    let customer = Chromium::open(&format!("{}/chat/support", story.url)).await;
+    for (name, content) in [("lid.jpg", jpeg("lid")), ("huge.jpg", vec![1; 21 << 20]), ("song.mp3", vec![0, 255])] {
+        std::fs::write(story.folder.path().join(name), content).unwrap();
+        customer.attaches(&story.folder.path().join(name)).await;
+    }
+    customer.says("what is this?").await;
+    customer.sees("at most 20 MB").await;
+    customer.photograph("attachments").await;
+    customer.press("huge.jpg").await;
+    customer.press("Send").await;
+    customer.sees("I cannot read “song.mp3”").await;
+    customer.press("song.mp3 ✕").await;
+    customer.press("Send").await;
+    assert_eq!(customer.answer(1).await, "A cracked lid.");
+    assert_eq!(story.model.last_request().images.len(), 1);
+    assert_has(&customer.text().await, "[A file: lid.jpg]\nwhat is this?");
+    customer.close().await;
+    story.finish().await;
+}

@@ -76,6 +76,10 @@ impl Chromium {
         input.send_keys(words).await.unwrap();
     }
 
+    pub async fn attaches(&self, file: &std::path::Path) {
+        self.find("//input[@type='file']").await.send_keys(file.to_str().unwrap()).await.unwrap();
+    }
+
     /// Types into the chat and presses Enter.
     pub async fn says(&self, words: &str) {
         self.types(&format!("{words}\u{E007}")).await;

@@ -4,6 +4,7 @@ mod browser;
 mod chromium;
 mod mail;
 mod mailpit;
+mod memories;
 mod model;
 mod postgres;
 mod starter;

@@ -156,3 +156,33 @@ async fn requests_for_one_action_that_race_through_two_servers_make_one_approval
     other.stop().await;
     story.finish().await;
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs scripts/test-full"]
+async fn two_servers_fire_a_schedule_once_and_share_a_batch() {
+    setting("COUNTERSIGN_TEST_POSTGRES");
+    let schedule =
+        "[triggers.yearly]\nkind = 'schedule'\nagent = 'support'\ncron = '0 9 8 1 *'\nzone = 'UTC'\ntext = 'Go.'";
+    let story = Story::plan().section(schedule).start(vec![says("Done."); 61]).await;
+    let other = story.another_server().await;
+    story.pass_until("2080-01-08T09:00:01Z").await;
+    eventually("it has fired", async || (story.database.count("runs").await > 0).then_some(())).await;
+
+    let batch = (0..60).map(|id| json!({ "id": id, "session": format!("s{}", id % 7), "text": id.to_string() }));
+    let results = story
+        .api("shop")
+        .post("/v1/agents/support/batch", json!({ "items": Vec::from_iter(batch), "parallel": 8 }))
+        .await
+        .ok();
+    assert!(items(&results["items"]).iter().all(|result| result["output"] == "Done."));
+    for request in story.model.requests().iter().skip(1) {
+        let asked = request.transcript();
+        assert!(
+            asked.lines().filter_map(|line| line.strip_prefix("user: ")?.parse::<u32>().ok()).is_sorted(),
+            "{asked}"
+        );
+    }
+    assert_eq!(story.api("admin").get("/v1/usage").await.ok()["items"][0]["requests"], 61);
+    other.stop().await;
+    story.finish().await;
+}

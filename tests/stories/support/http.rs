@@ -72,6 +72,16 @@ impl Api {
         self.post("/v1/agents/support/messages", json!({ "session": user, "user": user, "text": text })).await.ok()
     }
 
+    /// A message to the agent `support`, with any fields.
+    pub async fn send_json(&self, message: Value) -> Answer {
+        self.post("/v1/agents/support/messages", message).await
+    }
+
+    /// A run with its steps.
+    pub async fn details(&self, run: &Value) -> Value {
+        self.get(&format!("/v1/runs/{}", super::text(&run["run_id"]))).await.ok()
+    }
+
     /// Returns as soon as the vote is stored.
     pub async fn approve(&self, approval: &str) -> Value {
         self.post(&format!("/v1/approvals/{approval}/decision"), json!({ "decision": "approve" })).await.ok()

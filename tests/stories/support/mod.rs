@@ -1,8 +1,8 @@
 mod browser;
 mod database;
+pub mod documents;
 mod http;
 mod model;
-mod model_formats;
 mod queue;
 mod server;
 mod shop;
@@ -10,18 +10,19 @@ mod slack;
 mod smtp;
 mod story;
 mod telegram;
+mod wire;
 
 pub use browser::Visitor;
 pub use database::Database;
 pub use http::{Answer, Api, client};
-pub use model::{Turn, calls, calls_all, calls_raw, refunds, refunds_sum, says};
+pub use model::{Request, Turn, answers, calls, calls_all, calls_raw, is_down, looks_up, refunds, refunds_sum, says};
 pub use queue::{Hold, eventually};
 pub use server::{Output, Process, countersign};
 pub use shop::Reply;
 pub use slack::{Message, Outage, Slack};
 pub use smtp::Mail;
 pub use story::*;
-pub use telegram::buttons;
+pub use telegram::{buttons, jpeg};
 
 pub use serde_json::{Value, json};
 pub use std::time::Duration;

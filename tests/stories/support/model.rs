@@ -1,9 +1,9 @@
-//! A model that follows the story's script. It speaks three wire formats, and refuses what their services refuse.
+//! A model that follows the story's script. It speaks every provider's wire format, and refuses what they refuse.
 
-use super::model_formats::Format;
 use super::queue::{Hold, Queue, eventually};
+use super::wire::{self, Answer, Format};
 use super::{Value, json};
-use axum::extract::State;
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
@@ -17,6 +17,10 @@ pub enum Turn {
     /// Names and arguments.
     Calls(Vec<(String, String)>),
     Fails(u16, Value),
+    /// 429, with these seconds as `Retry-After`.
+    Busy(&'static str),
+    /// 200, and this as the only frame.
+    Streams(Value),
     /// The stream stops before its last frames.
     BrokenOff(Box<Turn>),
     /// The model runs out of tokens at the very end.
@@ -48,6 +52,18 @@ pub fn refunds_sum(amount: f64) -> Turn {
     calls("refund", json!({ "order_id": "1042", "amount": amount }))
 }
 
+pub fn looks_up(order: &str) -> Turn {
+    calls("find_order", json!({ "order_id": order }))
+}
+
+pub fn answers(output: Value) -> Turn {
+    Turn::Says(output.to_string())
+}
+
+pub fn is_down() -> Turn {
+    Turn::Fails(503, json!({ "message": "down for repairs" }))
+}
+
 impl Turn {
     pub fn held(self, hold: &Hold) -> Self {
         Self::Held(hold.clone(), Box::new(self))
@@ -65,9 +81,15 @@ pub enum Said {
 
 #[derive(Clone, Debug)]
 pub struct Request {
+    /// As the path names it.
+    pub service: String,
+    pub path: String,
+    pub format: Format,
     pub raw: Value,
     pub system: String,
     pub history: Vec<Said>,
+    /// Each as its media type, a comma, and base64.
+    pub images: Vec<String>,
 }
 
 impl Request {
@@ -129,7 +151,7 @@ pub struct Model {
 
 impl Model {
     pub fn routes(self: &Arc<Self>) -> Router {
-        Router::new().route("/{*endpoint}", post(handle)).with_state(self.clone())
+        Router::new().route("/{*endpoint}", post(handle)).layer(DefaultBodyLimit::disable()).with_state(self.clone())
     }
 
     pub fn will(&self, turns: impl IntoIterator<Item = Turn>) {
@@ -155,23 +177,31 @@ impl Model {
         self.last_request().results().pop().expect("the model got no tool result")
     }
 
-    pub(super) fn next_call_id(&self) -> String {
-        format!("call_{}", self.calls_made.fetch_add(1, Ordering::Relaxed) + 1)
+    fn frames(&self, request: &Request, turn: &Turn, is_out_of_tokens: bool) -> Vec<String> {
+        let numbered = || self.calls_made.fetch_add(1, Ordering::Relaxed) + 1;
+        let (said, calls) = match turn {
+            Turn::Says(text) => (text.as_str(), Vec::new()),
+            Turn::Calls(calls) => {
+                ("", calls.iter().map(|(name, arguments)| (numbered(), &**name, &**arguments)).collect())
+            }
+            other => panic!("{other:?} is no answer"),
+        };
+        wire::write(request, &Answer { said, calls, is_out_of_tokens })
     }
 }
 
 async fn handle(State(model): State<Arc<Model>>, uri: Uri, headers: HeaderMap, Json(raw): Json<Value>) -> Response {
-    let read = Format::at(uri.path()).and_then(|format| Ok((format, format.read(&headers, raw)?)));
-    let turn = read.and_then(|(format, request)| {
+    let turn = wire::read(uri.path(), &headers, raw).and_then(|request| {
         request.check_pairing()?;
         let turn = model.script.pop().ok_or(format!("the script has no turn for:\n{}", request.transcript()))?;
-        Ok((format, request, turn))
+        Ok((request, turn))
     });
-    let (format, request, mut turn) = match turn {
+    let refusal = |status, error| (StatusCode::from_u16(status).unwrap(), Json(json!({ "error": error })));
+    let (request, mut turn) = match turn {
         Ok(accepted) => accepted,
         Err(fault) => {
-            model.faults.push(fault.clone());
-            return (StatusCode::BAD_REQUEST, Json(json!({ "error": { "message": fault } }))).into_response();
+            model.faults.push(format!("{uri}: {fault}"));
+            return refusal(400, json!({ "message": fault })).into_response();
         }
     };
     model.requests.lock().unwrap().push(request.clone());
@@ -180,15 +210,23 @@ async fn handle(State(model): State<Arc<Model>>, uri: Uri, headers: HeaderMap, J
         turn = *inner;
     }
     let frames = match turn {
-        Turn::Fails(status, error) => {
-            return (StatusCode::from_u16(status).unwrap(), Json(json!({ "error": error }))).into_response();
+        Turn::Fails(status, error) => return refusal(status, error).into_response(),
+        Turn::Busy(seconds) => {
+            return ([("retry-after", seconds)], refusal(429, json!({ "code": "rate_limit_exceeded" })))
+                .into_response();
+        }
+        Turn::Streams(frame) => {
+            vec![format!(
+                "{}data: {frame}\n\n",
+                frame["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default()
+            )]
         }
         Turn::BrokenOff(inner) => {
-            let frames = format.write(&model, &request, &inner, false);
+            let frames = model.frames(&request, &inner, false);
             frames[..frames.len() - 2].to_vec()
         }
-        Turn::OutOfTokens(inner) => format.write(&model, &request, &inner, true),
-        turn => format.write(&model, &request, &turn, false),
+        Turn::OutOfTokens(inner) => model.frames(&request, &inner, true),
+        turn => model.frames(&request, &turn, false),
     };
     ([("content-type", "text/event-stream")], frames.concat()).into_response()
 }

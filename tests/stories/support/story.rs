@@ -37,7 +37,10 @@ pub const WAITING: &str =
     "“refund” needs a person's approval. I have asked for it and will tell you here when there is an answer.";
 pub const CARRIED_OUT: &str = "“refund” was approved and has been carried out.";
 
+pub const APOLOGY: &str = "Sorry, something went wrong on my side and I could not answer.";
+
 const RUNNING: &str = "runs WHERE due_at IS NOT NULL";
+const SUMMARISING: &str = "(SELECT history AS id FROM memories WHERE due_at IS NOT NULL) AS due";
 const OVERDUE: &str = "approvals WHERE due_at <= NOW";
 /// First in its lane, and either due or in a worker's hands, which makes its fence odd.
 const SENDING: &str = "deliveries d WHERE state = 'pending' AND (error IS NULL OR due_at <= NOW OR fence % 2 = 1)
@@ -78,6 +81,24 @@ impl Plan {
             .section(&format!("[tools.{name}]\ndescription = \"A tool.\"\n{definition}"))
     }
 
+    /// Adds a model, or replaces `main`. The provider's name may be followed by `/chat`.
+    pub fn model(self, name: &str, provider: &str) -> Self {
+        let (provider, api) =
+            provider.split_once('/').map_or((provider, ""), |(provider, _)| (provider, "api = 'chat'\n"));
+        let settings = format!("provider = \"{provider}\"\n{api}base_url = \"${{WORLD}}/model/{provider}\"");
+        match name {
+            "main" => self.edit("provider = \"openai-compatible\"\nbase_url = \"${WORLD}/model\"", &settings),
+            _ => self
+                .section(&format!("[models.{name}]\n{settings}\nmodel = '{name}'\napi_key = '${{STORY_MODEL_KEY}}'")),
+        }
+    }
+
+    /// Alerts go to one Slack channel, which is all that Slack is used for.
+    pub fn alerts(self) -> Self {
+        let plan = self.slack().edit("{ channel = 'slack', to = 'C0FINANCE' },", "");
+        plan.section("[alerts]\nnotify = [{ channel = 'slack', to = 'C0ALERTS' }]")
+    }
+
     pub fn telegram(self) -> Self {
         self.section(&format!(
             "[channels.bot]\nkind = 'telegram'\nagent = 'support'\nallow = 'anyone'\ntoken = '{TELEGRAM_TOKEN}'\napi_url = '${{WORLD}}/telegram'"
@@ -103,6 +124,15 @@ impl Plan {
         self.edit("customer = \"{{ $user.id }}\"\ncurrency", "customer = \"{{ $user.customer }}\"\ncurrency").section(&format!(
             "[customers]\nclient = 'shop'\nlink_secret = '{LINK_SECRET}'\nlink_page = 'https://shop.example.com/link'"
         ))
+    }
+
+    /// What `countersign check` finds wrong with the config.
+    pub async fn mistakes(self) -> String {
+        let variables = "WORLD=http://127.0.0.1:1\nSTORY_DATABASE=sqlite://story.db\nSTORY_MODEL_KEY=a-model-key\nSTORY_SHOP_KEY=a-shop-key";
+        let config = self.config.clone();
+        let plan = self.file(".env", variables).file("config.toml", &config);
+        let report = countersign(plan.folder.path(), &["check"], "").await.stderr;
+        Vec::from_iter(report.lines().map(|line| line.split_once(": ").unwrap().1)).join("\n")
     }
 
     /// Runs the real binary, which can be killed, but whose clock cannot be moved.
@@ -142,6 +172,7 @@ impl Plan {
         };
         let routes = Router::new()
             .nest("/model", story.model.routes())
+            .fallback_service(story.model.routes())
             .nest_service("/shop", story.shop.routes())
             .nest("/telegram", story.telegram.routes())
             .nest("/slack", story.slack.routes());
@@ -181,6 +212,17 @@ pub struct Story {
 impl Story {
     pub fn plan() -> Plan {
         Self::plan_with(include_str!("config.toml").into())
+    }
+
+    /// A copy of a folder in `examples`, on the story's own port and database.
+    pub fn example(name: &str) -> Plan {
+        let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(name);
+        let read = |file: &str| std::fs::read_to_string(folder.join(file));
+        let names = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let files = names.filter_map(|file| Some((read(&file).ok()?, file)));
+        let plan = files
+            .fold(Self::plan_with(read("config.toml").unwrap()), |plan, (content, file)| plan.file(&file, &content));
+        plan.section("[server]\nlisten = '127.0.0.1:0'\n[database]\nurl = '${STORY_DATABASE}'")
     }
 
     pub fn plan_with(config: String) -> Plan {
@@ -357,7 +399,7 @@ impl Story {
 
     /// Returns once the service has nothing left to do.
     pub async fn settle(&self) {
-        self.until_there_is_no(&[RUNNING, OVERDUE, SENDING]).await;
+        self.until_there_is_no(&[RUNNING, OVERDUE, SENDING, SUMMARISING]).await;
     }
 
     async fn until_there_is_no(&self, work: &[&str]) {

@@ -55,11 +55,20 @@ impl Telegram {
         self.deliver(self.message(user, json!({ "text": text }))).await;
     }
 
-    /// The file's content is its id.
+    /// The file's content is [`jpeg`] of its id.
     pub async fn sends_photo(&self, user: i64, id: &str, caption: Option<&str>) {
+        self.deliver(self.photo(user, id, caption)).await;
+    }
+
+    pub fn photo(&self, user: i64, id: &str, caption: Option<&str>) -> Value {
         let size = |id: &str, side| json!({ "file_id": id, "file_unique_id": id, "width": side, "height": side });
-        let sizes = [size("thumbnail", 90), size(id, 1280)];
-        self.deliver(self.message(user, json!({ "photo": sizes, "caption": caption }))).await;
+        self.message(user, json!({ "photo": [size("thumbnail", 90), size(id, 1280)], "caption": caption }))
+    }
+
+    /// The file's content is its name, which is its id too.
+    pub async fn sends_document(&self, user: i64, name: &str, size: usize) {
+        let document = json!({ "file_id": name, "file_unique_id": name, "file_name": name, "file_size": size });
+        self.deliver(self.message(user, json!({ "document": document }))).await;
     }
 
     /// Returns once the bot has confirmed the update.
@@ -234,7 +243,12 @@ async fn handle(
     }
 }
 
-async fn download(Path((bot, path)): Path<(String, String)>) -> Result<String, StatusCode> {
-    let id = path.strip_prefix("photos/").filter(|_| bot == format!("bot{TELEGRAM_TOKEN}"));
-    id.map(Into::into).ok_or(StatusCode::NOT_FOUND)
+/// All that makes a file a JPEG is its start.
+pub fn jpeg(content: &str) -> Vec<u8> {
+    [b"\xFF\xD8\xFF", content.as_bytes()].concat()
+}
+
+async fn download(Path((bot, path)): Path<(String, String)>) -> Result<Vec<u8>, StatusCode> {
+    let id = path.strip_prefix("photos/").filter(|&id| bot == format!("bot{TELEGRAM_TOKEN}") && id != "gone");
+    id.map(|id| if id.contains('.') { id.into() } else { jpeg(id) }).ok_or(StatusCode::NOT_FOUND)
 }

@@ -1,14 +1,16 @@
-//! Records as the API and `--json` show them.
+//! Records as the API, callbacks and `--json` show them.
 
 use crate::approval::{self, Awaited};
 use crate::config::Config;
 use crate::domain::{
-    ApprovalId, ApprovalState, Call, CallId, CallState, Edit, FINAL_ANSWER, FrozenCall, Object, Question, Requester,
-    RunId, RunRecord, RunStatus, SkipReason, Step, ToolUse, Usage, Vote,
+    ApprovalId, ApprovalState, Call, CallId, CallState, Edit, FINAL_ANSWER, FrozenCall, Json, Object, Question,
+    Requester, RunId, RunRecord, RunStatus, SkipReason, Step, ToolUse, Usage, Vote,
 };
 use crate::gate::Gate;
+use crate::store::DayUsage;
 use jiff::Timestamp;
 use serde::Serialize;
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 /// Who is looking, and when.
@@ -38,6 +40,8 @@ pub struct ApprovalView<'a> {
     review: &'a str,
     reviews: &'a [String],
     agent: &'a str,
+    /// The agents that the request came through, ending with `agent`.
+    path: Vec<&'a String>,
     run_id: RunId,
     requester: &'a Requester,
     tool: ToolView<'a>,
@@ -110,6 +114,7 @@ impl<'a> ApprovalView<'a> {
             review: approval.reviews.first()?,
             reviews: &approval.reviews,
             agent: &call.origin.agent,
+            path: call.origin.path().collect(),
             run_id: call.run_id,
             requester: &call.origin.requester,
             tool: ToolView::of(&call.frozen),
@@ -180,12 +185,20 @@ impl<'a> ApprovalPage<'a> {
 
 #[derive(Serialize)]
 pub struct RunView<'a> {
+    /// Of its item in a batch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<&'a Json>,
     run_id: RunId,
+    session: &'a str,
     status: RunStatus,
-    output: Option<&'a str>,
+    /// A text, or the JSON of an agent with a structured output.
+    output: Option<Cow<'a, Json>>,
+    error: Option<&'a str>,
     /// The service's own words on each action, to be shown to the user beside `output`.
-    notices: Vec<String>,
+    pub notices: Vec<String>,
     approvals: Vec<ApprovalView<'a>>,
+    /// With that of its sub-agents.
+    usage: UsageView,
     #[serde(flatten)]
     details: Option<RunDetails<'a>>,
 }
@@ -194,17 +207,59 @@ pub struct RunView<'a> {
 struct RunDetails<'a> {
     agent: &'a str,
     input: Option<&'a str>,
-    error: Option<&'a str>,
     created_at: Timestamp,
     ended_at: Option<Timestamp>,
     steps: Vec<StepView<'a>>,
+    sub_agents: Vec<RunView<'a>>,
 }
 
 #[derive(Serialize)]
 struct StepView<'a> {
+    model: Option<&'a str>,
     text: &'a str,
     tool_calls: Vec<ToolUseView<'a>>,
-    usage: Option<Usage>,
+    usage: Option<UsageView>,
+    /// With failed tries and its calls.
+    duration_ms: i64,
+}
+
+#[derive(Serialize)]
+struct UsageView {
+    requests: i64,
+    input_tokens: i64,
+    cached_tokens: i64,
+    output_tokens: i64,
+    cost: f64,
+    /// Of all the requests together.
+    latency_ms: i64,
+}
+
+impl From<Usage> for UsageView {
+    fn from(usage: Usage) -> Self {
+        let Usage { requests, input_tokens, cached_tokens, output_tokens, milliseconds, .. } = usage;
+        Self { requests, input_tokens, cached_tokens, output_tokens, cost: usage.money(), latency_ms: milliseconds }
+    }
+}
+
+#[derive(Serialize)]
+pub struct DayUsageView<'a> {
+    day: &'a str,
+    agent: &'a str,
+    model: &'a str,
+    #[serde(flatten)]
+    usage: UsageView,
+}
+
+impl<'a> Listed<DayUsageView<'a>> {
+    pub fn of_usage(days: &'a [DayUsage]) -> Self {
+        let view = |DayUsage { day, agent, model, usage }: &'a DayUsage| DayUsageView {
+            day,
+            agent,
+            model,
+            usage: (*usage).into(),
+        };
+        Self { items: days.iter().map(view).collect() }
+    }
 }
 
 #[derive(Serialize)]
@@ -223,13 +278,20 @@ impl<'a> ToolUseView<'a> {
 }
 
 impl<'a> RunView<'a> {
-    pub fn of(RunRecord { run, calls }: &'a RunRecord, viewer: Viewer<'a>) -> Self {
+    pub fn of(record: &'a RunRecord, viewer: Viewer<'a>) -> Self {
+        let (run, calls) = (&record.run, record.all_calls());
+        let structured =
+            run.structured_output().filter(|_| !matches!(run.status, RunStatus::Failed | RunStatus::Cancelled));
         Self {
+            id: run.origin.item.as_ref(),
             run_id: run.id,
-            status: run.status,
-            output: run.output.as_deref(),
+            session: &run.origin.session,
+            status: record.status(),
+            output: structured.map(Cow::Borrowed).or_else(|| Some(Cow::Owned(Json::String(run.output.clone()?)))),
+            error: run.error.as_deref(),
             notices: calls.iter().flat_map(|call| notices_of(call, viewer.config)).collect(),
             approvals: calls.iter().filter_map(|call| ApprovalView::of(call, viewer)).collect(),
+            usage: record.usage().into(),
             details: None,
         }
     }
@@ -240,17 +302,24 @@ impl<'a> RunView<'a> {
         let is_withheld = viewer.is_client && viewer.config.tool_of(&run.origin.agent, FINAL_ANSWER).is_some();
         let text_of = |step: &'a Step| if is_withheld && !step.tool_uses.is_empty() { "" } else { &step.text };
         let steps = run.steps.iter().map(|step| StepView {
+            model: step.model.as_deref(),
             text: text_of(step),
             tool_calls: step.tool_uses.iter().map(ToolUseView::of).collect(),
-            usage: step.usage,
+            usage: step.usage.map(Into::into),
+            duration_ms: step.milliseconds,
         });
         let details = RunDetails {
             agent: &run.origin.agent,
             input: run.input.text(),
-            error: run.error.as_deref(),
             created_at: run.created_at,
             ended_at: run.ended_at,
             steps: steps.collect(),
+            sub_agents: record
+                .helpers
+                .iter()
+                .filter(|_| !is_withheld)
+                .map(|helper| Self::with_steps(helper, viewer))
+                .collect(),
         };
         Self { details: Some(details), ..Self::of(record, viewer) }
     }

@@ -1,0 +1,133 @@
+//! An agent's `input`: a message's data is validated, reshaped and masked, and then put into words for the model.
+
+use super::Unfit;
+use crate::config::InputConfig;
+use crate::domain::{Given, Json, Object, Origin};
+use crate::template::{Engine, Scope, Template};
+use aho_corasick::{AhoCorasick, MatchKind};
+use jiff::Timestamp;
+
+const MASK: &str = "[masked]";
+/// In bytes. Hiding anything shorter wherever it recurs would damage ordinary words.
+const SHORTEST_ECHO: usize = 4;
+
+/// What a program has sent besides words.
+#[derive(Default)]
+pub struct Data {
+    pub value: Option<Json>,
+    /// A webhook's `$body`.
+    pub body: Option<Json>,
+    /// A trigger's own wording, in place of the agent's.
+    pub text: Option<Template>,
+}
+
+/// Returns what the model reads, and `$input`.
+pub(super) async fn read(
+    settings: Option<&InputConfig>,
+    typed: &str,
+    data: Option<Data>,
+    origin: &Origin,
+    given: &Given,
+    now: Timestamp,
+) -> Result<(String, Option<Json>), Unfit> {
+    let Data { value, body, text } = data.unwrap_or_default();
+    let (typed, raw) = match value {
+        None if settings.is_some() && text.is_none() => ("", Some(as_data(typed))),
+        value => (typed, value),
+    };
+    if raw.is_none() && text.is_none() {
+        return Ok((typed.into(), None));
+    }
+    let scope = |input: Option<Json>| Scope::of_run(origin, &Given { input, ..given.clone() }, now);
+    if let Some(schema) = settings.and_then(|settings| settings.schema.as_ref()) {
+        let checked = schema.check(raw.as_ref().unwrap_or(&Json::Null));
+        checked.map_err(|faults| Unfit::Invalid(format!("The input is not valid: {faults}.")))?;
+    }
+    let unforeseen = |step| move |cause| Unfit::Unforeseen(format!("The input's `{step}` failed: {cause}."));
+    let input = match settings.and_then(|settings| settings.reshape.clone()) {
+        Some(shape) => Some(
+            Engine::run(scope(raw.clone()), move |engine| shape.render_in(engine))
+                .await
+                .map_err(unforeseen("reshape"))?,
+        ),
+        None => raw.clone(),
+    };
+    let mask = Mask::new(settings.map_or(&[], |settings| &settings.mask), [&raw, &input, &body].into_iter().flatten());
+    let shown = input.as_ref().map(|input| mask.applied(input));
+    let words = match text.or(settings.and_then(|settings| settings.text.clone())) {
+        Some(template) => {
+            let scope = body.iter().fold(scope(shown), |scope, body| scope.with("$body", &mask.applied(body)));
+            let render = move |engine: &Engine| template.render_in(|| Ok(engine.clone()));
+            Engine::run(scope, render).await.map_err(unforeseen("text"))?
+        }
+        None => shown.map(|shown| format!("{shown:#}")).unwrap_or_default(),
+    };
+    Ok((format!("{}\n\n{words}", mask.without_echoes(typed)).trim().into(), input))
+}
+
+/// What is typed to an agent that expects data.
+fn as_data(typed: &str) -> Json {
+    let object = typed.parse().ok().filter(|parsed| matches!(parsed, Json::Object(_)));
+    object.unwrap_or_else(|| Json::Object(Object::from([("text".into(), Json::String(typed.into()))])))
+}
+
+/// Hides the named fields at every depth, and their values wherever else they stand.
+struct Mask<'a> {
+    fields: &'a [String],
+    echoes: Option<AhoCorasick>,
+}
+
+impl<'a> Mask<'a> {
+    fn new<'j>(fields: &'a [String], sources: impl Iterator<Item = &'j Json>) -> Self {
+        let (mask, mut values) = (Self { fields, echoes: None }, Vec::new());
+        sources.for_each(|source| mask.gather(source, false, &mut values));
+        let mut finder = AhoCorasick::builder();
+        finder.ascii_case_insensitive(true).match_kind(MatchKind::LeftmostLongest);
+        let echoes =
+            (!values.is_empty()).then(|| finder.build(values).expect("a request is far too small to overflow it"));
+        Self { fields, echoes }
+    }
+
+    fn hides(&self, field: &str) -> bool {
+        self.fields.iter().any(|name| name.eq_ignore_ascii_case(field))
+    }
+
+    fn gather(&self, json: &Json, is_hidden: bool, values: &mut Vec<String>) {
+        match json {
+            Json::Array(items) => items.iter().for_each(|item| self.gather(item, is_hidden, values)),
+            Json::Object(fields) => {
+                fields.iter().for_each(|(name, field)| self.gather(field, is_hidden || self.hides(name), values))
+            }
+            Json::String(_) | Json::Number(_) if is_hidden => {
+                values.extend(Some(json.text().trim().to_owned()).filter(|value| value.len() >= SHORTEST_ECHO));
+            }
+            _ => {}
+        }
+    }
+
+    fn applied(&self, json: &Json) -> Json {
+        let field = |(name, field): (&String, &Json)| {
+            (name.clone(), if self.hides(name) { Json::String(MASK.into()) } else { self.applied(field) })
+        };
+        match json {
+            Json::Array(items) => Json::Array(items.iter().map(|item| self.applied(item)).collect()),
+            Json::Object(fields) => Json::Object(fields.iter().map(field).collect()),
+            Json::String(_) | Json::Number(_)
+                if self.echoes.as_ref().is_some_and(|echoes| echoes.is_match(&*json.text())) =>
+            {
+                Json::String(self.without_echoes(&json.text()))
+            }
+            other => other.clone(),
+        }
+    }
+
+    fn without_echoes(&self, text: &str) -> String {
+        let Some(echoes) = &self.echoes else { return text.into() };
+        let mut masked = String::new();
+        echoes.replace_all_with(text, &mut masked, |_, _, masked| {
+            masked.push_str(MASK);
+            true
+        });
+        masked
+    }
+}

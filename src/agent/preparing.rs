@@ -1,0 +1,138 @@
+//! From a message as it arrives to a run that can be stored: its data, its files and its memory keys.
+
+use super::input::{self, Data};
+use crate::config::Agent;
+use crate::domain::text::is_longer;
+use crate::domain::{File, Given, Input, Object, Origin, Photo, Run};
+use crate::files::{self, Refusal};
+use crate::gate::Gate;
+use crate::memory;
+use crate::template::Wording;
+use anyhow::{Context, Result};
+use std::time::Duration;
+
+/// In characters.
+pub const LONGEST_MESSAGE: usize = 100_000;
+
+pub struct Incoming {
+    pub origin: Origin,
+    pub input: Input,
+    pub context: Object,
+    pub data: Option<Data>,
+    /// Messages from one source with the same key are one message.
+    pub dedupe_key: Option<String>,
+    /// Those that their channel keeps.
+    pub files: Vec<File>,
+    pub uploads: Vec<Upload>,
+    /// For reviewers to see. Uploaded images are added.
+    pub photos: Vec<Photo>,
+}
+
+pub struct Upload {
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+impl Incoming {
+    pub fn new(origin: Origin, input: Input) -> Self {
+        let (context, data, dedupe_key, files, uploads, photos) = Default::default();
+        Self { origin, input, context, data, dedupe_key, files, uploads, photos }
+    }
+
+    pub(super) fn stored_key(&self) -> Option<String> {
+        self.dedupe_key.as_ref().map(|key| format!("{} {key}", self.origin.source))
+    }
+}
+
+/// Why a message is not taken.
+#[derive(Clone, Debug)]
+pub enum Unfit {
+    Invalid(String),
+    TooLarge(String),
+    /// The agent's config cannot deal with it.
+    Unforeseen(String),
+}
+
+impl Unfit {
+    /// For the program that sent it.
+    pub fn cause(self) -> String {
+        let (Self::Invalid(cause) | Self::TooLarge(cause) | Self::Unforeseen(cause)) = self;
+        cause
+    }
+
+    /// For a person in a chat, who has no use for the config's troubles. Admins hear of those.
+    pub async fn for_chat(self, gate: &Gate, agent: &str) -> Result<Self> {
+        let Self::Unforeseen(cause) = self else { return Ok(self) };
+        gate.alert_failure(agent.into(), cause).await?;
+        Ok(Self::Unforeseen(gate.config.wording.phrase("apology", &[])))
+    }
+
+    fn of_files(refusal: Refusal, wording: &Wording) -> Self {
+        (if refusal.is_about_size() { Self::TooLarge } else { Self::Invalid })(refusal.message(wording))
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Prepared {
+    pub run: Run,
+    pub dedupe_key: Option<String>,
+    pub photos: Vec<Photo>,
+}
+
+pub(super) async fn prepare(gate: &Gate, message: Incoming) -> Result<Result<Prepared, Unfit>> {
+    let (config, dedupe_key, now) = (&gate.config, message.stored_key(), gate.store.clock().now());
+    let Incoming { mut origin, mut input, context, data, mut files, uploads, mut photos, .. } = message;
+    let agent = config.agents.get(&origin.agent).context("the agent has gone")?;
+    let room = room_for_images(gate, agent, &origin, files.len() + uploads.len()).await?;
+    let mut given = Given::of(context);
+    let prepared = async {
+        if let Input::Text(text) = &mut input {
+            (*text, given.input) = input::read(agent.input.as_ref(), text, data, &origin, &given, now).await?;
+            read_uploads(&origin, uploads, &mut files, room)
+                .await
+                .map_err(|refusal| Unfit::of_files(refusal, &config.wording))?;
+            let lines = files.iter().map(File::label).chain((!text.trim().is_empty()).then(|| text.clone()));
+            *text = checked_text(Vec::from_iter(lines).join("\n"))?;
+            photos.extend(
+                files.iter().filter_map(File::image).map(|image| Photo { channel: None, id: image.id.clone() }),
+            );
+        }
+        if matches!(input, Input::Text(_) | Input::Reset) {
+            memory::choose(config, &mut origin, &given).await.map_err(Unfit::Unforeseen)?;
+        }
+
+        Ok(Prepared { run: Run { files, ..Run::new(origin, input, given, now) }, dedupe_key, photos })
+    };
+    Ok(prepared.await)
+}
+
+pub fn checked_text(text: String) -> Result<String, Unfit> {
+    match text.trim().is_empty() || is_longer(&text, LONGEST_MESSAGE) {
+        true => Err(Unfit::Invalid(format!("`text` must have 1 to {LONGEST_MESSAGE} characters."))),
+        false => Ok(text),
+    }
+}
+
+/// Images are stored, so a public chat could fill the disk with them.
+async fn room_for_images(gate: &Gate, agent: &Agent, origin: &Origin, files: usize) -> Result<bool> {
+    let Some(limits) = agent.limits.filter(|_| files > 0) else { return Ok(true) };
+    let since = gate.store.clock().now() - Duration::from_secs(24 * 60 * 60);
+    let stored = gate.store.read().await?.image_bytes_since(&origin.agent, since).await?;
+    Ok(stored >> 20 < limits.image_megabytes_a_day.get().into())
+}
+
+async fn read_uploads(
+    origin: &Origin,
+    uploads: Vec<Upload>,
+    files: &mut Vec<File>,
+    has_room: bool,
+) -> Result<(), Refusal> {
+    files::check_sizes(uploads.iter().map(|upload| upload.bytes.len()))?;
+    for Upload { name, bytes } in uploads {
+        files.push(files::read(&origin.conversation, Some(files::plain_name(&name)), bytes).await?);
+    }
+    match has_room || files.iter().all(|file| file.text().is_some()) {
+        true => files::check(files),
+        false => Err(Refusal::TooManyImagesToday),
+    }
+}

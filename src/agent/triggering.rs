@@ -1,0 +1,59 @@
+//! From a webhook's event, or a schedule's time, to a message.
+
+use super::{Accepted, Data, Inbox, Incoming, Unfit};
+use crate::config::{Config, TriggerKind};
+use crate::domain::text::check_id;
+use crate::domain::{Input, Json, Origin, Requester};
+use crate::template::{Engine, Scope, Template};
+use anyhow::Result;
+use jiff::Timestamp;
+
+impl Inbox {
+    /// `id` is the same for each copy of one event. `None` if the trigger is not interested in it.
+    pub async fn fire(&self, name: &str, id: String, body: Option<Json>, at: Timestamp) -> Result<Option<Accepted>> {
+        let scope = body.iter().fold(Scope::default().with("$now", &at), |scope, body| scope.with("$body", body));
+        let (config, name) = (self.gate.config.clone(), name.to_owned());
+        match Engine::run(scope, move |engine| message_of(&config, &name, id, body, engine)).await {
+            Ok(Some(message)) => self.accept(message).await.map(Some),
+            Ok(None) => Ok(None),
+            Err(cause) => {
+                Ok(Some(Accepted::Unfit(Unfit::Unforeseen(format!("The trigger cannot use this event: {cause}")))))
+            }
+        }
+    }
+}
+
+fn message_of(
+    config: &Config,
+    name: &str,
+    mut id: String,
+    body: Option<Json>,
+    engine: &Engine,
+) -> Result<Option<Incoming>, String> {
+    let trigger = &config.triggers[name];
+    let key = |field: &str, template: &Option<Template>| {
+        let key = template.as_ref().map(|template| template.render_key(engine)).transpose()?;
+        key.map(|key| check_id(field, &key).map(|()| key)).transpose()
+    };
+    if let TriggerKind::Webhook(webhook) = &trigger.kind {
+        if !webhook.when.as_ref().map_or(Ok(true), |when| engine.is_true(when))? {
+            return Ok(None);
+        }
+        id = key("id", &webhook.id)?.unwrap_or(id);
+    }
+    let (session, source) = (key("session", &trigger.session)?.unwrap_or(id.clone()), format!("trigger:{name}"));
+    let requester = Requester::vouched_for(&source, "trigger", &session, key("user", &trigger.user)?);
+    let origin = Origin::new(&trigger.agent, source, &session, requester);
+    let origin = Origin { report_to: config.report_addresses(&trigger.report_to), ..origin };
+
+    let [input, context] =
+        [&trigger.input, &trigger.context].map(|shape| shape.as_ref().map(|shape| shape.render_in(engine)).transpose());
+    let context = if let Some(Json::Object(fields)) = context? { fields } else { Default::default() };
+    let data = Data { value: input?.or(body.clone()), body, text: trigger.text.clone() };
+    Ok(Some(Incoming {
+        context,
+        data: Some(data),
+        dedupe_key: Some(id),
+        ..Incoming::new(origin, Input::Text(String::new()))
+    }))
+}
