@@ -3,8 +3,8 @@
 use crate::approval::{self, Awaited};
 use crate::config::Config;
 use crate::domain::{
-    ApprovalId, ApprovalState, Call, CallId, CallState, Edit, FINAL_ANSWER, FrozenCall, Json, Object, Question,
-    Requester, RunId, RunRecord, RunStatus, SkipReason, Step, ToolUse, Usage, Vote,
+    ApprovalId, ApprovalState, Call, CallId, CallState, Edit, FrozenCall, Json, Object, Question, Requester, RunId,
+    RunRecord, RunStatus, SkipReason, Step, ToolUse, Usage, Vote,
 };
 use crate::gate::Gate;
 use crate::store::DayUsage;
@@ -299,7 +299,8 @@ impl<'a> RunView<'a> {
     pub fn with_steps(record: &'a RunRecord, viewer: Viewer<'a>) -> Self {
         let run = &record.run;
         // What the model wrote beside its calls has had no review either.
-        let is_withheld = viewer.is_client && viewer.config.tool_of(&run.origin.agent, FINAL_ANSWER).is_some();
+        let is_withheld =
+            viewer.is_client && viewer.config.agents_on(&run.origin).any(|agent| agent.answer_review.is_some());
         let text_of = |step: &'a Step| if is_withheld && !step.tool_uses.is_empty() { "" } else { &step.text };
         let steps = run.steps.iter().map(|step| StepView {
             model: step.model.as_deref(),

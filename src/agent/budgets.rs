@@ -3,9 +3,10 @@
 
 use crate::config::Agent;
 use crate::domain::text::day;
-use crate::domain::{Origin, Run, RunRecord, Usage};
+use crate::domain::{File, Origin, Run, RunRecord, Usage};
 use crate::gate::{Gate, Spent};
 use anyhow::{Context, Result};
+use std::time::Duration;
 
 /// The first of today's budgets that has run out, of the agent or of any that it works for.
 pub(super) async fn spent_today(gate: &Gate, origin: &Origin) -> Result<Option<Spent>> {
@@ -21,6 +22,15 @@ pub(super) async fn spent_today(gate: &Gate, origin: &Origin) -> Result<Option<S
         }
     }
     Ok(None)
+}
+
+/// Images are stored, so a public chat could fill the disk with them.
+pub(super) async fn has_room_for(gate: &Gate, origin: &Origin, files: &[File]) -> Result<bool> {
+    let limits = gate.config.agents.get(&origin.agent).and_then(|agent| agent.limits);
+    let Some(limits) = limits.filter(|_| files.iter().any(|file| file.image().is_some())) else { return Ok(true) };
+    let since = gate.store.clock().now() - Duration::from_secs(24 * 60 * 60);
+    let stored = gate.store.read().await?.image_bytes_since(&origin.agent, since).await?;
+    Ok(stored >> 20 < limits.image_megabytes_a_day.get().into())
 }
 
 /// Whether the run has used up its steps, its time or its budget, or a run that it works for has.

@@ -1,6 +1,7 @@
 //! Getting a message's files from the channel that keeps them. That is left to the run, so that a slow download holds
 //! up no other chat.
 
+use super::budgets;
 use crate::domain::{FileContent, Run, SendError, Senders};
 use crate::files;
 use crate::gate::{Gate, RunEnd};
@@ -30,7 +31,8 @@ pub(super) async fn fetch_files(gate: &Gate, senders: &Senders, run: &mut Run) -
         files::check(&fetched).map_err(refused).map(|()| fetched)
     };
     let fetched = match fetched.await {
-        Ok(fetched) => fetched,
+        Ok(fetched) if budgets::has_room_for(gate, &run.origin, &fetched).await? => fetched,
+        Ok(_) => return Ok(Err(refused(files::Refusal::TooManyImagesToday))),
         Err(end) => return Ok(Err(end)),
     };
     let (origin, stored) = (run.origin.clone(), fetched.clone());

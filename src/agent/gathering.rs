@@ -21,6 +21,8 @@ pub(super) struct Gathering<'s> {
     store: &'s Store,
     updates: Subscription,
     restarts: usize,
+    /// The one that has been waited for.
+    whole_album: Option<String>,
 }
 
 impl<'s> Gathering<'s> {
@@ -31,21 +33,24 @@ impl<'s> Gathering<'s> {
         let gathers = claim.run.origin.gathers || album_of(&claim.run).is_some();
         let is_open = gathers && matches!(claim.run.input, Input::Text(_)) && claim.calls.iter().all(only_reads);
         let subscribe = || store.live().subscribe(Topic::Conversation(claim.run.origin.conversation.clone()));
-        is_open.then(|| Self { store, updates: subscribe(), restarts: 0 })
+        is_open.then(|| Self { store, updates: subscribe(), restarts: 0, whole_album: None })
     }
 
     /// Adds the messages that are waiting behind the run to its own. Returns whether there were any.
     pub async fn gather(&mut self, run: &mut Run) -> Result<bool> {
         let mut has_grown = self.has_more(run).await? && self.take_more(run).await?;
-        while album_of(run).is_some() {
-            tokio::time::sleep(ALBUM_PAUSE).await;
-            if !self.take_more(run).await? {
-                break;
-            }
+        let is_new_album = album_of(run).is_some() && album_of(run) != self.whole_album.as_deref();
+        while is_new_album && self.pause_and_take_more(run).await? {
             has_grown = true;
         }
+        self.whole_album = album_of(run).map(Into::into);
         self.restarts += usize::from(has_grown);
         Ok(has_grown)
+    }
+
+    async fn pause_and_take_more(&self, run: &mut Run) -> Result<bool> {
+        tokio::time::sleep(ALBUM_PAUSE).await;
+        self.take_more(run).await
     }
 
     async fn take_more(&self, run: &mut Run) -> Result<bool> {

@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[derive(Clone)]
 pub enum Accepted {
     New(RunId),
     /// An earlier message had the same key.
@@ -40,14 +41,10 @@ impl Inbox {
     }
 
     pub async fn accept(&self, message: Incoming) -> Result<Accepted> {
-        if let Some(wait) = self.must_wait(&message.origin, &message.input)
-            && !self.has_come_before(&message).await?
-        {
-            return Ok(Accepted::TooFast(wait));
-        }
-        let mut message = match prepare(&self.gate, message).await? {
+        let wait = self.must_wait(&message.origin, &message.input);
+        let mut message = match self.admit(message, wait).await? {
             Ok(prepared) => prepared,
-            Err(unfit) => return Ok(Accepted::Unfit(unfit)),
+            Err(refusal) => return Ok(refusal),
         };
         let config = self.gate.config.clone();
         let accept = async move |tx: &mut Tx| {
@@ -76,24 +73,36 @@ impl Inbox {
         self.gate.store.write(accept).await
     }
 
-    /// Stores all that are fit at once, and has `parallel` of them worked on at a time. That bounds them, so no
-    /// user's rate applies.
+    /// Stores all that are fit at once, and has `parallel` of them worked on at a time. For each user's rate,
+    /// it is one message.
     pub async fn accept_batch(&self, items: Vec<Incoming>, parallel: u32) -> Result<Vec<Accepted>> {
         let (batch, mut prepared) = (Batch { id: BatchId::generate(), parallel }, Vec::new());
+        let mut waits = HashMap::new();
         for item in items {
-            prepared.push(prepare(&self.gate, item).await?);
+            let wait = *waits
+                .entry(item.origin.requester.id.clone())
+                .or_insert_with(|| self.must_wait(&item.origin, &item.input));
+            prepared.push(self.admit(item, wait).await?);
         }
         let accept = async move |tx: &mut Tx| {
             let mut accepted = Vec::new();
             for item in prepared {
                 accepted.push(match item {
                     Ok(item) => hold(tx, item, &batch).await?,
-                    Err(unfit) => Accepted::Unfit(unfit),
+                    Err(refusal) => refusal,
                 });
             }
             tx.release_from(&batch).await.map(|()| accepted)
         };
         self.gate.store.write(accept).await
+    }
+
+    /// A message that has come before gets its earlier run, however fast its user is writing.
+    async fn admit(&self, message: Incoming, wait: Option<Duration>) -> Result<Result<Prepared, Accepted>> {
+        match wait {
+            Some(wait) if !self.has_come_before(&message).await? => Ok(Err(Accepted::TooFast(wait))),
+            _ => Ok(prepare(&self.gate, message).await?.map_err(Accepted::Unfit)),
+        }
     }
 
     fn must_wait(&self, origin: &Origin, input: &Input) -> Option<Duration> {

@@ -4,7 +4,7 @@ use super::Unfit;
 use crate::config::InputConfig;
 use crate::domain::{Given, Json, Object, Origin};
 use crate::template::{Engine, Scope, Template};
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use jiff::Timestamp;
 
 const MASK: &str = "[masked]";
@@ -53,10 +53,10 @@ pub(super) async fn read(
         None => raw.clone(),
     };
     let mask = Mask::new(settings.map_or(&[], |settings| &settings.mask), [&raw, &input, &body].into_iter().flatten());
-    let shown = input.as_ref().map(|input| mask.applied(input));
+    let shown = input.as_ref().map(|input| mask.applied(input, &[]));
     let words = match text.or(settings.and_then(|settings| settings.text.clone())) {
         Some(template) => {
-            let scope = body.iter().fold(scope(shown), |scope, body| scope.with("$body", &mask.applied(body)));
+            let scope = body.iter().fold(scope(shown), |scope, body| scope.with("$body", &mask.applied(body, &[])));
             let render = move |engine: &Engine| template.render_in(|| Ok(engine.clone()));
             Engine::run(scope, render).await.map_err(unforeseen("text"))?
         }
@@ -71,7 +71,7 @@ fn as_data(typed: &str) -> Json {
     object.unwrap_or_else(|| Json::Object(Object::from([("text".into(), Json::String(typed.into()))])))
 }
 
-/// Hides the named fields at every depth, and their values wherever else they stand.
+/// Hides the named fields, such as `phone` or `customer.name`, at every depth, and their values wherever else they stand.
 struct Mask<'a> {
     fields: &'a [String],
     echoes: Option<AhoCorasick>,
@@ -80,43 +80,51 @@ struct Mask<'a> {
 impl<'a> Mask<'a> {
     fn new<'j>(fields: &'a [String], sources: impl Iterator<Item = &'j Json>) -> Self {
         let (mask, mut values) = (Self { fields, echoes: None }, Vec::new());
-        sources.for_each(|source| mask.gather(source, false, &mut values));
+        sources.for_each(|source| mask.gather(source, &mut Vec::new(), &mut values));
         let mut finder = AhoCorasick::builder();
-        finder.ascii_case_insensitive(true).match_kind(MatchKind::LeftmostLongest);
+        // Building any other kind can take quadratic time.
+        finder
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+            .ascii_case_insensitive(true)
+            .match_kind(MatchKind::LeftmostLongest);
         let echoes =
             (!values.is_empty()).then(|| finder.build(values).expect("a request is far too small to overflow it"));
         Self { fields, echoes }
     }
 
-    fn hides(&self, field: &str) -> bool {
-        self.fields.iter().any(|name| name.eq_ignore_ascii_case(field))
+    /// `path` holds the names of the fields that lead to a value.
+    fn hides(&self, path: &[&str]) -> bool {
+        self.fields.iter().any(|field| {
+            let mut names = path.iter().rev();
+            let is_whole_name = path.last().is_some_and(|name| name.eq_ignore_ascii_case(field));
+            is_whole_name
+                || field.rsplit('.').all(|part| names.next().is_some_and(|name| name.eq_ignore_ascii_case(part)))
+        })
     }
 
-    fn gather(&self, json: &Json, is_hidden: bool, values: &mut Vec<String>) {
+    fn gather<'j>(&self, json: &'j Json, path: &mut Vec<&'j str>, values: &mut Vec<String>) {
         match json {
-            Json::Array(items) => items.iter().for_each(|item| self.gather(item, is_hidden, values)),
-            Json::Object(fields) => {
-                fields.iter().for_each(|(name, field)| self.gather(field, is_hidden || self.hides(name), values))
-            }
-            Json::String(_) | Json::Number(_) if is_hidden => {
+            Json::Array(items) => items.iter().for_each(|item| self.gather(item, path, values)),
+            Json::Object(fields) => fields.iter().for_each(|(name, field)| {
+                path.push(name);
+                self.gather(field, path, values);
+                path.pop();
+            }),
+            Json::String(_) | Json::Number(_) if (1..=path.len()).any(|depth| self.hides(&path[..depth])) => {
                 values.extend(Some(json.text().trim().to_owned()).filter(|value| value.len() >= SHORTEST_ECHO));
             }
             _ => {}
         }
     }
 
-    fn applied(&self, json: &Json) -> Json {
-        let field = |(name, field): (&String, &Json)| {
-            (name.clone(), if self.hides(name) { Json::String(MASK.into()) } else { self.applied(field) })
-        };
+    fn applied(&self, json: &Json, path: &[&str]) -> Json {
+        let has_echo = || self.echoes.as_ref().is_some_and(|echoes| echoes.is_match(&*json.text()));
+        let field = |(name, field): (&String, _)| (name.clone(), self.applied(field, &[path, &[name]].concat()));
         match json {
-            Json::Array(items) => Json::Array(items.iter().map(|item| self.applied(item)).collect()),
+            _ if self.hides(path) => Json::String(MASK.into()),
+            Json::Array(items) => Json::Array(items.iter().map(|item| self.applied(item, path)).collect()),
             Json::Object(fields) => Json::Object(fields.iter().map(field).collect()),
-            Json::String(_) | Json::Number(_)
-                if self.echoes.as_ref().is_some_and(|echoes| echoes.is_match(&*json.text())) =>
-            {
-                Json::String(self.without_echoes(&json.text()))
-            }
+            Json::String(_) | Json::Number(_) if has_echo() => Json::String(self.without_echoes(&json.text())),
             other => other.clone(),
         }
     }

@@ -22,4 +22,5 @@ pub use input::Data;
 pub use preparing::{Incoming, LONGEST_MESSAGE, Unfit, Upload, checked_text};
 pub use runner::Runner;
 pub use summarising::summarise;
+pub use triggering::Event;
 pub use watch::RunWatch;

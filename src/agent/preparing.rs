@@ -1,7 +1,8 @@
 //! From a message as it arrives to a run that can be stored: its data, its files and its memory keys.
 
+use super::budgets;
 use super::input::{self, Data};
-use crate::config::Agent;
+
 use crate::domain::text::is_longer;
 use crate::domain::{File, Given, Input, Object, Origin, Photo, Run};
 use crate::files::{self, Refusal};
@@ -9,7 +10,6 @@ use crate::gate::Gate;
 use crate::memory;
 use crate::template::Wording;
 use anyhow::{Context, Result};
-use std::time::Duration;
 
 /// In characters.
 pub const LONGEST_MESSAGE: usize = 100_000;
@@ -83,12 +83,15 @@ pub(super) async fn prepare(gate: &Gate, message: Incoming) -> Result<Result<Pre
     let (config, dedupe_key, now) = (&gate.config, message.stored_key(), gate.store.clock().now());
     let Incoming { mut origin, mut input, context, data, mut files, uploads, mut photos, .. } = message;
     let agent = config.agents.get(&origin.agent).context("the agent has gone")?;
-    let room = room_for_images(gate, agent, &origin, files.len() + uploads.len()).await?;
+
     let mut given = Given::of(context);
     let prepared = async {
         if let Input::Text(text) = &mut input {
+            if is_longer(text, LONGEST_MESSAGE) {
+                return Err(wrong_length());
+            }
             (*text, given.input) = input::read(agent.input.as_ref(), text, data, &origin, &given, now).await?;
-            read_uploads(&origin, uploads, &mut files, room)
+            read_uploads(&origin, uploads, &mut files)
                 .await
                 .map_err(|refusal| Unfit::of_files(refusal, &config.wording))?;
             let lines = files.iter().map(File::label).chain((!text.trim().is_empty()).then(|| text.clone()));
@@ -103,36 +106,29 @@ pub(super) async fn prepare(gate: &Gate, message: Incoming) -> Result<Result<Pre
 
         Ok(Prepared { run: Run { files, ..Run::new(origin, input, given, now) }, dedupe_key, photos })
     };
-    Ok(prepared.await)
+    Ok(match prepared.await {
+        Ok(Prepared { run, .. }) if !budgets::has_room_for(gate, &run.origin, &run.files).await? => {
+            Err(Unfit::of_files(Refusal::TooManyImagesToday, &config.wording))
+        }
+        prepared => prepared,
+    })
+}
+
+fn wrong_length() -> Unfit {
+    Unfit::Invalid(format!("`text` must have 1 to {LONGEST_MESSAGE} characters."))
 }
 
 pub fn checked_text(text: String) -> Result<String, Unfit> {
     match text.trim().is_empty() || is_longer(&text, LONGEST_MESSAGE) {
-        true => Err(Unfit::Invalid(format!("`text` must have 1 to {LONGEST_MESSAGE} characters."))),
+        true => Err(wrong_length()),
         false => Ok(text),
     }
 }
 
-/// Images are stored, so a public chat could fill the disk with them.
-async fn room_for_images(gate: &Gate, agent: &Agent, origin: &Origin, files: usize) -> Result<bool> {
-    let Some(limits) = agent.limits.filter(|_| files > 0) else { return Ok(true) };
-    let since = gate.store.clock().now() - Duration::from_secs(24 * 60 * 60);
-    let stored = gate.store.read().await?.image_bytes_since(&origin.agent, since).await?;
-    Ok(stored >> 20 < limits.image_megabytes_a_day.get().into())
-}
-
-async fn read_uploads(
-    origin: &Origin,
-    uploads: Vec<Upload>,
-    files: &mut Vec<File>,
-    has_room: bool,
-) -> Result<(), Refusal> {
+async fn read_uploads(origin: &Origin, uploads: Vec<Upload>, files: &mut Vec<File>) -> Result<(), Refusal> {
     files::check_sizes(uploads.iter().map(|upload| upload.bytes.len()))?;
     for Upload { name, bytes } in uploads {
         files.push(files::read(&origin.conversation, Some(files::plain_name(&name)), bytes).await?);
     }
-    match has_room || files.iter().all(|file| file.text().is_some()) {
-        true => files::check(files),
-        false => Err(Refusal::TooManyImagesToday),
-    }
+    files::check(files)
 }

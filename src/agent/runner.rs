@@ -29,9 +29,16 @@ pub struct Runner {
 
 /// What comes of thinking about a message.
 enum Thought {
-    Step(Result<Step, RunEnd>),
+    Step(Box<Step>),
+    End(RunEnd),
     /// It was the answer to a reviewer's question, and its run has ended.
     PassedOn,
+}
+
+impl From<Result<Step, RunEnd>> for Thought {
+    fn from(step: Result<Step, RunEnd>) -> Self {
+        step.map_or_else(Self::End, |step| Self::Step(Box::new(step)))
+    }
 }
 
 impl Runner {
@@ -48,7 +55,9 @@ impl Runner {
         while let Some(mut claim) = next {
             attempting::carry_out_all(&self.gate, &mut claim).await?;
             approval::fill_in_results(&mut claim.run.steps, &claim.calls);
-            next = if claim.calls.iter().any(|call| call.state.is_open()) {
+            next = if stopping.is_cancelled() && claim.calls.iter().any(approval::is_ready) {
+                self.gate.release(claim.run).await.map(|()| None)?
+            } else if claim.calls.iter().any(|call| call.state.is_open()) {
                 self.gate.proceed(claim.run).await?
             } else {
                 self.respond(claim, stopping).await?
@@ -71,15 +80,15 @@ impl Runner {
             &Input::RaiseAgain(call) if claim.run.steps.is_empty() => return self.make_again(claim, call).await,
             input if input.text().is_none() => RunEnd::Silent,
             Input::RaiseAgain(_) if !self.speaks_freely(&claim) => RunEnd::Silent,
-            _ if claim.run.structured_output().is_some() => {
-                RunEnd::Released(claim.run.output.clone().unwrap_or_default())
-            }
             _ if claim.run.steps.last().is_some_and(|step| step.is_held) => end_of_held(&claim),
             _ if (claim.is_handed_over || claim.is_paused) && self.gate.take_answer(&claim.run).await? => {
                 return Ok(None);
             }
             _ if claim.is_handed_over => RunEnd::HandedOver,
             _ if claim.is_paused => RunEnd::Paused,
+            _ if claim.run.structured_output().is_some() => {
+                RunEnd::Released(claim.run.output.clone().unwrap_or_default())
+            }
             _ => return self.consult_model(claim, stopping).await,
         };
         self.end(claim, end).await
@@ -89,20 +98,21 @@ impl Runner {
         let Some(thinker) = self.thinker(&claim.run.origin.agent) else {
             return self.end(claim, RunEnd::Failed("the agent is no longer in the config".into())).await;
         };
-        let end = match stopping.run_until_cancelled(self.think(&thinker, &mut claim)).await.transpose()? {
+        let step = match stopping.run_until_cancelled(self.think(&thinker, &mut claim)).await.transpose()? {
             None => return self.gate.release(claim.run).await.map(|()| None),
             Some(Thought::PassedOn) => return Ok(None),
-            Some(Thought::Step(Ok(step))) if !step.tool_uses.is_empty() => return self.submit_calls(claim, step).await,
-            Some(Thought::Step(Ok(step))) if let Some(settings) = &thinker.agent.output => {
-                return self.take_output(claim, step, thinker.agent, settings).await;
-            }
-            Some(Thought::Step(Ok(step))) if thinker.agent.answer_review.is_some() => {
-                return self.hold(claim, step).await;
-            }
-            Some(Thought::Step(Ok(step))) => RunEnd::Answered(claim.run.steps.push_mut(step).text.clone()),
-            Some(Thought::Step(Err(end))) => end,
+            Some(Thought::End(end)) => return self.end(claim, end).await,
+            Some(Thought::Step(step)) => *step,
         };
-        self.end(claim, end).await
+        match &thinker.agent.output {
+            _ if !step.tool_uses.is_empty() => self.submit_calls(claim, step).await,
+            Some(settings) => self.take_output(claim, step, thinker.agent, settings).await,
+            None if thinker.agent.answer_review.is_some() => self.hold(claim, step).await,
+            None => {
+                let answer = claim.run.steps.push_mut(step).text.clone();
+                self.end(claim, RunEnd::Answered(answer)).await
+            }
+        }
     }
 
     async fn think(&self, thinker: &Thinker<'_>, claim: &mut Claim) -> Result<Thought> {
@@ -111,12 +121,16 @@ impl Runner {
             gathering.gather(run).await?;
         }
         if let Err(end) = thinker.recall(run).await? {
-            return Ok(Thought::Step(Err(end)));
+            return Ok(Thought::End(end));
         }
-        if run.recalled.as_ref().is_some_and(|recalled| recalled.has_pending) && self.gate.take_answer(run).await? {
+        // The model does not see every call of a route or a sub-agent.
+        let has_unseen =
+            !thinker.agent.routes.is_empty() || self.gate.config.helpers_of(thinker.agent).next().is_some();
+        let may_have_question = has_unseen || run.recalled.as_ref().is_some_and(|recalled| recalled.has_pending);
+        if may_have_question && self.gate.take_answer(run).await? {
             return Ok(Thought::PassedOn);
         }
-        let Some(mut gathering) = gathering else { return thinker.next_step(run).await.map(Thought::Step) };
+        let Some(mut gathering) = gathering else { return thinker.next_step(run).await.map(Thought::from) };
         loop {
             let unchanged = run.clone();
             let step = tokio::select! {
@@ -125,7 +139,7 @@ impl Runner {
             };
             // One that another process took in was not announced here.
             if let (Some(step), false) = (step, gathering.gather(run).await?) {
-                return Ok(Thought::Step(step));
+                return Ok(step.into());
             }
         }
     }

@@ -22,12 +22,13 @@ const LONGEST_LINE: usize = 2000;
 /// If the model fails, the same exchanges are tried again after the next message.
 pub async fn summarise(gate: &Gate, models: &Models, job: SummaryJob) -> Result<()> {
     let settings = gate.config.agents.get(&job.origin.agent).map(|agent| &agent.memory);
-    let (mut written, mut charges) = (None, Vec::new());
+    let (mut written, mut charges, mut is_behind) = (None, Vec::new(), false);
     if let Some((model, window)) = settings.and_then(|memory| Some((memory.summary_model.as_ref()?, memory.window)))
         && let runs = gate.store.read().await?.runs_to_summarise(&job, window, RUNS_AT_ONCE).await?
         && let Some(until) = runs.last().and_then(|run| run.ended_at)
         && budgets::spent_today(gate, &job.origin).await?.is_none()
     {
+        is_behind = runs.len() == RUNS_AT_ONCE as usize;
         let exchanges = [Exchange::new(material(job.summary.as_deref(), runs), Vec::new())];
         let prompt =
             Prompt { system: INSTRUCTIONS, stable: INSTRUCTIONS.len(), exchanges: &exchanges, ..Prompt::default() };
@@ -43,6 +44,9 @@ pub async fn summarise(gate: &Gate, models: &Models, job: SummaryJob) -> Result<
         charges.iter().for_each(|charge| tx.charge(&job.origin, charge));
         if let Some((summary, until)) = &written {
             tx.save_summary(&job, summary, *until).await?;
+            if is_behind {
+                tx.want_summary(&job.history, &job.origin).await?;
+            }
         }
         tx.release_summary(&job).await
     };
@@ -51,16 +55,13 @@ pub async fn summarise(gate: &Gate, models: &Models, job: SummaryJob) -> Result<
 
 fn material(summary: Option<&str>, runs: Vec<Run>) -> String {
     let mut lines = vec![format!("The summary so far:\n{}\n\nThe messages:", summary.unwrap_or("(none)"))];
-    for run in runs {
-        let (typed, is_tainted) =
-            (run.input.text().map(str::to_owned), run.task().is_some_and(|task| task.untrusted.is_some()));
-        let Some(exchange) = memory::exchange_of(run).filter(|_| !is_tainted) else { continue };
-        lines.push(format!("User: {}", shortened(typed.as_ref().unwrap_or(&exchange.user), LONGEST_LINE)));
+    for exchange in runs.into_iter().filter_map(memory::exchange_of) {
         // The gate is cautious while untrusted text is in the window. It must not come back unnoticed in the summary.
-        if exchange.has_documents || exchange.tool_uses().any(|used| used.untrusted) {
+        if exchange.untrusted.is_some() {
             continue;
         }
-        for step in &exchange.steps {
+        lines.push(format!("User: {}", shortened(&exchange.user, LONGEST_LINE)));
+        for step in exchange.steps.iter().filter(|_| exchange.tool_uses().all(|used| !used.untrusted)) {
             lines
                 .extend((!step.text.is_empty()).then(|| format!("Assistant: {}", shortened(&step.text, LONGEST_LINE))));
             for used in &step.tool_uses {

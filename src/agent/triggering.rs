@@ -7,11 +7,22 @@ use crate::domain::{Input, Json, Origin, Requester};
 use crate::template::{Engine, Scope, Template};
 use anyhow::Result;
 use jiff::Timestamp;
+use std::collections::HashMap;
+
+pub struct Event {
+    /// The same for each copy of it.
+    pub id: String,
+    pub at: Timestamp,
+    pub body: Option<Json>,
+    pub headers: HashMap<String, String>,
+}
 
 impl Inbox {
-    /// `id` is the same for each copy of one event. `None` if the trigger is not interested in it.
-    pub async fn fire(&self, name: &str, id: String, body: Option<Json>, at: Timestamp) -> Result<Option<Accepted>> {
-        let scope = body.iter().fold(Scope::default().with("$now", &at), |scope, body| scope.with("$body", body));
+    /// `None` if the trigger is not interested in the event.
+    pub async fn fire(&self, name: &str, Event { id, at, body, headers }: Event) -> Result<Option<Accepted>> {
+        let scope = body.iter().fold(Scope::default().with("$now", &at).with("$headers", &headers), |scope, body| {
+            scope.with("$body", body)
+        });
         let (config, name) = (self.gate.config.clone(), name.to_owned());
         match Engine::run(scope, move |engine| message_of(&config, &name, id, body, engine)).await {
             Ok(Some(message)) => self.accept(message).await.map(Some),

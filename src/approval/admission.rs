@@ -7,8 +7,7 @@ use super::policy::{Route, Routing, add_missing};
 use super::uniqueness;
 use crate::config::{Config, Limits, Review, Tool};
 use crate::domain::{
-    ATTACHED_DOCUMENT, Approval, ApprovalId, ApprovalState, Call, Effect, Ground, Pauses, Photo, Requester, Run,
-    SkipReason, ToolUse,
+    Approval, ApprovalId, ApprovalState, Call, Effect, Ground, Pauses, Photo, Requester, Run, SkipReason, ToolUse,
 };
 use crate::template::Expression;
 
@@ -36,8 +35,7 @@ impl Circumstances {
     pub fn inherit(&mut self, timed_out: &Call) {
         self.refused.get_or_insert_with(|| timed_out.clone());
         let Some(approval) = &timed_out.approval else { return };
-        let source = |ground: &Ground| if let Ground::Untrusted { tool } = ground { Some(tool.clone()) } else { None };
-        self.untrusted = approval.grounds.iter().find_map(source);
+        self.untrusted = approval.untrusted_source();
         let since = std::mem::replace(&mut self.photos, approval.photos.clone());
         add_missing(&mut self.photos, since);
         self.photos.truncate(Approval::MOST_PHOTOS);
@@ -104,7 +102,7 @@ pub fn admit(call: &mut Call, routing: &Routing, circumstances: &Circumstances, 
         ended_at: None,
     });
     keep_masks(call, config);
-    let flood = config.agents[&call.origin.agent].limits.and_then(|limits| flood(circumstances, limits));
+    let flood = config.agents_on(&call.origin).find_map(|agent| flood(circumstances, agent.limits?));
     if let Some(reason) =
         panels(call, config).iter().any(|panel| !panel.can_decide()).then_some(SkipReason::NoReviewer).or(flood)
     {
@@ -193,7 +191,6 @@ pub fn untrusted_source(run: &Run, config: &Config) -> Option<String> {
     let mut facts = run.recalled.iter().flat_map(|recalled| &recalled.facts).flat_map(|facts| facts.keys());
     let lookup = facts.find(|&name| config.lookups.get(name).is_none_or(|lookup| lookup.untrusted));
     let mut earlier = run.recalled.iter().flat_map(|recalled| &recalled.exchanges);
-    let has_documents = run.files.iter().any(|file| file.text().is_some()) || earlier.any(|past| past.has_documents);
-    let inherited = run.task().and_then(|task| task.untrusted.as_ref());
-    tool.map(|used| &used.name).or(lookup).or(inherited).cloned().or(has_documents.then(|| ATTACHED_DOCUMENT.into()))
+    let in_message = run.untrusted_input().or_else(|| earlier.find_map(|past| past.untrusted.clone()));
+    tool.map(|used| &used.name).or(lookup).cloned().or(in_message)
 }

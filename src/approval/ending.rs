@@ -7,6 +7,12 @@ use jiff::Timestamp;
 /// What the config no longer has of that which the call was frozen with.
 pub fn what_outdates(call: &Call, config: &Config) -> Option<&'static str> {
     let mut reviews = call.approval.iter().flat_map(|approval| &approval.reviews);
+    let mut links = call.origin.callers.iter().zip(call.origin.path().skip(1));
+    if links.any(|(caller, helper)| {
+        config.tool_of(&caller.agent, &caller.tool).and_then(|tool| tool.kind.agent()) != Some(helper)
+    }) {
+        return Some("its agent is no longer a sub-agent of the one that asked");
+    }
     match config.tool_of(&call.origin.agent, &call.frozen.tool) {
         None => Some("its agent no longer has the tool"),
         Some(tool) if tool.definition != call.frozen.definition => {

@@ -28,7 +28,7 @@ pub use editing::{Revision, has_old_policy, is_as_shown, may_edit, reroute, stil
 pub use ending::{is_outdated, lapse, what_outdates, withdraw};
 pub use follow_ups::follow_ups;
 pub use panel::{Awaited, awaits_requester, reviews_open_to, votes_missing, waiting_for};
-pub use permit::{Permit, Start, conclude, must_wait_for, retry, send_again, start};
+pub use permit::{Permit, Start, conclude, is_ready, must_wait_for, retry, send_again, start};
 pub use policy::{Routing, route};
 pub use questions::{answer, answered_by, ask, awaits_answer, may_ask};
 pub use recipients::{is_reviewers, recipients};

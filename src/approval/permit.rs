@@ -32,7 +32,7 @@ pub enum Start {
 }
 
 /// Whether it is waiting, and has its approval or needs none.
-fn is_ready(call: &Call) -> bool {
+pub fn is_ready(call: &Call) -> bool {
     let is_cleared = call.approval.as_ref().is_none_or(|approval| approval.state == ApprovalState::Approved);
     call.state == CallState::Waiting && is_cleared
 }

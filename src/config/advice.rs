@@ -1,7 +1,8 @@
 //! What is allowed in a config, but probably not meant.
 
-use super::{Config, Review, Rule, Tool};
+use super::{ChannelConfig, Config, Review, Rule, Tool};
 use crate::domain::Effect;
+use crate::template::Expression;
 use std::collections::BTreeSet;
 
 /// They say nothing about what a tool is for.
@@ -37,6 +38,7 @@ impl Config {
             .chain(self.shared_rules_that_fail())
             .chain(self.reviews_that_the_requester_settles())
             .chain(self.writes_with_nowhere_to_go())
+            .chain(self.memory_keys_that_may_meet())
             .collect();
         let mut seen = BTreeSet::new();
         advice.retain(|line| seen.insert(line.clone()));
@@ -140,6 +142,26 @@ impl Config {
             |review: &Review| review.names_requester() && review.reviewers.len() > 1 && review.quorum.get() == 1;
         self.reviews.iter().filter(move |(_, review)| is_doubtful(review)).map(|(name, _)| {
             format!("reviews.{name}: the requester can approve this alone. To need someone else too, set `quorum = 2`.")
+        })
+    }
+
+    /// Each source numbers its sessions and users in its own way.
+    fn memory_keys_that_may_meet(&self) -> impl Iterator<Item = String> {
+        let of_channels = self.channels.values().filter_map(|channel| match channel {
+            ChannelConfig::Telegram(telegram) => telegram.agent.as_ref(),
+            _ => None,
+        });
+        let of_clients = self.clients.values().flat_map(|client| &client.agents);
+        let reached = of_channels.chain(of_clients).chain(self.triggers.values().map(|trigger| &trigger.agent));
+        let reached = Vec::from_iter(reached.flat_map(|agent| self.team_of(agent)).map(|(name, _)| name));
+        self.agents.iter().filter_map(move |(name, agent)| {
+            let is_unique = |expression: &Expression| {
+                expression.mentions("$context") || expression.fields_read("$user").any(|field| field != "external_id")
+            };
+            let may_meet = !agent.memory.key.as_ref()?.expressions().any(is_unique);
+            (may_meet && reached.iter().filter(|&&other| other == name).count() > 1).then(|| {
+                format!("agents.{name}.memory.key: several bots, clients or triggers reach this agent, and their sessions of one name would share a memory. Unless that is meant, add `$user.id`.")
+            })
         })
     }
 

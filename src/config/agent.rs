@@ -3,7 +3,7 @@
 use super::{
     Config, DEFAULT_REVIEW, InputConfig, Limits, Memory, NO_REVIEW, Output, Route, Rule, Tool, ToolKind, limits, values,
 };
-use crate::domain::{Effect, FINAL_ANSWER, Pausable, Pauses};
+use crate::domain::{Effect, FINAL_ANSWER, Origin, Pausable, Pauses};
 use crate::template::Template;
 use indexmap::IndexSet;
 use serde::Deserialize;
@@ -137,6 +137,11 @@ impl Config {
     /// Whether the model calls them or a route does.
     pub fn tools_of<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = (&'a str, &'a Tool)> {
         agent.tool_names().filter_map(|name| Some((name.as_str(), self.tools.get(name)?)))
+    }
+
+    /// The agent of a message, and those that it works for. The strictest of their limits hold.
+    pub fn agents_on<'a>(&'a self, origin: &'a Origin) -> impl Iterator<Item = &'a Agent> {
+        origin.path().filter_map(|name| self.agents.get(name))
     }
 
     /// The agents that are tools of this one.

@@ -35,7 +35,7 @@ pub struct Trigger {
 #[serde(rename_all = "lowercase")]
 pub enum TriggerKind {
     Webhook(Webhook),
-    Schedule(Schedule),
+    Schedule(Box<Schedule>),
 }
 
 #[derive(Debug, Deserialize)]

@@ -58,6 +58,13 @@ impl Approval {
         self.votes.last().filter(|_| self.state == ApprovalState::Rejected)
     }
 
+    /// The untrusted source that was among its grounds.
+    pub fn untrusted_source(&self) -> Option<String> {
+        self.grounds
+            .iter()
+            .find_map(|ground| if let Ground::Untrusted { tool } = ground { Some(tool.clone()) } else { None })
+    }
+
     pub fn is_pending(&self) -> bool {
         self.state == ApprovalState::Pending
     }

@@ -78,6 +78,11 @@ impl Call {
         self.digest == new.digest || self.first_digest == new.digest
     }
 
+    /// Whether it needs no review, and has yet to start.
+    pub fn is_allowed(&self) -> bool {
+        self.state == CallState::Waiting && self.approval.is_none()
+    }
+
     /// Whether a sub-agent has been given it. No worker is then sending anything for it.
     pub fn is_delegated(&self) -> bool {
         self.frozen.agent.is_some() && self.attempts > 0

@@ -48,6 +48,9 @@ impl File {
     /// In the documents of one message.
     pub const MOST_CHARACTERS: usize = 200_000;
 
+    /// What follows in an exchange is the text of its documents.
+    pub const TEXT_START: &str = "\n\n[The text of ";
+
     /// What stands for it in the message's text.
     pub fn label(&self) -> String {
         self.name.as_ref().map_or("[A photo]".into(), |name| format!("[A file: {name}]"))
@@ -68,8 +71,7 @@ impl File {
     pub(super) fn add_to(&self, exchange: &mut Exchange) {
         exchange.images.extend(self.image().cloned());
         if let Some((text, name)) = self.text().zip(self.name.as_ref()) {
-            exchange.user += &format!("\n\n[The text of {name}:]\n{text}\n[End of {name}]");
-            exchange.has_documents = true;
+            exchange.user += &format!("{}{name}:]\n{text}\n[End of {name}]", Self::TEXT_START);
         }
     }
 }

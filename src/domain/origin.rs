@@ -9,7 +9,7 @@ pub struct Origin {
     pub agent: String,
     /// The agents through which the message reached this one, starting with the one that the user talks to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub callers: Vec<String>,
+    pub callers: Vec<Caller>,
     /// `channel:NAME`, `client:NAME`, `trigger:NAME` or `terminal`.
     pub source: String,
     /// `$session`: the chat, as its source knows it.
@@ -37,6 +37,13 @@ pub struct Origin {
     pub is_metered: bool,
 }
 
+/// An agent, and the tool of its own with which it has asked the next.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Caller {
+    pub agent: String,
+    pub tool: String,
+}
+
 impl Origin {
     pub fn new(agent: &str, source: String, chat: &str, requester: Requester) -> Self {
         Self {
@@ -58,16 +65,19 @@ impl Origin {
     /// For a chat whose account is linked. A history holds what tools returned for one customer, so each has their own.
     pub fn linked_to(self, customer: &str) -> Self {
         let requester = Requester { customer: Some(customer.into()), verified: true, ..self.requester };
-        Self { conversation: self.conversation.of_customer(customer), requester, ..self }
+        let session = format!("{}:{customer}", self.session);
+        Self { conversation: self.conversation.of_customer(customer), session, requester, ..self }
     }
 
-    pub fn delegated_to(&self, agent: &str) -> Self {
-        Self { agent: agent.into(), callers: self.path().cloned().collect(), gathers: false, ..self.clone() }
+    pub fn delegated_to(&self, agent: &str, tool: &str) -> Self {
+        let mut origin = Self { agent: agent.into(), gathers: false, ..self.clone() };
+        origin.callers.push(Caller { agent: self.agent.clone(), tool: tool.into() });
+        origin
     }
 
     /// The callers, and then the agent itself.
     pub fn path(&self) -> impl Iterator<Item = &String> + Clone {
-        self.callers.iter().chain([&self.agent])
+        self.callers.iter().map(|caller| &caller.agent).chain([&self.agent])
     }
 
     /// Such as `gatekeeper → billing`.
@@ -77,7 +87,7 @@ impl Origin {
 
     /// The agent that the user talks to.
     pub fn first_agent(&self) -> &String {
-        self.callers.first().unwrap_or(&self.agent)
+        self.callers.first().map_or(&self.agent, |caller| &caller.agent)
     }
 
     /// As it was before any delegation.

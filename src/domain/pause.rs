@@ -36,8 +36,9 @@ impl Pauses {
         self.find(Pausable::Tool, tool).is_some() || self.stop_agent(origin)
     }
 
-    /// Pausing an agent also stops the sub-agents that are working for it.
+    /// Pausing an agent, or the tool that is a sub-agent, also stops those that are working for it.
     pub fn stop_agent(&self, origin: &Origin) -> bool {
         origin.path().any(|agent| self.find(Pausable::Agent, agent).is_some())
+            || origin.callers.iter().any(|caller| self.find(Pausable::Tool, &caller.tool).is_some())
     }
 }

@@ -1,7 +1,8 @@
 //! A run: the agent's work on one message.
 
 use super::{
-    BatchId, Call, CallId, Charge, Exchange, File, Json, Object, Origin, Recalled, RunId, Step, ToolUse, Usage,
+    ATTACHED_DOCUMENT, BatchId, Call, CallId, Charge, Exchange, File, Json, Object, Origin, Recalled, RunId, Step,
+    ToolUse, Usage,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -63,7 +64,13 @@ impl Run {
     pub fn exchange(&self) -> Exchange {
         let mut exchange = Exchange::new(self.input.text().unwrap_or_default(), self.steps.clone());
         self.files.iter().for_each(|file| file.add_to(&mut exchange));
-        exchange
+        Exchange { untrusted: self.untrusted_input(), ..exchange }
+    }
+
+    /// See [`Exchange::untrusted`].
+    pub fn untrusted_input(&self) -> Option<String> {
+        let document = self.files.iter().any(|file| file.text().is_some()).then(|| ATTACHED_DOCUMENT.into());
+        self.task().and_then(|task| task.untrusted.clone()).or(document)
     }
 
     /// The model's answer, if its agent has a structured output and it has been validated.

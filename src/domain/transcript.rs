@@ -12,15 +12,15 @@ pub struct Exchange {
     pub user: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
-    /// `user` holds the text of a document, which anyone may have written.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_documents: bool,
+    /// Where `user` has text from that anyone may have written: a document, or what a sub-agent's caller had read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub untrusted: Option<String>,
     pub steps: Vec<Step>,
 }
 
 impl Exchange {
     pub fn new(user: impl Into<String>, steps: Vec<Step>) -> Self {
-        Self { user: user.into(), images: Vec::new(), has_documents: false, steps }
+        Self { user: user.into(), images: Vec::new(), untrusted: None, steps }
     }
 
     pub fn tool_uses(&self) -> impl Iterator<Item = &ToolUse> {

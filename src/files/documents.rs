@@ -16,13 +16,27 @@ pub(super) fn is_one(bytes: &[u8]) -> bool {
 /// It may panic or never end, so it only runs in a process of its own.
 pub(super) fn text_of(bytes: &[u8]) -> Result<String> {
     if bytes.starts_with(PDF) {
-        return Ok(pdf_extract::extract_text_from_mem(bytes)?);
+        return of_pdf(bytes);
     }
     let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).ok();
     match archive.as_mut().and_then(|archive| archive.by_name("word/document.xml").ok()) {
         Some(document) => of_word(BufReader::new(document)),
         None => of_spreadsheet(bytes),
     }
+}
+
+/// The library's own shortcuts run pages together, or stop without a word at one that they cannot read.
+fn of_pdf(bytes: &[u8]) -> Result<String> {
+    let (mut document, mut text) = (pdf_extract::Document::load_mem(bytes)?, String::new());
+    // Many are locked against changes, and open to read.
+    if document.is_encrypted() {
+        document.decrypt("")?;
+    }
+    for page in document.get_pages().into_keys() {
+        pdf_extract::output_doc_page(&document, &mut pdf_extract::PlainTextOutput::new(&mut text), page)?;
+        text.push('\n');
+    }
+    Ok(text)
 }
 
 /// One line for each paragraph, and for each row of a table.

@@ -29,7 +29,9 @@ async fn ask_reader(bytes: Vec<u8>) -> std::io::Result<Option<String>> {
     // On Linux this still works after an upgrade has replaced the file.
     let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let mut command = Command::new(program);
-    command.arg(COMMAND).env_clear().env("TOKIO_WORKER_THREADS", "1").kill_on_drop(true);
+    // The allocator would reserve more than the limit at once, and nothing further could then be mapped.
+    let settings = [("MIMALLOC_ARENA_RESERVE", "32MiB"), ("TOKIO_WORKER_THREADS", "1")];
+    command.arg(COMMAND).env_clear().envs(settings).kill_on_drop(true);
     let mut reader = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     if let Some(mut input) = reader.stdin.take() {
         input.write_all(&bytes).await?;

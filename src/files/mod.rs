@@ -66,31 +66,28 @@ pub fn check(files: &[File]) -> Result<(), Refusal> {
 /// A file is known by its first bytes, whatever it is called.
 pub async fn read(conversation: &ConversationKey, name: Option<String>, bytes: Vec<u8>) -> Result<File, Refusal> {
     let (size, label) = (bytes.len(), name.clone().unwrap_or("photo".into()));
-    let image = |media_type: &str| {
+    if let Some(media_type) = image_type(&bytes) {
         // Each conversation has its own copy, which can be erased with it.
         let id = sha256(conversation.as_str().to_owned() + &sha256(&bytes));
-        FileContent::Image(Image {
-            id,
-            media_type: media_type.into(),
-            size,
-            base64: Some(STANDARD.encode(&bytes).into()),
-        })
-    };
-    let text = match bytes[..] {
-        [0xFF, 0xD8, 0xFF, ..] => return Ok(File { name, size, content: image("image/jpeg") }),
-        [0x89, b'P', b'N', b'G', ..] => return Ok(File { name, size, content: image("image/png") }),
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => return Ok(File { name, size, content: image("image/gif") }),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => {
-            return Ok(File { name, size, content: image("image/webp") });
-        }
-        _ if name.is_none() => None,
-        _ if documents::is_one(&bytes) => isolation::text_of(bytes).await,
-        _ => plain_text(&bytes),
-    };
+        let image = Image { id, media_type: media_type.into(), size, base64: Some(STANDARD.encode(&bytes).into()) };
+        return Ok(File { name, size, content: FileContent::Image(image) });
+    }
+    let text = if documents::is_one(&bytes) { isolation::text_of(bytes).await } else { plain_text(&bytes) };
     match text.ok_or(Refusal::FileUnreadable(label.clone()))?.replace("\r\n", "\n").trim() {
         "" => Err(Refusal::FileWithoutText(label)),
         text => Ok(File { name, size, content: FileContent::Text(text.into()) }),
     }
+}
+
+/// Those that every provider takes.
+fn image_type(bytes: &[u8]) -> Option<&'static str> {
+    Some(match bytes {
+        [0xFF, 0xD8, 0xFF, ..] => "image/jpeg",
+        [0x89, b'P', b'N', b'G', ..] => "image/png",
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "image/gif",
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
+        _ => return None,
+    })
 }
 
 /// UTF-8, or UTF-16 with its byte order mark.

@@ -75,8 +75,7 @@ pub(super) async fn of_new_call(
     );
     let event = tx.audit(call.id, EventKind::Requested, None, detail);
     if !routing.is_free(call.frozen.effect) {
-        let is_allowed = call.state == CallState::Waiting && call.approval.is_none();
-        let allowed = is_allowed.then(|| Allowed {
+        let allowed = call.is_allowed().then(|| Allowed {
             rules: &routing.allowed_by,
             allowances: routing.draws.iter().flatten().map(|draw| draw.allowance.as_str()).collect(),
         });

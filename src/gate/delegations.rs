@@ -4,14 +4,16 @@
 use super::{alerts, consequences};
 use crate::approval::{self, Permit};
 use crate::config::Config;
-use crate::domain::{Input, Outcome, Run, RunRecord, RunStatus, Task};
-use crate::store::Tx;
+use crate::domain::{Call, Input, Outcome, Run, RunRecord, RunStatus, Task};
+use crate::store::{Db, Tx};
 use anyhow::{Context, Result};
 
 pub(super) async fn begin(tx: &mut Tx, config: &Config, permit: Permit, caller: &Run) -> Result<()> {
     let call = permit.call();
-    let origin = call.origin.delegated_to(call.frozen.agent.as_ref().context("the call names no agent")?);
-    let untrusted = approval::untrusted_source(caller, config);
+    let origin =
+        call.origin.delegated_to(call.frozen.agent.as_ref().context("the call names no agent")?, &call.frozen.tool);
+    // A run that raises a request again has read nothing itself.
+    let untrusted = approval::untrusted_source(caller, config).or_else(|| call.approval.as_ref()?.untrusted_source());
     let task = Task { text: call.frozen.text(), call: call.id, root: caller.root(), untrusted };
     let mut run = Run::new(origin, Input::Task(task), caller.given.clone(), tx.now());
     run.batch.clone_from(&caller.batch);
@@ -20,9 +22,23 @@ pub(super) async fn begin(tx: &mut Tx, config: &Config, permit: Permit, caller: 
     tx.insert_helper(&run, call).await
 }
 
+/// Those of the other runs that are working on the same message. Asking another agent must be no way round what one
+/// of them was told.
+pub(super) async fn calls_of_others(db: &mut Db, run: &Run, own: &[Call]) -> Result<Vec<Call>> {
+    if run.task().is_none() && !own.iter().any(Call::is_delegated) {
+        return Ok(Vec::new());
+    }
+    let root = db.run_record(run.root()).await?.context("the first run has gone")?;
+    Ok(root.all_calls().into_iter().filter(|call| call.run_id != run.id).cloned().collect())
+}
+
 /// What a sub-agent's caller is told.
 pub(super) fn outcome_of(RunRecord { run, calls, .. }: &RunRecord, config: &Config) -> Outcome {
-    let answer = run.structured_output().map(ToString::to_string).or(run.output.clone());
+    let notices = || calls.iter().filter_map(|call| approval::notice_for_user(call, config));
+    // A structured output was written before its routes were followed, and says nothing of how they ended.
+    let structured =
+        run.structured_output().map(|output| Vec::from_iter([output.to_string()].into_iter().chain(notices())));
+    let answer = structured.map(|lines| lines.join("\n")).or(run.output.clone());
     let why = match (run.status, answer) {
         (RunStatus::Completed, Some(answer)) if approval::untrusted_source(run, config).is_some() => {
             return Outcome::Untrusted(answer);
@@ -33,8 +49,8 @@ pub(super) fn outcome_of(RunRecord { run, calls, .. }: &RunRecord, config: &Conf
         _ => "the agent gave no answer.",
     };
     // It may have got part of the way.
-    let done = calls.iter().filter_map(|call| approval::notice_for_user(call, config));
-    Outcome::Failed(Vec::from_iter([why.to_owned()].into_iter().chain(done)).join(" "))
+
+    Outcome::Failed(Vec::from_iter([why.to_owned()].into_iter().chain(notices())).join(" "))
 }
 
 /// Ends the call of a sub-agent's run, and puts the caller back in line. After a withdrawal it has nothing to add.

@@ -1,7 +1,7 @@
 //! Handing a conversation to staff, carrying messages both ways, and handing it back.
 
 use super::endings::say;
-use super::{Gate, Refused};
+use super::{Gate, Refused, delegations};
 use crate::approval::{Refusal, handoff};
 use crate::config::{Config, Trouble};
 use crate::domain::text::{visible, with_lines_marked};
@@ -152,7 +152,8 @@ pub(super) async fn forward_if_unheard(
     record: &RunRecord,
 ) -> Result<()> {
     let has_reached_staff = |call: &Call| call.approval.is_some() || config.handoff(&call.frozen.tool).is_some();
-    match matches!(record.run.input, Input::Text(_)) && !record.calls.iter().any(has_reached_staff) {
+    let of_helpers = delegations::calls_of_others(tx, &record.run, &record.calls).await?;
+    match matches!(record.run.input, Input::Text(_)) && !record.calls.iter().chain(&of_helpers).any(has_reached_staff) {
         true => forward(tx, config, handoff, &record.run).await,
         false => Ok(()),
     }

@@ -21,7 +21,10 @@ impl Gate {
             tx.audit(call.id, EventKind::RaisedAgain, Some(approval::voter_name(call, by)), format!("via {via}"));
 
             let given = tx.run(call.run_id).await?.context("the call's run has gone")?.given;
-            let run = Run::new(call.origin.clone(), Input::RaiseAgain(call.id), given, tx.now());
+            let mut run = Run::new(call.origin.clone(), Input::RaiseAgain(call.id), given, tx.now());
+            // A route's arguments may hold what is masked from the model.
+            run.history
+                .take_if(|_| config.agents_on(&call.origin).last().is_some_and(|agent| !agent.routes.is_empty()));
             append(tx, &run, None).await?;
             wake(tx, config, Some(run.id), None).await.map(Ok)
         })

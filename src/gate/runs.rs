@@ -27,7 +27,8 @@ impl Gate {
     pub async fn release(&self, run: Run) -> Result<()> {
         let release = async move |tx: &mut Tx| {
             tx.lock(&run.origin.conversation).await?;
-            tx.save_run(&mut Run { status: RunStatus::Queued, ..run }).await.map(drop)
+            // It may have been stopped while it took in more files than it knows of.
+            tx.save_run(&mut Run { status: RunStatus::Queued, files: Vec::new(), ..run }).await.map(drop)
         };
         self.store.write(release).await
     }

@@ -2,7 +2,7 @@
 
 use super::runs::{advance, claim_of, start_ready};
 use super::workbench::Proposed;
-use super::{Gate, Proposal, consequences, customers, raising, require_current_config, withdrawals};
+use super::{Gate, Proposal, consequences, customers, delegations, raising, require_current_config, withdrawals};
 use crate::approval::{self, Circumstances};
 use crate::config::Config;
 use crate::domain::{Approval, Call, CallId, CallState, Input, Origin, Photo, Run, SkipReason};
@@ -28,9 +28,10 @@ impl Gate {
                 claim.run.steps.pop();
                 return advance(tx, &config, claim).await;
             }
+            let others = delegations::calls_of_others(tx, &claim.run, &claim.calls).await?;
             for (index, proposal) in proposals.into_iter().enumerate() {
                 let admitted = match proposal {
-                    Ok(Proposal::Call(proposed)) => admit(tx, &config, &mut claim, *proposed).await?,
+                    Ok(Proposal::Call(proposed)) => admit(tx, &config, &mut claim, &others, *proposed).await?,
                     Ok(Proposal::Withdrawal(call)) => Err(withdrawals::for_model(tx, &config, &claim.run, call).await?),
                     Err(fault) => Err(format!("INVALID, so nothing ran: {fault}")),
                 };
@@ -58,7 +59,7 @@ fn raised_again(run: &Run) -> Option<CallId> {
 
 /// The counts that other conversations add to as well: allowances, actions, and the user's pending approvals.
 fn counts_used(proposals: &[Result<Proposal, String>], origin: &Origin, config: &Config) -> Vec<String> {
-    let is_limited = config.agents.get(&origin.agent).is_some_and(|agent| agent.limits.is_some());
+    let is_limited = config.agents_on(origin).any(|agent| agent.limits.is_some());
     let mut counts = Vec::new();
     for proposal in proposals {
         let Ok(Proposal::Call(proposed)) = proposal else { continue };
@@ -71,22 +72,24 @@ fn counts_used(proposals: &[Result<Proposal, String>], origin: &Origin, config: 
     counts
 }
 
-/// It needs no review, and has yet to start.
-fn is_allowed(call: &Call) -> bool {
-    call.state == CallState::Waiting && call.approval.is_none()
-}
-
-/// Records one call, or gives what the model is told instead.
-async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposed: Proposed) -> Result<Result<CallId, String>> {
+/// Records one call, or gives what the model is told instead. `others` are the calls that other agents have made
+/// for the same message.
+async fn admit(
+    tx: &mut Tx,
+    config: &Config,
+    claim: &mut Claim,
+    others: &[Call],
+    proposed: Proposed,
+) -> Result<Result<CallId, String>> {
     let mut call = Call { facts: proposed.facts.clone(), ..Call::new(&claim.run, proposed.frozen.clone(), tx.now()) };
     // The model was told not to repeat these. If it does, it hears the same again.
     let is_closed =
         |earlier: &&Call| earlier.is_same_as(&call) && matches!(earlier.state, CallState::Skipped | CallState::Unknown);
-    if let Some(result) = claim.calls.iter().find(is_closed).and_then(approval::result_for_model) {
+    if let Some(result) = others.iter().chain(&claim.calls).find(is_closed).and_then(approval::result_for_model) {
         return Ok(Err(result));
     }
 
-    if claim.calls.iter().any(|earlier| is_allowed(earlier) && earlier.is_same_as(&call)) {
+    if claim.calls.iter().any(|earlier| earlier.is_allowed() && earlier.is_same_as(&call)) {
         return Ok(Err(TWICE_IN_A_STEP.into()));
     }
     let timed_out = match raised_again(&claim.run) {
@@ -95,7 +98,7 @@ async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposed: Propos
     };
     let mut circumstances = match proposed.routing.is_free(call.frozen.effect) {
         true => Circumstances { pauses: tx.pauses().await?, ..Circumstances::default() },
-        false => circumstances_of(tx, config, claim, &call, &proposed).await?,
+        false => circumstances_of(tx, config, claim, others, &call, &proposed).await?,
     };
     circumstances.is_relinked = customers::has_changed(tx, config, &call.origin.requester).await?;
     timed_out.iter().for_each(|timed_out| circumstances.inherit(timed_out));
@@ -125,7 +128,7 @@ async fn admit(tx: &mut Tx, config: &Config, claim: &mut Claim, proposed: Propos
         return Ok(Err(ALREADY_PENDING.into()));
     }
     consequences::of_new_call(tx, config, &call, &proposed.routing, &recipients).await?;
-    for draw in proposed.routing.draws.iter().flatten().filter(|_| is_allowed(&call)) {
+    for draw in proposed.routing.draws.iter().flatten().filter(|_| call.is_allowed()) {
         tx.insert_draw(draw, &call).await?;
     }
     Ok(Ok(claim.calls.push_mut(call).id))
@@ -135,18 +138,19 @@ async fn circumstances_of(
     tx: &mut Tx,
     config: &Config,
     claim: &Claim,
+    others: &[Call],
     call: &Call,
     proposed: &Proposed,
 ) -> Result<Circumstances> {
-    let (agent, now) = (&config.agents[&call.origin.agent], call.created_at);
+    let (cooldown, now) = (config.agents_on(&call.origin).map(|agent| agent.cooldown).max(), call.created_at);
     let untrusted = approval::untrusted_source(&claim.run, config);
     let mut circumstances = Circumstances { pauses: tx.pauses().await?, untrusted, ..Circumstances::default() };
     if call.frozen.answer().is_none() {
         // Within its own run, a refusal holds whoever gave it and however short the cooldown is.
         let was_refused =
             |earlier: &&Call| matches!(earlier.skipped, Some(SkipReason::Rejected | SkipReason::TimedOut));
-        let in_this_run = || claim.calls.iter().rfind(was_refused).cloned();
-        circumstances.refused = tx.refused_since(call, now - agent.cooldown).await?.or_else(in_this_run);
+        let in_this_run = || others.iter().chain(&claim.calls).rfind(was_refused).cloned();
+        circumstances.refused = tx.refused_since(call, now - cooldown.unwrap_or_default()).await?.or_else(in_this_run);
     }
     if let Some(action) = &call.frozen.action {
         circumstances.same_action = tx.calls_for_action(action).await?;
@@ -161,7 +165,7 @@ async fn circumstances_of(
         let allowance = &config.allowances[&draw.allowance];
         circumstances.overdrawn.extend(draw.overdraws(allowance, tx.spent(draw, now - allowance.within).await?));
     }
-    if agent.limits.is_some() {
+    if config.agents_on(&call.origin).any(|agent| agent.limits.is_some()) {
         (circumstances.pending_for_user, circumstances.pending_in_conversation) = tx.others_pending(call).await?;
     }
     Ok(circumstances)

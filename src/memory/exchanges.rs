@@ -20,9 +20,10 @@ pub fn exchange_of(run: Run) -> Option<Exchange> {
     let mut exchange = match (&run.input, run.input.text()) {
         (Input::Staff, _) => Exchange::new(STAFF_WROTE, Vec::new()),
         // The message may be what the model failed on, and must not fail the next ones too.
-        (_, Some(text)) if run.status == RunStatus::Failed => {
-            Exchange::new(shortened(text, LONGEST_UNANSWERED), run.steps)
-        }
+        (_, Some(text)) if run.status == RunStatus::Failed => Exchange {
+            untrusted: run.untrusted_input(),
+            ..Exchange::new(shortened(text, LONGEST_UNANSWERED), run.steps)
+        },
         (_, Some(_)) => run.exchange(),
         (_, None) => return None,
     };

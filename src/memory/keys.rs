@@ -27,9 +27,8 @@ async fn key_of(
     given: &Given,
 ) -> Result<Option<MemoryKey>, String> {
     let Some(template) = memory.key.clone() else {
-        let usual = || Some(origin.usual_key(name)).filter(|key| !is_longer(key, LONGEST_KEY));
-        let key = || usual().unwrap_or_else(|| sha256(origin.usual_key(name)));
-        return Ok(memory.store.clone().map(|store| MemoryKey::chosen(Some(store), key())));
+        let fitting = |key: String| if is_longer(&key, LONGEST_KEY) { sha256(key) } else { key };
+        return Ok(memory.store.clone().map(|store| MemoryKey::chosen(Some(store), fitting(origin.usual_key(name)))));
     };
     // Only what the server or a trusted client has set.
     let user = Requester { name: None, language: None, ..origin.requester.clone() };

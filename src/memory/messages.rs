@@ -43,6 +43,9 @@ struct Marks {
     unsettled: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     private: Option<String>,
+    /// See [`Exchange::untrusted`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<String>,
 }
 
 impl Message {
@@ -149,7 +152,7 @@ pub fn shown_messages(exchanges: &[Exchange]) -> Vec<Value> {
 }
 
 pub(super) fn messages_of(exchange: &Exchange) -> Vec<Message> {
-    let marks = exchange.has_documents.then(|| Marks { untrusted: true, ..Marks::default() });
+    let marks = exchange.untrusted.clone().map(|source| Marks { source: Some(source), ..Marks::default() });
     let mut messages = vec![Message { content: exchange.user.clone(), marks, ..Message::default() }];
     for Step { text, tool_uses, .. } in &exchange.steps {
         messages.push(Message {
@@ -167,6 +170,7 @@ pub(super) fn messages_of(exchange: &Exchange) -> Vec<Message> {
                 untrusted: used.untrusted,
                 unsettled: used.unsettled,
                 private: used.private,
+                source: None,
             }),
             ..Message::default()
         }));
@@ -203,7 +207,7 @@ fn add_question(exchange: &mut Exchange, Message { kind, content, marks, .. }: M
     let text = if kind == Kind::System { format!("[A note from the system: {content}]") } else { content };
     exchange.user += if exchange.user.is_empty() { "" } else { "\n" };
     exchange.user += &text;
-    exchange.has_documents |= marks.is_some_and(|marks| marks.untrusted);
+    exchange.untrusted = marks.and_then(|marks| marks.source).or(exchange.untrusted.take());
 }
 
 fn add_step(exchange: &mut Exchange, Message { content, tool_uses, .. }: Message) {
@@ -216,7 +220,7 @@ fn add_result(exchange: &mut Exchange, result: &Message) {
     let mut calls = exchange.steps.iter_mut().rev().flat_map(|step| &mut step.tool_uses);
     let Some(used) = calls.find(|used| used.result.is_none() && used.id == result.answers.0) else { return };
     // Nothing is known about where another program's result came from.
-    let Marks { call, untrusted, unsettled, private } =
+    let Marks { call, untrusted, unsettled, private, .. } =
         result.marks.clone().unwrap_or(Marks { untrusted: true, ..Marks::default() });
     *used = ToolUse { result: Some(result.content.clone()), call, untrusted, unsettled, private, ..used.clone() };
 }
@@ -246,7 +250,15 @@ mod tests {
             json!({ "type": "human", "content": "Well?" }),
         ];
         let line = |message: &Value| format!("{} {}", message["type"].as_str().unwrap(), message["content"]);
-        insta::assert_snapshot!(Vec::from_iter(shown_messages(&repaired(&stored)).iter().map(line)).join("\n"), @"");
+        insta::assert_snapshot!(Vec::from_iter(shown_messages(&repaired(&stored)).iter().map(line)).join("\n"), @r#"
+    human "Hi\nAnyone?"
+    ai ""
+    tool "[No result was stored, so it is not known whether this call ran.]"
+    tool "Found."
+    ai "[No answer was stored.]"
+    human "Well?"
+    ai "[No answer was stored.]"
+    "#);
     }
 
     #[test]

@@ -1,9 +1,10 @@
 //! What each provider takes and refuses.
 
+use super::Prompt;
 use crate::config::{Api, ModelConfig, Provider};
 use genai::adapter::AdapterKind;
-use genai::chat::{ChatResponseFormat, JsonSchemaDialect, JsonSpec, sanitize_json_schema};
-use serde_json::Value;
+use genai::chat::{ChatOptions, ChatResponseFormat, JsonSchemaDialect, JsonSpec, sanitize_json_schema};
+use serde_json::{Value, json};
 
 pub(super) struct Dialect {
     pub provider: Provider,
@@ -38,6 +39,43 @@ impl Dialect {
         };
         url.set_path(&format!("{path}/"));
         url.into()
+    }
+
+    /// Those that are the same for every request.
+    pub fn options(&self, config: &ModelConfig) -> ChatOptions {
+        let Self { provider, format, model } = self;
+        // Mistral always counts tokens, and refuses to be asked to.
+        let mut options =
+            ChatOptions::default().with_capture_usage(*provider != Provider::Mistral).with_capture_content(true);
+        (options.temperature, options.max_tokens) = (config.temperature, config.max_tokens);
+        let mut body = match format {
+            AdapterKind::Gemini => json!({}),
+            // The library would ask for a summary of the reasoning, which only verified organisations may.
+            AdapterKind::OpenAIResp => json!({ "model": model, "reasoning": null }),
+            _ => json!({ "model": model }),
+        };
+        if let Some(most) = options.max_tokens.take_if(|_| provider.is_openai() && *format == AdapterKind::OpenAI) {
+            body["max_completion_tokens"] = most.into();
+        }
+        // The others cache without being asked.
+        let is_claude =
+            *provider == Provider::Anthropic || (*provider == Provider::Openrouter && model.starts_with("anthropic/"));
+        if config.prompt_caching && is_claude {
+            body["cache_control"] = json!({ "type": "ephemeral" });
+        }
+        config.extra.iter().for_each(|(key, value)| body[key] = value.clone());
+        // It replaces the library's, where Gemini takes these two.
+        if let Some(Value::Object(generation)) = body.get_mut("generationConfig") {
+            generation.extend(config.temperature.map(|temperature| ("temperature".into(), temperature.into())));
+            generation.extend(config.max_tokens.map(|most| ("maxOutputTokens".into(), most.into())));
+        }
+        options.with_extra_body(body)
+    }
+
+    /// Some servers of Chat Completions ignore `tool_choice`, so the last pass has no tools. With the other formats,
+    /// signed reasoning is only valid beside the same tools.
+    pub fn sends_tools(&self, prompt: &Prompt) -> bool {
+        !(prompt.tools.is_empty() || (prompt.must_answer && self.format == AdapterKind::OpenAI))
     }
 
     pub fn sees_images(&self) -> bool {

@@ -18,6 +18,9 @@ const OF_BILLING: [&str; 6] = [
     "spending limit",
 ];
 
+const OF_BAD_REQUESTS: [&str; 4] =
+    ["invalid_request_error", "context_length_exceeded", "invalid_prompt", "invalid_image"];
+
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}")]
 pub(super) struct ModelError {
@@ -48,11 +51,35 @@ impl ModelError {
         Self { tokens, ..self }
     }
 
+    /// A provider may give its error only after its stream has begun, and then perhaps without a status.
+    pub fn in_stream(error: &Value) -> Self {
+        let status = error["code"].as_u64().or(error["error"]["code"].as_u64()).and_then(|code| code.try_into().ok());
+        let text = shortened(&error.to_string(), 2000);
+        let usual = if OF_BAD_REQUESTS.iter().any(|code| text.contains(code)) { 400 } else { 429 };
+        Self::new(fault_of(status.unwrap_or(usual), &text), format!("the model broke off: {text}"))
+    }
+
+    fn mentions(&self, words: &[&str]) -> bool {
+        words.iter().any(|word| self.cause.to_lowercase().contains(word))
+    }
+
+    /// OpenRouter says so with a 404, and llama.cpp with a 500.
+    pub fn is_about_images(&self) -> bool {
+        let of_bad_request = ["image", "multimodal", "must be a string"];
+        self.mentions(&["image input"]) || (self.fault == Fault::BadRequest && self.mentions(&of_bad_request))
+    }
+
+    pub fn is_about_format(&self) -> bool {
+        self.fault == Fault::BadRequest && self.mentions(&["schema", "format", "json"])
+    }
+
+    pub fn is_about_reasoning(&self) -> bool {
+        self.fault == Fault::BadRequest
+            && self.mentions(&["encrypted content is not supported", "thinking is not supported"])
+    }
+
     pub fn of(error: genai::Error, provider: Provider) -> Self {
         match error {
-            genai::Error::WebStream { error, .. } if error.is::<genai::webc::StreamTimeout>() => {
-                Self::new(Fault::Silent, "the model was silent for too long").costing(None)
-            }
             genai::Error::WebStream { error, .. } => match error.downcast::<genai::Error>() {
                 Ok(inner) => Self::of(*inner, provider),
                 Err(other) => {
@@ -74,13 +101,7 @@ impl ModelError {
                 let cause = format!("the model answered HTTP {}.{advice} {}", status.as_u16(), shortened(&body, 2000));
                 Self { retry_after, ..Self::new(fault, cause) }
             }
-            // A provider may give its error only after its stream has begun.
-            genai::Error::ChatResponse { body, .. } => {
-                let status =
-                    body["code"].as_u64().or(body["error"]["code"].as_u64()).and_then(|code| code.try_into().ok());
-                let body = shortened(&body.to_string(), 2000);
-                Self::new(fault_of(status.unwrap_or(429), &body), format!("the model broke off: {body}"))
-            }
+            genai::Error::ChatResponse { body, .. } => Self::in_stream(&body),
             genai::Error::StreamParse { serde_error, .. } => {
                 Self::new(Fault::Temporary, format!("the model broke off: {serde_error}")).costing(None)
             }

@@ -4,10 +4,10 @@
 use super::Tokens;
 use crate::domain::ToolUse;
 use genai::adapter::AdapterKind;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Most frames are text, and not worth parsing a second time.
-const TELLING_WORDS: [&str; 8] = [
+const TELLING_WORDS: [&str; 9] = [
     "tool_calls",
     "function_call",
     "functionCall",
@@ -16,6 +16,7 @@ const TELLING_WORDS: [&str; 8] = [
     "prompt_tokens",
     "reasoning_details",
     "blockReason",
+    "response.failed",
 ];
 
 #[derive(Default)]
@@ -26,12 +27,15 @@ pub(super) struct Frames {
     pub tokens: Option<Tokens>,
     /// From OpenRouter.
     pub reasoning_details: Vec<Value>,
-    /// Why Gemini would not take the prompt.
-    pub block_reason: Option<String>,
+    /// An error that the library would report without its code.
+    pub refusal: Option<Value>,
+    pub has_begun: bool,
 }
 
 impl Frames {
     pub fn read(&mut self, format: AdapterKind, frame: &str) {
+        // A comment only keeps the connection open.
+        self.has_begun |= frame.starts_with('{');
         if !TELLING_WORDS.iter().any(|word| frame.contains(word)) {
             return;
         }
@@ -50,6 +54,9 @@ impl Frames {
                 let item = &frame["item"];
                 self.add(&frame["output_index"], &item["call_id"], &item["name"], &item["arguments"]);
             }
+            (AdapterKind::OpenAIResp, Some("response.failed")) => {
+                self.refusal = Some(frame["response"]["error"].clone())
+            }
             (AdapterKind::Gemini, _) => self.read_gemini(&frame),
             (AdapterKind::OpenAI, _) => self.read_chat(&frame),
             _ => {}
@@ -57,7 +64,8 @@ impl Frames {
     }
 
     fn read_gemini(&mut self, frame: &Value) {
-        self.block_reason = frame["promptFeedback"]["blockReason"].as_str().map(Into::into);
+        self.refusal =
+            frame["promptFeedback"].get("blockReason").map(|reason| json!({ "code": 400, "blockReason": reason }));
         for call in items(&frame["candidates"][0]["content"]["parts"]).filter_map(|part| part.get("functionCall")) {
             self.add(&self.uses.len().into(), &call["id"], &call["name"], &call["args"]);
         }
@@ -138,7 +146,6 @@ fn chat_tokens(usage: &Value) -> Option<Tokens> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use serde_json::json;
 
     fn assembled(pieces: &[Value]) -> Vec<String> {
         let mut frames = Frames::default();

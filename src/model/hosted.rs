@@ -1,20 +1,23 @@
 //! Models that are reached over HTTP.
 
+use super::answer::answer;
 use super::dialect::Dialect;
 use super::failure::Fault;
 use super::frames::Frames;
 use super::request::Writer;
-use super::{Answer, Draft, Model, ModelError, Prompt, Show, Tokens};
+use super::{Answer, Draft, Model, ModelError, Prompt, Show};
 use crate::config::{ModelConfig, Provider};
-use crate::domain::{Reasoning, Step, sha256};
+use crate::domain::sha256;
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use genai::adapter::AdapterKind;
-use genai::chat::{ChatOptions, ChatRequest, ChatStreamEvent, ContentPart, StopReason, StreamEnd, ToolChoice};
+use genai::chat::{ChatOptions, ChatRequest, ChatStreamEvent, StreamEnd, ToolChoice};
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden, ServiceTarget};
-use serde_json::json;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use std::future::pending;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 /// Built on first use, because loading the system's certificates would slow every start.
@@ -29,6 +32,7 @@ pub(super) struct Hosted {
     timeout: Duration,
     sees_images: bool,
     caches: bool,
+    cannot_reason: AtomicBool,
 }
 
 impl Hosted {
@@ -47,80 +51,120 @@ impl Hosted {
             name: name.into(),
             client,
             target,
-            options: options(config, &dialect),
+            options: dialect.options(config),
             timeout: config.timeout,
             sees_images: config.images.unwrap_or(dialect.sees_images()),
             caches: config.prompt_caching,
+            cannot_reason: (!dialect.may_think()).into(),
             dialect,
         }
     }
 
-    /// Which models take images, and which schemas a provider can enforce, only shows when one is refused.
+    /// What a model cannot do only shows when it refuses. It is then asked again without that.
     async fn negotiate(
         &self,
         prompt: &Prompt<'_>,
-        mut options: ChatOptions,
+        patience: Option<Duration>,
         show: Show<'_>,
     ) -> Result<Answer, ModelError> {
-        let has_images = prompt.exchanges.iter().any(|exchange| !exchange.images.is_empty());
+        let (mut options, latest) = (self.options_for(prompt), prompt.exchanges.len().saturating_sub(1));
         let mut writer = Writer {
             name: &self.name,
             dialect: &self.dialect,
-            shows_images: self.sees_images && has_images,
+            images_from: if self.sees_images { 0 } else { latest + 1 },
             marks_cache: self.caches && self.dialect.provider == Provider::Anthropic,
         };
         loop {
-            let error = match self.stream(writer.request(prompt), options.clone(), show).await {
+            let error = match self.stream(writer.request(prompt), options.clone(), patience, show).await {
                 Ok(answer) => return Ok(answer),
                 Err(error) => error,
             };
-            let (cause, is_refused) = (error.cause.to_lowercase(), error.fault == Fault::BadRequest);
-            let is_about = |words: &[&str]| words.iter().any(|word| cause.contains(word));
-            let is_about_images = is_about(&["image", "vision", "multimodal", "must be a string"]);
+            let mut shown = prompt.exchanges.iter().enumerate().skip(writer.images_from);
+            let first_with_images = shown.find(|(_, exchange)| !exchange.images.is_empty()).map(|(index, _)| index);
             let left_out = match () {
-                () if writer.shows_images && is_about_images => {
-                    writer.shows_images = false;
-                    "the images"
+                () if error.is_about_reasoning() && options.capture_reasoning_content.replace(false) == Some(true) => {
+                    self.cannot_reason.store(true, Relaxed);
+                    continue;
                 }
-                () if is_refused
-                    && is_about(&["schema", "format", "json"])
-                    && options.response_format.take().is_some() =>
-                {
-                    "the output's schema"
+                // An earlier image that it cannot take must not hide the new ones.
+                () if let Some(index) = first_with_images.filter(|_| error.is_about_images()) => {
+                    writer.images_from = latest + usize::from(index == latest);
+                    "images"
                 }
+                () if error.is_about_format() && options.response_format.take().is_some() => "the output's schema",
                 () => return Err(error),
             };
             tracing::warn!("The model {} refused {left_out}, and is asked again without.", self.name);
         }
     }
 
-    async fn stream(&self, request: ChatRequest, options: ChatOptions, show: Show<'_>) -> Result<Answer, ModelError> {
+    fn options_for(&self, prompt: &Prompt) -> ChatOptions {
+        let (mut options, sends_tools) = (self.options.clone(), self.dialect.sends_tools(prompt));
+        options.capture_reasoning_content = Some(!self.cannot_reason.load(Relaxed));
+        options.tool_choice = (sends_tools && prompt.must_answer).then_some(ToolChoice::None);
+        options.response_format = prompt.format.and_then(|schema| self.dialect.native_format(schema, sends_tools));
+        if self.caches && self.dialect.provider.is_openai() {
+            options.prompt_cache_key = Some(sha256(&prompt.system[..prompt.stable])[..32].into());
+        }
+        options
+    }
+
+    async fn stream(
+        &self,
+        request: ChatRequest,
+        options: ChatOptions,
+        patience: Option<Duration>,
+        show: Show<'_>,
+    ) -> Result<Answer, ModelError> {
         let (format, frames) = (self.dialect.format, Arc::new(Mutex::new(Frames::default())));
         let collector = frames.clone();
-        let options = options.with_raw_frame_fn(move |_, frame| {
-            collector.lock().unwrap_or_else(PoisonError::into_inner).read(format, frame.data);
-        });
-        let collected = || std::mem::take(&mut *frames.lock().unwrap_or_else(PoisonError::into_inner));
-        let failure = |error| match collected().block_reason {
-            Some(reason) => ModelError::new(Fault::BadRequest, format!("the model blocked the prompt: {reason}")),
+        let options = options.with_raw_frame_fn(move |_, frame| locked(&collector).read(format, frame.data));
+        let silence = async {
+            match patience {
+                Some(patience) => tokio::time::sleep(patience).await,
+                None => pending().await,
+            }
+            if locked(&frames).has_begun {
+                pending().await
+            }
+        };
+        tokio::select! {
+            answer = self.read_answer(request, &options, &frames, show) => answer,
+            () = silence => Err(ModelError::new(Fault::Silent, "the model was silent for too long").costing(None)),
+        }
+    }
+
+    async fn read_answer(
+        &self,
+        request: ChatRequest,
+        options: &ChatOptions,
+        frames: &Mutex<Frames>,
+        show: Show<'_>,
+    ) -> Result<Answer, ModelError> {
+        let failure = |error| match locked(frames).refusal.take() {
+            Some(refusal) => ModelError::in_stream(&refusal),
             None => ModelError::of(error, self.dialect.provider),
         };
         let client = self.client.get_or_init(build_client).as_ref();
         let client = client.map_err(|cause| ModelError::new(Fault::Lasting, cause))?;
         let mut stream =
-            client.exec_chat_stream(self.target.clone(), request, Some(&options)).await.map_err(failure)?.stream;
+            client.exec_chat_stream(self.target.clone(), request, Some(options)).await.map_err(failure)?.stream;
+        // The library also ends a stream of the other formats that was cut, but then without a reason.
+        let is_whole =
+            |end: &StreamEnd| end.captured_stop_reason.is_some() || self.dialect.format == AdapterKind::OpenAI;
         while let Some(event) = stream.next().await {
             match event.map_err(failure)? {
                 ChatStreamEvent::Chunk(chunk) => show(Draft::More(chunk.content)),
-                // The library also ends a stream that was cut, but then without a reason.
-                ChatStreamEvent::End(end) if end.captured_stop_reason.is_some() || format == AdapterKind::OpenAI => {
-                    return answer(end, collected());
-                }
+                ChatStreamEvent::End(end) if is_whole(&end) => return answer(end, std::mem::take(&mut locked(frames))),
                 _ => {}
             }
         }
         Err(ModelError::new(Fault::Temporary, "the model's answer broke off before its end").costing(None))
     }
+}
+
+fn locked(frames: &Mutex<Frames>) -> MutexGuard<'_, Frames> {
+    frames.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[async_trait]
@@ -131,43 +175,11 @@ impl Model for Hosted {
         patience: Option<Duration>,
         show: Show<'_>,
     ) -> Result<Answer, ModelError> {
-        let (mut options, has_tools) = (self.options.clone(), !prompt.tools.is_empty());
-        options.stream_header_timeout = patience;
-        if prompt.must_answer && has_tools && self.dialect.format != AdapterKind::OpenAI {
-            options.tool_choice = Some(ToolChoice::None);
-        }
-        let may_call_tools = has_tools && !(prompt.must_answer && self.dialect.format == AdapterKind::OpenAI);
-        options.response_format = prompt.format.and_then(|schema| self.dialect.native_format(schema, may_call_tools));
-        if self.caches && self.dialect.provider.is_openai() {
-            options.prompt_cache_key = Some(sha256(&prompt.system[..prompt.stable])[..32].into());
-        }
-        let answer = tokio::time::timeout(self.timeout, self.negotiate(prompt, options, show)).await;
+        let answer = tokio::time::timeout(self.timeout, self.negotiate(prompt, patience, show)).await;
         answer.map_err(|_| {
             ModelError::new(Fault::Lasting, format!("the model took longer than {:?}", self.timeout)).costing(None)
         })?
     }
-}
-
-fn options(config: &ModelConfig, dialect: &Dialect) -> ChatOptions {
-    let Dialect { provider, format, model } = dialect;
-    let mut options = ChatOptions::default()
-        // Mistral always counts tokens, and refuses to be asked to.
-        .with_capture_usage(*provider != Provider::Mistral)
-        .with_capture_content(true)
-        .with_capture_reasoning_content(dialect.may_think());
-    (options.temperature, options.max_tokens) = (config.temperature, config.max_tokens);
-    let mut body = if *format == AdapterKind::Gemini { json!({}) } else { json!({ "model": model }) };
-    if let Some(most) = options.max_tokens.take_if(|_| provider.is_openai() && *format == AdapterKind::OpenAI) {
-        body["max_completion_tokens"] = most.into();
-    }
-    // The others cache without being asked.
-    let is_claude =
-        *provider == Provider::Anthropic || (*provider == Provider::Openrouter && model.starts_with("anthropic/"));
-    if config.prompt_caching && is_claude {
-        body["cache_control"] = json!({ "type": "ephemeral" });
-    }
-    config.extra.iter().for_each(|(key, value)| body[key] = value.clone());
-    options.with_extra_body(body)
 }
 
 fn build_client() -> Result<Client, String> {
@@ -178,44 +190,4 @@ fn build_client() -> Result<Client, String> {
         .build();
     let http = http.map_err(|error| format!("no HTTP client: {error:?}"))?;
     Client::builder().with_reqwest(http).build().map_err(|error| error.to_string())
-}
-
-fn answer(end: StreamEnd, mut frames: Frames) -> Result<Answer, ModelError> {
-    let tokens = frames.tokens.or(end.captured_usage.and_then(tokens_of));
-    let mut step = Step { tool_uses: frames.tool_uses(), ..Step::default() };
-    for part in end.captured_content.into_iter().flatten() {
-        match part {
-            ContentPart::Text(text) => step.text += &text,
-            ContentPart::ReasoningContent(text) => step.reasoning.push(Reasoning::Text(text)),
-            ContentPart::ThoughtSignature(signature) => step.reasoning.push(Reasoning::Signature(signature)),
-            ContentPart::Custom(block) => step.reasoning.push(Reasoning::Block(block.data)),
-            _ => {}
-        }
-    }
-    step.reasoning.extend(frames.reasoning_details.into_iter().map(Reasoning::Block));
-    // Chat Completions servers give their reasoning unsigned, and some refuse a history without it.
-    if step.reasoning.is_empty() {
-        step.reasoning.extend(end.captured_reasoning_content.map(Reasoning::Text));
-    }
-    let is_usable = step.tool_uses.is_empty() && !step.text.trim().is_empty();
-    let cause = match end.captured_stop_reason {
-        Some(StopReason::MaxTokens(_)) if !is_usable => {
-            "the model ran out of tokens before it had finished. Raise `max_tokens`."
-        }
-        Some(StopReason::ContentFilter(_)) if !is_usable => "the provider's content filter stopped the answer",
-        _ => return Ok(Answer { step, tokens }),
-    };
-    Err(ModelError::new(Fault::BadRequest, cause).costing(tokens))
-}
-
-fn tokens_of(usage: genai::chat::Usage) -> Option<Tokens> {
-    let count = |count: Option<i32>| count.and_then(|count| count.try_into().ok()).unwrap_or(0);
-    let details = usage.prompt_tokens_details.unwrap_or_default();
-    let (input, total) = (count(Some(usage.prompt_tokens?)), count(usage.total_tokens));
-    Some(Tokens {
-        input,
-        cached: count(details.cached_tokens),
-        cache_written: count(details.cache_creation_tokens),
-        output: count(usage.completion_tokens).max(total.saturating_sub(input)),
-    })
 }

@@ -8,7 +8,7 @@ use super::scripted::Scripted;
 use super::{Answer, Draft, Model, ModelError, Prompt, Show, Tokens};
 use crate::config::{Agent, Config, Prices, Provider};
 use crate::domain::{Charge, Clock, Exchange, Step, Usage};
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
@@ -80,15 +80,15 @@ impl Models {
     ) -> Result<Step, String> {
         let (began, first) = (self.clock.now(), lineup.first);
         let rests_until = &self.by_name[first].rests_until;
-        let mut turns = match lineup.fallback {
+        let mut turns = VecDeque::from(match lineup.fallback {
             None => vec![(first, None)],
             Some((fallback, _)) if began.as_second() < rests_until.load(Relaxed) => {
                 vec![(fallback, None), (first, None)]
             }
             Some((fallback, after)) => vec![(first, Some(Instant::now() + after)), (fallback, None)],
-        };
+        });
         let (mut asking, mut causes) = (Asking { models: self, prompt, show, charges }, Vec::new());
-        while let Some(&(name, deadline)) = turns.get(causes.len()) {
+        while let Some((name, deadline)) = turns.pop_front() {
             let error = match asking.keep_trying(name, deadline).await {
                 Ok(step) => return Ok(Step { milliseconds: self.clock.milliseconds_since(began), ..step }),
                 Err(error) => error,

@@ -1,5 +1,6 @@
 //! Language models, behind one interface.
 
+mod answer;
 mod dialect;
 mod failure;
 mod frames;

@@ -19,7 +19,8 @@ pub(super) struct Writer<'a> {
     /// The model's name under `[models]`.
     pub name: &'a str,
     pub dialect: &'a Dialect,
-    pub shows_images: bool,
+    /// The first exchange whose images are sent.
+    pub images_from: usize,
     pub marks_cache: bool,
 }
 
@@ -33,13 +34,11 @@ impl Writer<'_> {
             if format == AdapterKind::OpenAIResp { tool.with_strict(false) } else { tool }
         });
         let mut request = ChatRequest::new(self.system(prompt));
-        // Some servers ignore `tool_choice`. With the others, signed reasoning is only valid beside the same tools.
-        let drops_tools = prompt.must_answer && format == AdapterKind::OpenAI;
-        request.tools = (!prompt.tools.is_empty() && !drops_tools).then(|| tools.collect());
+        request.tools = self.dialect.sends_tools(prompt).then(|| tools.collect());
 
         let (needs_reasoning, mut ids) = (self.needs_reasoning(prompt), HashSet::new());
-        for exchange in prompt.exchanges {
-            request.messages.push(self.user(exchange));
+        for (index, exchange) in prompt.exchanges.iter().enumerate() {
+            request.messages.push(Self::user(exchange, index >= self.images_from));
             for step in &exchange.steps {
                 let calls = Vec::from_iter(step.tool_uses.iter().map(|tool_use| self.call(tool_use, &mut ids)));
                 let after = after(step, &calls);
@@ -56,8 +55,8 @@ impl Writer<'_> {
         cached.into_iter().chain(message(rest)).collect()
     }
 
-    fn user(&self, Exchange { user, images, .. }: &Exchange) -> ChatMessage {
-        let shown = images.iter().filter(|_| self.shows_images).filter_map(|image| {
+    fn user(Exchange { user, images, .. }: &Exchange, shows_images: bool) -> ChatMessage {
+        let shown = images.iter().filter(|_| shows_images).filter_map(|image| {
             Some(ContentPart::Binary(Binary::from_base64(&image.media_type, image.base64.clone()?, None)))
         });
         let mut parts = Vec::from_iter(shown);

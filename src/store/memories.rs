@@ -47,11 +47,14 @@ impl Db {
         Ok(self.one("SELECT 1 FROM memories WHERE due_at <= $1 LIMIT 1", params![now], |_| Ok(())).await?.is_some())
     }
 
-    /// The latest `limit` runs that have left the window and are not in the summary, oldest first.
+    /// The first `limit` runs that have left the window and are not in the summary. It goes back at most 1,000, so
+    /// that switching summaries on does not have years of chat read.
     pub async fn runs_to_summarise(&mut self, job: &SummaryJob, window: u32, limit: u32) -> Result<Vec<Run>> {
-        let sql = "SELECT * FROM runs WHERE history = $1 AND ended_at > $2 ORDER BY ended_at DESC LIMIT $3 OFFSET $4";
+        let sql = "SELECT * FROM runs WHERE id IN (SELECT id FROM runs WHERE history = $1 AND ended_at > $2
+                                                   ORDER BY ended_at DESC LIMIT 1000 OFFSET $4)
+                   ORDER BY ended_at LIMIT $3";
         let params = params![job.history.as_str(), job.summarised_until, i64::from(limit), i64::from(window)];
-        Ok(oldest_first(self.all(sql, params, read).await?))
+        self.all(sql, params, read).await
     }
 }
 

@@ -226,7 +226,7 @@ impl Tx {
             run.usage = run.usage + charge.usage;
             self.charge(&run.origin, &charge);
         }
-        let sql = "UPDATE runs SET status = $3, due_at = $4, ended_at = $5, output = $6, error = $7, steps = $8, recalled = $9, takeovers = 0, usage = $11, files = $12
+        let sql = "UPDATE runs SET status = $3, due_at = $4, ended_at = $5, output = $6, error = $7, steps = $8, recalled = $9, takeovers = 0, usage = $11, files = COALESCE($12, files)
                    WHERE id = $1 AND fence = $2 AND ended_at IS NULL
                    RETURNING (SELECT next.id FROM runs next WHERE next.conversation = $10 AND next.ended_at IS NULL
                               AND next.status = 'queued' AND next.id <> $1 ORDER BY next.position, next.id LIMIT 1) AS next_id";
@@ -264,7 +264,7 @@ impl Tx {
     /// Keeps the open runs that arrived before `reset` out of the history, and returns them.
     pub async fn forget_runs_before(&mut self, reset: &Run) -> Result<Vec<RunId>> {
         let sql = "UPDATE runs SET history = NULL
-                   WHERE conversation = $1 AND ended_at IS NULL AND position < (SELECT position FROM runs WHERE id = $2)
+                   WHERE conversation = $1 AND ended_at IS NULL AND CASE status WHEN 'held' THEN id < $2 ELSE position < (SELECT position FROM runs WHERE id = $2) END
                    RETURNING id";
         self.all(sql, params![&reset.origin.conversation, reset.id], |row| row.parsed("id")).await
     }

@@ -4,7 +4,7 @@ use super::Web;
 use super::api::patience;
 use super::guards::text_of;
 use super::problem::Problem;
-use crate::agent::{Accepted, RunWatch};
+use crate::agent::{Accepted, Event, RunWatch};
 use crate::config::{Signature, TriggerKind, Webhook};
 use crate::domain::sha256;
 use crate::domain::text::check_id;
@@ -45,7 +45,9 @@ async fn receive(
     check_id("webhook-id", &id).map_err(Problem::invalid)?;
     let event = encoding_rs::UTF_8.decode(&body).0.parse();
     let event = event.map_err(|error| Problem::invalid(format!("The body is not JSON: {error}.")))?;
-    let run = match web.inbox.fire(&name, id, Some(event), now).await? {
+    let headers =
+        headers.keys().filter_map(|name| Some((name.to_string(), text_of(&headers, name.as_str())?.into()))).collect();
+    let run = match web.inbox.fire(&name, Event { id, at: now, body: Some(event), headers }).await? {
         None => return Ok(Json(json!({ "run_id": null, "status": "ignored" })).into_response()),
         Some(Accepted::New(run) | Accepted::Repeat { run, .. }) => run,
         Some(Accepted::TooFast(wait)) => return Err(Problem::past_rate(&gate.config.agents[agent], wait)),

@@ -2,7 +2,7 @@
 
 use super::compose::compose;
 use super::{POLL, under_lease};
-use crate::domain::{Address, ApprovalState, Channel, EventKind, Outgoing, SendError};
+use crate::domain::{ApprovalState, Channel, Content, EventKind, Outgoing, SendError};
 use crate::gate::Gate;
 use crate::store::{Delivery, DeliveryState, Topic, Tx};
 use anyhow::Result;
@@ -29,10 +29,12 @@ const BETWEEN_ALERTS: Duration = Duration::from_secs(3600);
 struct Alerted(Arc<Mutex<HashMap<String, Timestamp>>>);
 
 impl Alerted {
-    fn is_due(&self, place: &Address, now: Timestamp) -> bool {
+    fn is_due(&self, Delivery { address, content, .. }: &Delivery, now: Timestamp) -> bool {
         let mut times = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         times.retain(|_, last| now < *last + BETWEEN_ALERTS);
-        *times.entry(place.label()).or_insert(now) == now
+        // Each history has an address of its own.
+        let place = if let Content::Memory(_) = content { address.channel.clone() } else { address.label() };
+        *times.entry(place).or_insert(now) == now
     }
 }
 
@@ -103,10 +105,12 @@ async fn send(gate: &Gate, channel: &dyn Channel, mut delivery: Delivery, alerte
             (delivery.failures == 1).then_some(EventKind::DeliveryFailed)
         }
     };
-    let is_wanted = is_awaited || delivery.handoff_id.is_some();
+    let is_wanted = is_awaited
+        || delivery.handoff_id.is_some()
+        || matches!(delivery.content, Content::Report(_) | Content::Memory(_));
     let is_stuck =
         delivery.state == DeliveryState::Failed || (delivery.failures > 1 && now >= delivery.queued_at + ALERT_AFTER);
-    if is_first_copy && is_wanted && is_stuck && alerted.is_due(&delivery.address, now) {
+    if is_first_copy && is_wanted && is_stuck && alerted.is_due(&delivery, now) {
         gate.alert_undeliverable(delivery.clone()).await?;
     }
     let release = async move |tx: &mut Tx| {

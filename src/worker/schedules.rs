@@ -1,7 +1,7 @@
 //! Fires a schedule. Every server does, and the time is the key of the run, so only the first makes one.
 
 use super::POLL;
-use crate::agent::{Accepted, Inbox};
+use crate::agent::{Accepted, Event, Inbox};
 use crate::config::{Schedule, TriggerKind};
 use crate::gate::{Gate, Superseded};
 use crate::store::Tx;
@@ -57,7 +57,7 @@ async fn keep(gate: &Gate, inbox: &Inbox, name: &str, mut done_until: Timestamp)
 
 async fn fire(gate: &Gate, inbox: &Inbox, name: &str, time: Timestamp) -> Result<()> {
     gate.check_config().await?;
-    match inbox.fire(name, time.to_string(), None, time).await? {
+    match inbox.fire(name, Event { id: time.to_string(), at: time, body: None, headers: Default::default() }).await? {
         Some(Accepted::Unfit(unfit)) => {
             let cause = format!("The schedule {name} did not fire. {}", unfit.cause());
             gate.alert_failure(gate.config.triggers[name].agent.clone(), cause).await

@@ -20,7 +20,7 @@ async fn the_prompt_explains_the_gate_and_offers_only_what_the_model_may_set() {
     story.api("shop").send("robin", "hello").await;
     let request = story.model.last_request();
     assert_has(&request.system, "A human reviewer must approve calls to these tools before they run: refund.");
-    assert!(request.system.ends_with("\n\nYou talk to robin."));
+    assert!(request.system.ends_with("\n\nYou help customers with their orders. You talk to robin."));
     for ending in ["REJECTED", "TIMED_OUT", "CANCELLED", "UNKNOWN"] {
         assert_has(&request.system, ending);
     }

@@ -98,7 +98,32 @@ async fn the_model_reads_the_text_of_documents() {
         file("pets.csv", &utf16),
     ];
     send(&story, &files).await.ok();
-    insta::assert_snapshot!(story.model.last_request().transcript().replace('\t', " ⇥ "), @"");
+    insta::assert_snapshot!(story.model.last_request().transcript().replace('\t', " ⇥ "), @r#"
+    user: [A file: invoice.pdf]
+    [A file: letter.docx]
+    [A file: orders.xlsx]
+    [A file: pets.csv]
+    look
+    
+    [The text of invoice.pdf:]
+    Invoice 1042
+    [End of invoice.pdf]
+    
+    [The text of letter.docx:]
+    Tea & café
+    Total ⇥ 49.50
+    [End of letter.docx]
+    
+    [The text of orders.xlsx:]
+    Sheet Orders:
+    "pot, blue",49.5,2027-01-02
+    [End of orders.xlsx]
+    
+    [The text of pets.csv:]
+    żółw;2
+    kot;3
+    [End of pets.csv]
+    "#);
     story.finish().await;
 }
 
@@ -129,12 +154,14 @@ async fn no_rule_allows_a_write_while_a_document_is_in_view() {
 
 #[tokio::test]
 async fn a_telegram_album_is_one_message() {
-    for gathers in [true, false] {
+    for (gathers, chat) in
+        [(true, json!({ "id": ROBIN, "type": "private" })), (false, json!({ "id": -5, "type": "group" }))]
+    {
         let plan = Story::plan().telegram().set("channels.bot", &format!("gather_messages = {gathers}"));
         let story = plan.start([says("Three photos.")]).await;
-        let parts = [("lid", Some("all broken")), ("pot", None), ("box", None)].map(|(id, caption)| {
+        let parts = [("lid", Some("@ShopBot all broken")), ("pot", None), ("box", None)].map(|(id, caption)| {
             let mut update = story.telegram.photo(ROBIN, id, caption);
-            update["message"]["media_group_id"] = "9".into();
+            (update["message"]["media_group_id"], update["message"]["chat"]) = ("9".into(), chat.clone());
             update
         });
         futures_util::future::join_all(parts.map(|part| story.telegram.deliver(part))).await;
@@ -158,5 +185,32 @@ async fn a_telegram_document_is_read_unless_it_is_too_large_or_gone() {
     assert_eq!(story.telegram.next_text().await, APOLOGY);
     story.telegram.says(ROBIN, "hi").await;
     assert_eq!(story.telegram.next_text().await, "Hello.");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn an_old_image_that_is_refused_hides_no_new_one_and_a_rate_limit_hides_none() {
+    let (refusal, busy) = (
+        Turn::Fails(400, json!({ "message": "image too large" })),
+        Turn::Fails(429, json!({ "message": "images a minute" })),
+    );
+    let story = Story::plan().start([busy, says("One."), refusal, says("Two.")]).await;
+    for content in ["old", "new"] {
+        send(&story, &[file("photo.jpg", &jpeg(content))]).await.ok();
+        assert_eq!(story.model.last_request().images, [as_seen(content)]);
+    }
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn only_the_latest_documents_stay_whole_in_the_window() {
+    let story = Story::plan().start(vec![says("Read."); 3]).await;
+    for letter in ["a", "b"] {
+        send(&story, &[file("long.txt", letter.repeat(40_000).as_bytes())]).await.ok();
+    }
+    story.api("shop").send("robin", "and?").await;
+    let remembered = story.model.last_request().transcript();
+    assert_has(&remembered, "a…\n[These old documents have been shortened.");
+    assert_has(&remembered, &"b".repeat(40_000));
     story.finish().await;
 }

@@ -45,7 +45,14 @@ async fn one_failure_spoils_no_other_and_each_item_has_its_own_context() {
     let line = |result: &Value| {
         format!("{} {} {}", result["id"], text(&result["status"]), between(&text(&result["error"]), "", ","))
     };
-    insta::assert_snapshot!(Vec::from_iter(items(&results).iter().map(line)).join("\n"), @"");
+    insta::assert_snapshot!(Vec::from_iter(items(&results).iter().map(line)).join("\n"), @r#"
+    0 completed 
+    1 failed `text` must have 1 to 100000 characters.
+    2 failed unknown field `sesion`
+    3 failed main: the model answered HTTP 400. {"error":{}}
+    4 waiting 
+    5 completed
+    "#);
     for tenant in ["north", "south"] {
         assert_has(&story.shop.requests.next().await.line, &format!("?tenant={tenant}"));
     }
@@ -101,5 +108,27 @@ async fn a_batch_whose_results_could_not_be_told_apart_is_refused_whole() {
         assert_has(&story.api("shop").post(BATCH, batch).await.problem(422), cause);
     }
     story.api("dana").post(BATCH, json!({ "items": [] })).await.problem(403);
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_reset_in_a_batch_forgets_only_what_came_before_it() {
+    let story = Story::plan().start([says("Old."), says("Noted."), says("Alice.")]).await;
+    let batch = ["before", "/reset", "I am Alice", "who am I?"]
+        .map(|words| json!({ "id": words, "session": "s", "text": words }));
+    story.api("shop").post(BATCH, json!({ "items": batch, "parallel": 1 })).await.ok();
+    assert_eq!(story.model.last_request().transcript(), "user: I am Alice\nassistant: Noted.\nuser: who am I?");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_batch_is_one_message_for_each_users_rate() {
+    let story =
+        Story::plan().set("agents.support", "limits.messages_a_minute = 1").start([says("One."), says("Two.")]).await;
+    let batch = [1, 2].map(|id| json!({ "id": id, "session": "s", "user": "robin", "text": "hi" }));
+    for status in ["completed", "failed"] {
+        let results = story.api("shop").post(BATCH, json!({ "items": batch })).await.ok();
+        assert_eq!([&results["items"][0]["status"], &results["items"][1]["status"]], [status; 2]);
+    }
     story.finish().await;
 }

@@ -28,6 +28,8 @@ async fn what_may_pass_is_tried_again_and_what_will_not_is_not() {
         assert_eq!(story.api("shop").send("robin", "hi").await["output"], "Here.", "{provider} {failure:?}");
         story.finish().await;
     }
+    let failed =
+        json!({ "id": "r", "status": "failed", "model": "any", "output": [], "error": { "code": "invalid_prompt" } });
     let lasting = [
         ("openai", Turn::Fails(429, json!({ "type": "insufficient_quota" })), "credit"),
         ("openai", Turn::Fails(429, json!({ "code": "project_spend_limit_exceeded" })), "credit"),
@@ -35,13 +37,11 @@ async fn what_may_pass_is_tried_again_and_what_will_not_is_not() {
         ("openai", Turn::Fails(401, json!({ "message": format!("bad key {MODEL_KEY}") })), "bad key [secret]"),
         ("openai", Turn::Busy("3600"), "HTTP 429"),
         ("anthropic", Turn::Fails(429, json!({ "type": "rate_limit_error" })), "credit"),
+        ("openai", Turn::Streams(json!({ "type": "error", "code": "context_length_exceeded" })), "context_length"),
+        ("openai", Turn::Streams(json!({ "type": "response.failed", "response": failed })), "invalid_prompt"),
         ("openrouter", Turn::Fails(402, json!({})), "credit"),
         ("openrouter", in_stream(402), "from upstream"),
-        (
-            "gemini",
-            Turn::Streams(json!({ "promptFeedback": { "blockReason": "SAFETY" } })),
-            "blocked the prompt: SAFETY",
-        ),
+        ("gemini", Turn::Streams(json!({ "promptFeedback": { "blockReason": "SAFETY" } })), "SAFETY"),
     ];
     for (provider, failure, cause) in lasting {
         let story = Story::plan().model("main", provider).start([failure]).await;
@@ -81,12 +81,11 @@ async fn no_pause_is_waited_out_that_would_end_after_the_fallback_is_due() {
 
 #[tokio::test]
 async fn a_silent_model_is_left_for_the_fallback_and_gets_its_time_if_that_fails() {
-    let silence = Hold::default();
-    let script = [says("Never.").held(&silence), Turn::Fails(401, json!({})), says("Slow but sure.")];
+    let script = [Turn::Stalls, Turn::Fails(401, json!({})), says("Slow but sure.")];
     let story = with_spare().set("agents.support", "fallback_after = '2s'").start(script).await;
     assert_eq!(story.api("shop").send("robin", "hi").await["output"], "Slow but sure.");
     assert_eq!(asked(&story), ["any", "spare", "any"]);
-    silence.release();
+
     story.finish().await;
 }
 

@@ -300,5 +300,46 @@ async fn check_names_each_mistake_in_a_memory() {
         report +=
             &remembering(memory).section("[memories.pg]\nkind = 'postgres'\nurl = 'postgres://db'").mistakes().await;
     }
-    assert_snapshot!(report, @"");
+    assert_snapshot!(report, @r#"
+    agents.support.memory.store: there is no store under [memories] named `olt`. Did you mean `old`?
+    memories.old.url: write it like "postgres://user:password@host/…".
+    memories.old.table: a table is named by letters, digits and `_`, perhaps after a schema and a dot.
+    memories.docs: `url` names no database. Add a line `database = …`.
+    agents.support.memory.key: everyone would share this one memory. Build the key from `$session`, `$user.id` or `$context`.
+    agents.support.memory.key: users choose their own name and language, so they could pick another's memory. Use `$user.id`.
+    agents.support.memory.key: `$json` is not defined here. Use $session, $user, $context, $agent.
+    agents.support.memory.ttl: this store keeps no times. Remove `ttl`, or use Redis or the built-in memory.
+    "#);
+}
+
+#[tokio::test]
+async fn a_key_from_the_session_keeps_the_members_of_a_group_and_linked_customers_apart() {
+    let story = remembering("key = '{{ $session }}'").telegram().customers().start(vec![says("Noted."); 4]).await;
+    for member in [1, 2] {
+        let in_group = json!({ "text": "@ShopBot hi", "chat": { "id": -5, "type": "group" } });
+        story.telegram.deliver(story.telegram.message(member, in_group)).await;
+        story.telegram.next_text().await;
+    }
+    for customer in ["c-1", "c-2"] {
+        story.link(ROBIN, customer).await;
+        story.telegram.says(ROBIN, "hi").await;
+        story.telegram.next_text().await;
+    }
+    assert!(story.model.requests().iter().all(|request| request.transcript() == "user: hi"));
+    assert_has(&story.command(&["check"]).await.stdout, "their sessions of one name would share a memory");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_summary_that_is_far_behind_catches_up_from_the_start() {
+    let story =
+        remembering("window = 1, summary_model = 'main'").start([says("The first twenty."), says("All.")]).await;
+    let messages = (0..30)
+        .flat_map(|number| ["human", "ai"].map(|kind| json!({ "type": kind, "content": format!("line {number}") })));
+    story.api("shop").post(MEMORY, json!({ "messages": Vec::from_iter(messages) })).await;
+    story.settle().await;
+    assert_has(&story.model.requests()[0].transcript(), "The messages:\nUser: line 0\n");
+    assert_has(&story.model.requests()[1].transcript(), "The first twenty.\n\nThe messages:\nUser: line 20\n");
+    assert_eq!(story.api("shop").get(MEMORY).await.ok()["summary"], "All.");
+    story.finish().await;
 }

@@ -98,7 +98,7 @@ async fn masked_fields_reach_the_tool_and_never_the_model() {
         .edit("currency = \"EUR\"", "contact = \"{{ $input.contact.email }}\"");
     let routes = "[[agents.support.routes]]\nwhen = '$output.urgent'\ncall = 'refund'\nwith = { order_id = '{{ $input.contact.email }}', amount = 1 }";
     let story = plan
-        .section("[agents.support.input]\nmask = ['email', 'card']")
+        .section("[agents.support.input]\nmask = ['contact.email', 'card']")
         .section(routes)
         .start([answers(json!({ "urgent": true }))])
         .await;
@@ -109,11 +109,28 @@ async fn masked_fields_reach_the_tool_and_never_the_model() {
         .await
         .ok();
     assert_eq!(run["output"], json!({ "urgent": true }));
-    insta::assert_snapshot!(story.model.last_request().transcript(), @"");
+    insta::assert_snapshot!(story.model.last_request().transcript(), @r#"
+    user: Card [masked] is mine.
+    
+    {
+      "contact": {
+        "Email": "[masked]",
+        "email": "[masked]"
+      },
+      "card": "[masked]",
+      "note": "Write to [masked]"
+    }
+    "#);
 
     story.model.will([answers(json!({ "urgent": false }))]);
     story.api("shop").send("robin", "anything new?").await;
-    story.api("dana").decide(&approval_of(&run), "approve").await.ok();
+    story.pass(PAST_THE_DEADLINE).await;
+    story.api("shop").post(&format!("/v1/approvals/{}/renewal", approval_of(&run)), json!({})).await;
+    story.settle().await;
+    let again = text(&story.approvals().await[0]["id"]);
+    story.api("dana").post(&format!("/v1/approvals/{again}/questions"), json!({ "text": "Really?" })).await.ok();
+    assert_has(&text(&story.api("shop").send("robin", "yes").await["output"]), "passed that on");
+    story.api("dana").decide(&again, "approve").await.ok();
     assert_eq!(story.shop.requests.next().await.json()["contact"], "robin@example.com");
     story.model.will([answers(json!({ "urgent": false }))]);
     story.api("shop").send("robin", "thanks").await;
@@ -189,5 +206,28 @@ async fn check_names_each_mistake_around_the_model() {
     for lines in mistakes {
         report.push(with_output(&lines).mistakes().await);
     }
-    insta::assert_snapshot!(report.join("\n"), @"");
+    insta::assert_snapshot!(report.join("\n"), @r#"
+    agents.support.output: this describes nothing. Add `schema`, `example` or `list = true`.
+    agents.support.output: this `schema` has no `type`, so it would allow anything. If it is a sample, name it `example`.
+    agents.support.output: this is not a valid JSON Schema: at /type, "text" is not valid under any of the schemas listed in the 'anyOf' keyword.
+    agents.support.output.example: this is not valid JSON: key must be a string at line 1 column 3.
+    agents.support.routes: a route reads the structured output, and this agent has none. Add `output`.
+    agents.support.routes: there is no field of $output named `mod`. Did you mean `mood`?
+    agents.support.routes: there is no argument `order`. Use one of: order_id.
+    agents.support.routes: find_order needs `order_id`. Add it under `with`.
+    agents.support.routes: `mood` is not defined here. Use $output, $input, $user, $session, $context, $agent, $now.
+    agents.support.routes: there is no tool `find`. Use one of: find_order, refund.
+    agents.support.input.text: `$json` is not defined here. Use $input, $user, $session, $context, $agent, $now.
+    agents.support.input.mask: there is no field `emial`. Did you mean `email`?
+    agents.support.fallback_model: this is `model` again. Name another.
+    agents.support.limits: a limit on cost needs the prices of every model. Add `prices` to [models.main].
+    "#);
+}
+
+#[tokio::test]
+async fn a_long_masked_value_is_hidden_like_any_other() {
+    let story = with_output("input.mask = ['scan']").start([says("Seen.")]).await;
+    story.api("shop").send_json(json!({ "session": "s", "input": { "scan": "a".repeat(500_000) } })).await.ok();
+    assert_eq!(story.model.last_request().transcript(), "user: {\n  \"scan\": \"[masked]\"\n}");
+    story.finish().await;
 }

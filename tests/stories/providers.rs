@@ -197,15 +197,17 @@ async fn temperature_token_limit_and_extra_fields_reach_each_provider_under_its_
         _ => "\"max_tokens\":77",
     };
     for (provider, _) in PROVIDERS {
-        let extra = if provider == "gemini" { "" } else { "\nextra = { top_k = 3 }" };
+        let extra = if provider == "gemini" { "\nextra.generationConfig.top_k = 3" } else { "\nextra.top_k = 3" };
         let story = on(provider)
             .set("models.main", &format!("temperature = 0.25\nmax_tokens = 77{extra}"))
             .start([says("Hi.")])
             .await;
         assert_eq!(story.api("shop").send("robin", "hi").await["output"], "Hi.", "{provider}");
         let request = story.model.last_request().raw;
-        [limit_in(provider), "\"temperature\":0.25"].iter().for_each(|field| assert_has(&request.to_string(), field));
-        assert_eq!(request["top_k"] == 3, provider != "gemini");
+        [limit_in(provider), "\"temperature\":0.25", "\"top_k\":3"]
+            .iter()
+            .for_each(|field| assert_has(&request.to_string(), field));
+
         story.finish().await;
     }
 }
@@ -247,5 +249,19 @@ async fn an_address_as_its_portal_shows_it_gets_the_path_of_the_api() {
     let story = on("gemini").edit("\"any\"", "\"models/gemini-3-flash\"").start([says("Hi.")]).await;
     story.api("shop").send("robin", "hi").await;
     assert_eq!(story.model.last_request().path, "/gemini/models/gemini-3-flash:streamGenerateContent");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_model_that_cannot_reason_is_asked_to_only_once() {
+    let refusal = Turn::Fails(400, json!({ "message": "Encrypted content is not supported with this model." }));
+    let story = on("openai").start([refusal, says("Hi."), says("Hi.")]).await;
+    for _ in 0..2 {
+        assert_eq!(story.api("shop").send("robin", "hi").await["output"], "Hi.");
+    }
+    assert_eq!(
+        Vec::from_iter(story.model.requests().iter().map(|request| request.raw["include"].is_array())),
+        [true, false, false]
+    );
     story.finish().await;
 }

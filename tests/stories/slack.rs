@@ -15,7 +15,7 @@ async fn when_slack_fails_the_approval_stays_pending_and_the_card_comes_later() 
         story.smtp.next_for("dana").await;
         story.pass(A_WHILE).await;
         let alert = story.smtp.next_for("dana").await.text;
-        assert_has(&alert, "Cards are not arriving (slack to C0FINANCE).");
+        assert_has(&alert, "Messages are not arriving (slack to C0FINANCE).");
         assert_has(&alert, explanation);
 
         let mut dana = story.signed_in("dana").await;

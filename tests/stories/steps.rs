@@ -107,3 +107,25 @@ async fn the_time_limit_counts_work_and_not_the_wait_for_a_review() {
     story.shop.requests.take_all();
     story.finish().await;
 }
+
+#[tokio::test]
+async fn a_server_that_is_stopping_leaves_the_next_write_to_its_successor() {
+    let mut story = unreviewed().killable().start([calls_all(&[writes("1"), writes("2")]), says("Both.")]).await;
+    let first = story.shop.hold_next();
+    story
+        .api("shop")
+        .post("/v1/agents/support/messages?wait=false", json!({ "session": "s", "text": "go" }))
+        .await
+        .ok();
+    first.reached().await;
+    let port = story.url.trim_start_matches("http://").to_owned();
+    tokio::join!(story.stop(), async {
+        eventually("it has stopped listening", async || tokio::net::TcpStream::connect(&port).await.err()).await;
+        first.release();
+    });
+    assert_eq!(states(&story).await, ["succeeded", "waiting"]);
+    story.start_again().await;
+    story.settle().await;
+    assert_eq!(story.shop.requests.take_all().len(), 2);
+    story.finish().await;
+}

@@ -90,8 +90,11 @@ async fn an_event_that_is_unsigned_altered_or_old_starts_nothing() {
 async fn the_signatures_of_github_shopify_and_stripe_are_understood() {
     let body = r#"{"id": "evt_1", "email": "robin@example.com"}"#;
     for style in ["github", "shopify", "stripe"] {
-        let lines =
-            if style == "stripe" { "signature = 'stripe'" } else { "signature = 'hmac'\nheader = 'X-Signature'" };
+        let lines = if style == "stripe" {
+            "signature = 'stripe'"
+        } else {
+            "signature = 'hmac'\nheader = 'X-Signature'\nid = \"{{ $headers['x-signature'] }}\""
+        };
         let plan = with_webhook(&format!("{lines}\ntext = 'From {{{{ $body.email }}}}'"))
             .section("[agents.support.input]\nmask = ['email']");
         let story = plan.start([says("Seen.")]).await;
@@ -232,11 +235,25 @@ async fn check_names_each_mistake_in_a_trigger() {
         trigger(
             "kind = 'webhook'\nsecret = 'plain'\nheader = 'X'\ntext = '{{ $json.body }}'\nuser = 'all'\nid = 'one'",
         ),
+        trigger("kind = 'webhook'\nsecret = 'a secret that is long'\nsignature = 'hmac'\nheader = 'X'"),
         trigger("kind = 'webhook'\nsesion = 'a'"),
     ];
     let mut report = Vec::new();
     for plan in plans {
         report.push(plan.mistakes().await);
     }
-    insta::assert_snapshot!(report.join("\n"), @"");
+    insta::assert_snapshot!(report.join("\n"), @r#"
+    triggers.t.cron: `61 * * * *` is not a cron line: Component error: Number out of bounds. Write it like "30 8 * * Mon-Fri".
+    triggers.t: `text` is missing. Add a line `text = …`.
+    triggers.t.cron: this time never comes.
+    triggers.t.report_to: a web chat takes no reports.
+    triggers.t: `zone` is missing. Add a line `zone = …`.
+    triggers.t: `signature = "hmac"` and `header` go together, as in header = "X-Hub-Signature-256".
+    triggers.t.secret: this is `whsec_` and a key in base64. `echo whsec_$(openssl rand -base64 32)` makes one.
+    triggers.t.text: `$json` is not defined here. Use $body, $now, $input, $user, $session, $context, $agent.
+    triggers.t.user: every event would be this one user's. Read it from `$body`.
+    triggers.t.id: every event would count as the first one again. Read it from `$body`.
+    triggers.t: a repeated event could not be told from a new one. Add a line such as id = "{{ $body.event_id }}".
+    triggers.t.sesion: unknown key. Did you mean `session`?
+    "#);
 }

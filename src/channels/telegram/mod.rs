@@ -14,14 +14,15 @@ use anyhow::Result;
 use async_trait::async_trait;
 use buttons::keyboard;
 use formatting::Formatted;
-use std::sync::OnceLock;
+use std::collections::VecDeque;
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 use teloxide::net::Download;
 use teloxide::payloads::{SendChatAction, SendMessage};
 use teloxide::requests::{JsonRequest, Requester};
 use teloxide::types::{
-    ChatAction, ChatId, FileId, InlineKeyboardMarkup, LinkPreviewOptions, Me, MessageEntityKind, MessageId,
-    ReplyParameters, ThreadId,
+    ChatAction, ChatId, FileId, InlineKeyboardMarkup, LinkPreviewOptions, Me, MediaGroupId, MessageEntityKind,
+    MessageId, ReplyParameters, ThreadId,
 };
 use teloxide::{ApiError, Bot, RequestError};
 
@@ -44,6 +45,8 @@ pub(super) struct Telegram {
     bot: Bot,
     /// The bot's own account, once Telegram has said which it is.
     me: OnceLock<Me>,
+    /// The latest that were meant for the bot.
+    albums: Mutex<VecDeque<MediaGroupId>>,
 }
 
 impl Telegram {
@@ -53,7 +56,7 @@ impl Telegram {
         if let Some(url) = &config.api_url {
             bot = bot.set_api_url(url.clone());
         }
-        Ok(Self { link, config: config.clone(), inbox, bot, me: OnceLock::new() })
+        Ok(Self { link, config: config.clone(), inbox, bot, me: OnceLock::new(), albums: Mutex::default() })
     }
 
     fn person_with(&self, account: &str) -> Option<String> {

@@ -7,11 +7,14 @@ use crate::domain::{Address, Canned, File, FileContent, Input, Origin, Photo, RE
 use crate::files;
 use anyhow::{Context, Result};
 use serde_json::Value;
+use std::sync::PoisonError;
 use teloxide::types::{Document, Me, Message, MessageKind};
 
 /// We use none of these, and one unknown type inside them would make the library drop the text.
 const UNUSED_FIELDS: [&str; 6] =
     ["entities", "caption_entities", "reply_to_message", "external_reply", "quote", "forward_origin"];
+const ALBUMS_NOTED: usize = 100;
+
 /// What a message asks for.
 enum Wish {
     Input(Input),
@@ -38,11 +41,13 @@ impl Telegram {
 
     async fn on_message(&self, message: &Message, me: &Me, answers_me: bool) -> Result<()> {
         let config = &self.link.gate.config;
-        let (Some(wish), Some(requester)) =
-            (wish_of(message, me, answers_me, config.customers.is_some()), self.requester_of(message))
-        else {
+        let (Some(wish), Some(requester)) = (
+            wish_of(message, me, answers_me || self.is_in_our_album(message), config.customers.is_some()),
+            self.requester_of(message),
+        ) else {
             return Ok(());
         };
+        self.note_album(message);
         let Some((agent, allow)) = self.config.agent.as_ref().zip(self.config.allow.as_ref()) else {
             self.answer_without_agent(message, &wish).await;
             return Ok(());
@@ -75,6 +80,21 @@ impl Telegram {
             }
             _ => Ok(()),
         }
+    }
+
+    /// In a group, only the first part of an album has the caption that mentions the bot.
+    fn note_album(&self, message: &Message) {
+        if let Some(album) = message.media_group_id().filter(|_| !self.is_in_our_album(message)) {
+            let mut albums = self.albums.lock().unwrap_or_else(PoisonError::into_inner);
+            albums.push_front(album.clone());
+            albums.truncate(ALBUMS_NOTED);
+        }
+    }
+
+    fn is_in_our_album(&self, message: &Message) -> bool {
+        message
+            .media_group_id()
+            .is_some_and(|album| self.albums.lock().unwrap_or_else(PoisonError::into_inner).contains(album))
     }
 
     /// For the model, and for reviewers.
@@ -147,12 +167,8 @@ impl Telegram {
         let parts = [&reply_to.thread, &requester.external_id].map(|part| part.as_deref().unwrap_or_default());
         let chat = format!("{}:{}", reply_to.to, parts.join(":"));
         let origin = Origin::new(agent, format!("channel:{}", self.link.name), &chat, requester);
-        Origin {
-            session: reply_to.to.clone(),
-            reply_to: Some(reply_to),
-            gathers: self.config.gather_messages,
-            ..origin
-        }
+        let session = if message.chat.is_private() { reply_to.to.clone() } else { chat };
+        Origin { session, reply_to: Some(reply_to), gathers: self.config.gather_messages, ..origin }
     }
 }
 

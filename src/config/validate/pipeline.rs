@@ -38,7 +38,9 @@ impl Checks<'_, '_> {
         let mut known = Vec::new();
         add_property_names(&schema.source, &mut known);
         input.reshape.iter().for_each(|reshape| known.extend(reshape.field_names()));
-        input.mask.iter().for_each(|field| self.refers(&path("mask"), "field", field, &known));
+        for field in input.mask.iter().filter(|field| !known.contains(field)) {
+            field.split('.').for_each(|part| self.refers(&path("mask"), "field", part, &known));
+        }
     }
 
     fn route(&mut self, path: &[&str], agent: &Agent, route: &Route) {

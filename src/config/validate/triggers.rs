@@ -60,8 +60,13 @@ impl Checks<'_, '_> {
             &["triggers", name],
             "`signature = \"hmac\"` and `header` go together, as in header = \"X-Hub-Signature-256\".",
         );
-        self.reads_only(&path("when"), webhook.when.iter(), &["$body", "$now"]);
-        self.reads_only(&path("id"), webhook.id.iter().flat_map(Template::expressions), &["$body"]);
+        self.reads_only(&path("when"), webhook.when.iter(), &["$body", "$headers", "$now"]);
+        self.reads_only(&path("id"), webhook.id.iter().flat_map(Template::expressions), &["$body", "$headers"]);
+        self.require(
+            webhook.id.is_some() || webhook.signature != Signature::Hmac,
+            &["triggers", name],
+            "a repeated event could not be told from a new one. Add a line such as id = \"{{ $body.event_id }}\".",
+        );
         let varies = webhook.id.as_ref().is_none_or(|id| id.expressions().next().is_some());
         self.require(varies, &path("id"), "every event would count as the first one again. Read it from `$body`.");
     }

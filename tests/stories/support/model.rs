@@ -3,11 +3,13 @@
 use super::queue::{Hold, Queue, eventually};
 use super::wire::{self, Answer, Format};
 use super::{Value, json};
+use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
+use futures_util::{StreamExt, stream};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -21,6 +23,8 @@ pub enum Turn {
     Busy(&'static str),
     /// 200, and this as the only frame.
     Streams(Value),
+    /// 200, and nothing but a comment.
+    Stalls,
     /// The stream stops before its last frames.
     BrokenOff(Box<Turn>),
     /// The model runs out of tokens at the very end.
@@ -220,6 +224,11 @@ async fn handle(State(model): State<Arc<Model>>, uri: Uri, headers: HeaderMap, J
                 "{}data: {frame}\n\n",
                 frame["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default()
             )]
+        }
+        Turn::Stalls => {
+            let comment = stream::once(async { Ok::<_, std::io::Error>(": PROCESSING\n\n") });
+            return ([("content-type", "text/event-stream")], Body::from_stream(comment.chain(stream::pending())))
+                .into_response();
         }
         Turn::BrokenOff(inner) => {
             let frames = model.frames(&request, &inner, false);

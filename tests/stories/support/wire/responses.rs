@@ -7,6 +7,10 @@ use crate::support::{Value, items, json, text};
 pub fn read(Request { raw, system, history, images, .. }: &mut Request) -> Result<(), String> {
     let is_flat_and_lax = |tool: &Value| tool["name"].is_string() && tool["strict"] == false;
     require(items(&raw["tools"]).iter().all(is_flat_and_lax), "tools must be flat, with `strict: false`")?;
+    require(
+        raw["reasoning"]["summary"].is_null(),
+        "your organization must be verified to generate reasoning summaries",
+    )?;
     check_schema(&raw["text"]["format"]["schema"], true)?;
     *system = text(&raw["instructions"]);
     for item in items(&raw["input"]) {
