@@ -13,6 +13,7 @@ const STARTER: &str = include_str!("../../config.toml");
 fn assert_loads(config: &str, folder: &str, source: &str) {
     let value_of = |name: &str| match name {
         "SMTP_URL" => "smtps://user:password@mail.example.com".into(),
+        "HOOK_SECRET" => format!("whsec_{}", sha256(name)),
         "DATABASE_URL" => "postgres://db.example.com/countersign".into(),
         _ => sha256(name),
     };

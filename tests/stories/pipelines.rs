@@ -105,7 +105,7 @@ async fn masked_fields_reach_the_tool_and_never_the_model() {
     let input = json!({ "contact": { "Email": "x", "email": "robin@example.com" }, "card": [4_111_111], "note": "Write to ROBIN@example.com" });
     let run = story
         .api("shop")
-        .send_json(json!({ "session": "robin", "text": "Card 4111111 is mine.", "input": input }))
+        .send_json(json!({ "session": "robin", "user": "robin", "text": "Card 4111111 is mine.", "input": input }))
         .await
         .ok();
     assert_eq!(run["output"], json!({ "urgent": true }));
