@@ -30,7 +30,8 @@ pub(super) async fn has_room_for(gate: &Gate, origin: &Origin, files: &[File]) -
     let Some(limits) = limits.filter(|_| files.iter().any(|file| file.image().is_some())) else { return Ok(true) };
     let since = gate.store.clock().now() - Duration::from_secs(24 * 60 * 60);
     let stored = gate.store.read().await?.image_bytes_since(&origin.agent, since).await?;
-    Ok(stored >> 20 < limits.image_megabytes_a_day.get().into())
+    let added: i64 = files.iter().filter_map(File::image).map(|image| image.size as i64).sum();
+    Ok(stored + added <= i64::from(limits.image_megabytes_a_day.get()) << 20)
 }
 
 /// Whether the run has used up its steps, its time or its budget, or a run that it works for has.

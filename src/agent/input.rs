@@ -19,6 +19,8 @@ pub struct Data {
     pub body: Option<Json>,
     /// A trigger's own wording, in place of the agent's.
     pub text: Option<Template>,
+    /// When a trigger's event was due.
+    pub at: Option<Timestamp>,
 }
 
 /// Returns what the model reads, and `$input`.
@@ -30,7 +32,7 @@ pub(super) async fn read(
     given: &Given,
     now: Timestamp,
 ) -> Result<(String, Option<Json>), Unfit> {
-    let Data { value, body, text } = data.unwrap_or_default();
+    let Data { value, body, text, .. } = data.unwrap_or_default();
     let (typed, raw) = match value {
         None if settings.is_some() && text.is_none() => ("", Some(as_data(typed))),
         value => (typed, value),

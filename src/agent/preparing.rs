@@ -84,7 +84,7 @@ pub(super) async fn prepare(gate: &Gate, message: Incoming) -> Result<Result<Pre
     let Incoming { mut origin, mut input, context, data, mut files, uploads, mut photos, .. } = message;
     let agent = config.agents.get(&origin.agent).context("the agent has gone")?;
 
-    let mut given = Given::of(context);
+    let mut given = Given { at: data.as_ref().and_then(|data| data.at), ..Given::of(context) };
     let prepared = async {
         if let Input::Text(text) = &mut input {
             if is_longer(text, LONGEST_MESSAGE) {

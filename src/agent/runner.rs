@@ -6,7 +6,7 @@ use super::thinking::Thinker;
 use super::{attempting, output};
 use crate::approval;
 use crate::config::{Agent, Output};
-use crate::domain::{CallId, CallState, FINAL_ANSWER, Input, Json, Senders, Step, ToolUse};
+use crate::domain::{Call, CallId, CallState, FINAL_ANSWER, Input, Json, Senders, Step, ToolUse};
 use crate::gate::{Gate, RunEnd};
 use crate::model::Models;
 use crate::store::Claim;
@@ -84,7 +84,7 @@ impl Runner {
             _ if (claim.is_handed_over || claim.is_paused) && self.gate.take_answer(&claim.run).await? => {
                 return Ok(None);
             }
-            _ if claim.is_handed_over => RunEnd::HandedOver,
+            _ if claim.is_handed_over && !self.was_routed_to_staff(&claim) => RunEnd::HandedOver,
             _ if claim.is_paused => RunEnd::Paused,
             _ if claim.run.structured_output().is_some() => {
                 RunEnd::Released(claim.run.output.clone().unwrap_or_default())
@@ -92,6 +92,12 @@ impl Runner {
             _ => return self.consult_model(claim, stopping).await,
         };
         self.end(claim, end).await
+    }
+
+    /// A route's handoff does not silence the `reply` that goes with it.
+    fn was_routed_to_staff(&self, claim: &Claim) -> bool {
+        let is_handoff = |call: &Call| call.attempts > 0 && self.gate.config.handoff(&call.frozen.tool).is_some();
+        claim.run.structured_output().is_some() && claim.calls.iter().any(is_handoff)
     }
 
     async fn consult_model(&self, mut claim: Claim, stopping: &CancellationToken) -> Result<Option<Claim>> {

@@ -55,9 +55,12 @@ pub async fn summarise(gate: &Gate, models: &Models, job: SummaryJob) -> Result<
 
 fn material(summary: Option<&str>, runs: Vec<Run>) -> String {
     let mut lines = vec![format!("The summary so far:\n{}\n\nThe messages:", summary.unwrap_or("(none)"))];
-    for exchange in runs.into_iter().filter_map(memory::exchange_of) {
+    for run in runs {
+        let typed = run.input.text().filter(|_| run.task().is_none()).map(str::to_owned);
+        let Some(exchange) = memory::exchange_of(run) else { continue };
         // The gate is cautious while untrusted text is in the window. It must not come back unnoticed in the summary.
         if exchange.untrusted.is_some() {
+            lines.extend(typed.map(|typed| format!("User: {}", shortened(&typed, LONGEST_LINE))));
             continue;
         }
         lines.push(format!("User: {}", shortened(&exchange.user, LONGEST_LINE)));

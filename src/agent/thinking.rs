@@ -94,7 +94,7 @@ impl Thinker<'_> {
             template.render(Scope::default)?
         } else {
             // `$input` is not masked.
-            let given = Given::of(run.given.context.clone());
+            let given = Given { at: run.given.at, ..Given::of(run.given.context.clone()) };
             let (template, scope) = (template.clone(), Scope::of_run(&run.origin, &given, run.created_at));
             Engine::run(scope, move |engine| template.render_in(|| Ok(engine.clone()))).await?
         };

@@ -19,12 +19,11 @@ pub struct Event {
 
 impl Inbox {
     /// `None` if the trigger is not interested in the event.
-    pub async fn fire(&self, name: &str, Event { id, at, body, headers }: Event) -> Result<Option<Accepted>> {
-        let scope = body.iter().fold(Scope::default().with("$now", &at).with("$headers", &headers), |scope, body| {
-            scope.with("$body", body)
-        });
+    pub async fn fire(&self, name: &str, event: Event) -> Result<Option<Accepted>> {
+        let scope = Scope::default().with("$now", &event.at).with("$headers", &event.headers);
+        let scope = event.body.iter().fold(scope, |scope, body| scope.with("$body", body));
         let (config, name) = (self.gate.config.clone(), name.to_owned());
-        match Engine::run(scope, move |engine| message_of(&config, &name, id, body, engine)).await {
+        match Engine::run(scope, move |engine| message_of(&config, &name, event, engine)).await {
             Ok(Some(message)) => self.accept(message).await.map(Some),
             Ok(None) => Ok(None),
             Err(cause) => {
@@ -37,8 +36,7 @@ impl Inbox {
 fn message_of(
     config: &Config,
     name: &str,
-    mut id: String,
-    body: Option<Json>,
+    Event { mut id, at, body, .. }: Event,
     engine: &Engine,
 ) -> Result<Option<Incoming>, String> {
     let trigger = &config.triggers[name];
@@ -60,7 +58,7 @@ fn message_of(
     let [input, context] =
         [&trigger.input, &trigger.context].map(|shape| shape.as_ref().map(|shape| shape.render_in(engine)).transpose());
     let context = if let Some(Json::Object(fields)) = context? { fields } else { Default::default() };
-    let data = Data { value: input?.or(body.clone()), body, text: trigger.text.clone() };
+    let data = Data { value: input?.or(body.clone()), body, text: trigger.text.clone(), at: Some(at) };
     Ok(Some(Incoming {
         context,
         data: Some(data),

@@ -120,7 +120,7 @@ fn answer_not_sent(reason: SkipReason) -> &'static str {
 }
 
 /// The tool result for a call that has ended. The system prompt explains the capitalised words.
-pub fn result_for_model(call: &Call) -> Option<String> {
+fn result_for_model(call: &Call) -> Option<String> {
     let result = call.result.as_deref().unwrap_or_default();
     let told = match call.state {
         CallState::Waiting | CallState::Running => return None,

@@ -122,6 +122,8 @@ fn explained(message: &str, more_keys: &[&'static str]) -> String {
         format!("unknown value `{wrong}`. {}", suggestion(wrong, quoted))
     } else if message.starts_with("missing field") {
         format!("`{wrong}` is missing. Add a line `{wrong} = …`.")
+    } else if let Some((found, _)) = message.split_once("expected struct") {
+        format!("{found}expected a table, such as `{{ key = … }}`")
     } else {
         message
             .replace("a sequence", "a list in [ ]")

@@ -106,13 +106,16 @@ pub struct Given {
     /// `$input`: the message's data, with nothing masked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input: Option<Json>,
+    /// `$now`, if that is not when the run was made: a schedule may fire late.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
 }
 
 impl Given {
     /// A null is a missing value, which refuses a call that needs it.
     pub fn of(mut context: Object) -> Self {
         context.retain(|_, value| !matches!(value, Json::Null));
-        Self { context, input: None }
+        Self { context, ..Self::default() }
     }
 }
 

@@ -1,9 +1,11 @@
 //! The text of a PDF, a Word document or a spreadsheet.
 
 use anyhow::Result;
-use calamine::{Data, Reader};
+use calamine::{Cell, Data, Range, Reader, SheetVisible};
+use indexmap::IndexSet;
 use quick_xml::events::Event;
 use std::io::{BufRead, BufReader, Cursor};
+use zip::ZipArchive;
 
 const PDF: &[u8] = b"%PDF-";
 const ZIP: &[u8] = b"PK\x03\x04";
@@ -18,10 +20,9 @@ pub(super) fn text_of(bytes: &[u8]) -> Result<String> {
     if bytes.starts_with(PDF) {
         return of_pdf(bytes);
     }
-    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).ok();
-    match archive.as_mut().and_then(|archive| archive.by_name("word/document.xml").ok()) {
-        Some(document) => of_word(BufReader::new(document)),
-        None => of_spreadsheet(bytes),
+    match ZipArchive::new(Cursor::new(bytes)) {
+        Ok(archive) if archive.index_for_name("word/document.xml").is_some() => of_word(archive),
+        _ => of_spreadsheet(bytes),
     }
 }
 
@@ -39,8 +40,20 @@ fn of_pdf(bytes: &[u8]) -> Result<String> {
     Ok(text)
 }
 
+/// A letter has its number and its bank account around the body.
+fn of_word(mut archive: ZipArchive<Cursor<&[u8]>>) -> Result<String> {
+    let (names, mut parts) =
+        (archive.file_names().map(|name| Ok(name?.into_owned())).collect::<Result<Vec<_>>>()?, IndexSet::new());
+    for start in ["word/header", "word/document", "word/footnotes", "word/endnotes", "word/footer"] {
+        for name in names.iter().filter(|name| name.starts_with(start) && name.ends_with(".xml")) {
+            parts.insert(of_word_part(BufReader::new(archive.by_name(name)?))?);
+        }
+    }
+    Ok(parts.into_iter().filter(|part| !part.trim().is_empty()).collect())
+}
+
 /// One line for each paragraph, and for each row of a table.
-fn of_word(document: impl BufRead) -> Result<String> {
+fn of_word_part(document: impl BufRead) -> Result<String> {
     let (mut reader, mut buffer) = (quick_xml::Reader::from_reader(document), Vec::new());
     let (mut text, mut is_in_text) = (String::new(), false);
     loop {
@@ -79,15 +92,38 @@ fn end_with(text: &mut String, in_place_of: char, end: char) {
 /// Each sheet under its name, as CSV.
 fn of_spreadsheet(bytes: &[u8]) -> Result<String> {
     let (mut workbook, mut text) = (calamine::open_workbook_auto_from_rs(Cursor::new(bytes))?, Vec::new());
-    for name in workbook.sheet_names() {
-        let (sheet, mut table) = (workbook.worksheet_range(&name)?, csv::Writer::from_writer(Vec::new()));
+    for calamine::Sheet { name, visible, .. } in workbook.sheets_metadata().to_vec() {
+        let sheet =
+            with_formulas(workbook.worksheet_range(&name)?, &workbook.worksheet_formula(&name).unwrap_or_default())?;
+        let mut table = csv::Writer::from_writer(Vec::new());
         for row in sheet.rows().filter(|row| row.iter().any(|cell| *cell != Data::Empty)) {
             table.write_record(row.iter().map(cell_text))?;
         }
         let table = String::from_utf8(table.into_inner()?)?;
-        text.extend((!table.is_empty()).then(|| format!("Sheet {name}:\n{table}")));
+        let remark = if visible == SheetVisible::Visible { "" } else { " (hidden)" };
+        text.extend((!table.is_empty()).then(|| format!("Sheet {name}{remark}:\n{table}")));
     }
     Ok(text.join("\n"))
+}
+
+/// A program that writes a sheet may leave its formulas uncalculated. They are then shown in place of their values.
+fn with_formulas(values: Range<Data>, formulas: &Range<String>) -> Result<Range<Data>> {
+    let uncalculated =
+        used_cells(formulas).filter(|(at, _)| values.get_value(*at).is_none_or(|value| *value == Data::Empty));
+    let mut cells =
+        Vec::from_iter(uncalculated.map(|(at, formula)| Cell::new(at, Data::String(format!("={formula}")))));
+    if cells.is_empty() {
+        return Ok(values);
+    }
+    cells.extend(used_cells(&values).map(|(at, value)| Cell::new(at, value.clone())));
+    cells.sort_by_key(Cell::get_position);
+    Ok(Range::from_sparse(cells)?)
+}
+
+/// Each with its place on the sheet.
+fn used_cells<T: calamine::CellType>(range: &Range<T>) -> impl Iterator<Item = ((u32, u32), &T)> {
+    let (top, left) = range.start().unwrap_or_default();
+    range.used_cells().map(move |(row, column, cell)| ((top + row as u32, left + column as u32), cell))
 }
 
 /// A time is stored as a number of days.

@@ -84,7 +84,7 @@ async fn leave_behind(tx: &mut Tx, config: &Config, account: &str, was: Option<&
     for conversation in tx.handed_over_by(account).await? {
         tx.lock(&conversation).await?;
         match is.filter(|_| was.is_none()) {
-            Some(customer) => handoffs::follow_link(tx, &conversation, customer).await?,
+            Some(customer) => handoffs::follow_link(tx, config, &conversation, customer).await?,
             None => handoffs::cancel_in(tx, config, &conversation).await?,
         }
     }

@@ -6,8 +6,9 @@ use crate::approval::{Refusal, handoff};
 use crate::config::{Config, Trouble};
 use crate::domain::text::{visible, with_lines_marked};
 use crate::domain::{
-    Call, Content, ConversationKey, EventKind, Handoff, HandoffId, HandoffState, Input, Origin, Run, RunRecord,
+    Call, Content, ConversationKey, EventKind, Given, Handoff, HandoffId, HandoffState, Input, Origin, Run, RunRecord,
 };
+use crate::memory;
 use crate::store::Tx;
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -173,9 +174,17 @@ pub(super) async fn forward(tx: &mut Tx, config: &Config, mut handoff: Handoff, 
     save(tx, &handoff).await
 }
 
-pub(super) async fn follow_link(tx: &mut Tx, conversation: &ConversationKey, customer: &str) -> Result<()> {
+pub(super) async fn follow_link(
+    tx: &mut Tx,
+    config: &Config,
+    conversation: &ConversationKey,
+    customer: &str,
+) -> Result<()> {
     let Some(mut handoff) = tx.open_handoff(conversation).await? else { return Ok(()) };
     (handoff.origin, handoff.earlier) = (handoff.origin.linked_to(customer), Some(conversation.clone()));
+    handoff.origin.memories.clear();
+    // What staff write belongs in the customer's history. A key that cannot be built is reported with the next message.
+    let _ = memory::choose(config, &mut handoff.origin, &Given::default()).await;
     tx.announce_change(conversation);
     save(tx, &handoff).await
 }

@@ -20,11 +20,13 @@ impl Gate {
             mark(tx, call, true).await?;
             tx.audit(call.id, EventKind::RaisedAgain, Some(approval::voter_name(call, by)), format!("via {via}"));
 
-            let given = tx.run(call.run_id).await?.context("the call's run has gone")?.given;
-            let mut run = Run::new(call.origin.clone(), Input::RaiseAgain(call.id), given, tx.now());
+            let earlier = tx.run(call.run_id).await?.context("the call's run has gone")?;
+            let mut routed = earlier.steps.iter().filter(|step| step.output.is_some()).flat_map(|step| &step.tool_uses);
+            let is_routed = routed.any(|used| used.call == Some(call.id));
+            let was_hidden = matches!(earlier.input, Input::RaiseAgain(_)) && earlier.history.is_none();
+            let mut run = Run::new(call.origin.clone(), Input::RaiseAgain(call.id), earlier.given, tx.now());
             // A route's arguments may hold what is masked from the model.
-            run.history
-                .take_if(|_| config.agents_on(&call.origin).last().is_some_and(|agent| !agent.routes.is_empty()));
+            run.history.take_if(|_| is_routed || was_hidden);
             append(tx, &run, None).await?;
             wake(tx, config, Some(run.id), None).await.map(Ok)
         })

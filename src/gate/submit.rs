@@ -14,6 +14,13 @@ const ALREADY_PENDING: &str = "PENDING: this very call is already waiting for a 
 
 const TWICE_IN_A_STEP: &str = "You made this very call twice in one step. It was made once: see the other result.";
 
+enum Admitted {
+    Recorded(CallId),
+    /// The model hears what it heard of this earlier call.
+    Repeats(Box<Call>),
+    Told(String),
+}
+
 impl Gate {
     /// `proposals` match the tool uses of the run's last step. Returns the claim, unless the run now waits.
     pub async fn submit(&self, claim: Claim, proposals: Vec<Result<Proposal, String>>) -> Result<Option<Claim>> {
@@ -32,13 +39,20 @@ impl Gate {
             for (index, proposal) in proposals.into_iter().enumerate() {
                 let admitted = match proposal {
                     Ok(Proposal::Call(proposed)) => admit(tx, &config, &mut claim, &others, *proposed).await?,
-                    Ok(Proposal::Withdrawal(call)) => Err(withdrawals::for_model(tx, &config, &claim.run, call).await?),
-                    Err(fault) => Err(format!("INVALID, so nothing ran: {fault}")),
+                    Ok(Proposal::Withdrawal(call)) => {
+                        Admitted::Told(withdrawals::for_model(tx, &config, &claim.run, call).await?)
+                    }
+                    Err(fault) => Admitted::Told(format!("INVALID, so nothing ran: {fault}")),
                 };
                 let step = claim.run.steps.last_mut().context("calls without a step")?;
                 match admitted {
-                    Ok(call) => step.tool_uses[index].call = Some(call),
-                    Err(result) => step.tool_uses[index].result = Some(result),
+                    Admitted::Recorded(call) => step.tool_uses[index].call = Some(call),
+                    Admitted::Repeats(earlier) => {
+                        approval::fill_in_result(&mut step.tool_uses[index], &earlier);
+                        // What becomes of it is told where it was first made.
+                        step.tool_uses[index].unsettled = false;
+                    }
+                    Admitted::Told(result) => step.tool_uses[index].result = Some(result),
                 }
             }
             start_ready(tx, &config, &mut claim).await?;
@@ -80,17 +94,17 @@ async fn admit(
     claim: &mut Claim,
     others: &[Call],
     proposed: Proposed,
-) -> Result<Result<CallId, String>> {
+) -> Result<Admitted> {
     let mut call = Call { facts: proposed.facts.clone(), ..Call::new(&claim.run, proposed.frozen.clone(), tx.now()) };
     // The model was told not to repeat these. If it does, it hears the same again.
     let is_closed =
         |earlier: &&Call| earlier.is_same_as(&call) && matches!(earlier.state, CallState::Skipped | CallState::Unknown);
-    if let Some(result) = others.iter().chain(&claim.calls).find(is_closed).and_then(approval::result_for_model) {
-        return Ok(Err(result));
+    if let Some(earlier) = others.iter().chain(&claim.calls).find(is_closed) {
+        return Ok(Admitted::Repeats(earlier.clone().into()));
     }
 
     if claim.calls.iter().any(|earlier| earlier.is_allowed() && earlier.is_same_as(&call)) {
-        return Ok(Err(TWICE_IN_A_STEP.into()));
+        return Ok(Admitted::Told(TWICE_IN_A_STEP.into()));
     }
     let timed_out = match raised_again(&claim.run) {
         Some(id) => tx.call(id).await?,
@@ -108,7 +122,7 @@ async fn admit(
             && other.is_same_as(&call)
     };
     if circumstances.same_action.iter().any(is_parked_here) {
-        return Ok(Err(ALREADY_PENDING.into()));
+        return Ok(Admitted::Told(ALREADY_PENDING.into()));
     }
     approval::admit(&mut call, &proposed.routing, &circumstances, config);
     if let Some(timed_out) = timed_out {
@@ -125,13 +139,13 @@ async fn admit(
         (approval.message, approval.has_cards) = (proposed.message_of(&approval.reviews), !recipients.is_empty());
     }
     if !tx.insert_call(&call, approval::due_at(&call, config)).await? {
-        return Ok(Err(ALREADY_PENDING.into()));
+        return Ok(Admitted::Told(ALREADY_PENDING.into()));
     }
     consequences::of_new_call(tx, config, &call, &proposed.routing, &recipients).await?;
     for draw in proposed.routing.draws.iter().flatten().filter(|_| call.is_allowed()) {
         tx.insert_draw(draw, &call).await?;
     }
-    Ok(Ok(claim.calls.push_mut(call).id))
+    Ok(Admitted::Recorded(claim.calls.push_mut(call).id))
 }
 
 async fn circumstances_of(

@@ -13,7 +13,7 @@ const WITH_STAFF: &str = "[Staff had the conversation, so I said nothing.]";
 const NOTHING_TO_ADD: &str = "[The user has been told the outcome.]";
 const WITHDRAWN: &str = "The request has been withdrawn.";
 /// In characters.
-const LONGEST_UNANSWERED: usize = 2000;
+const LONGEST_UNANSWERED: usize = 8000;
 
 /// `None` for a run that has no place in a history.
 pub fn exchange_of(run: Run) -> Option<Exchange> {

@@ -4,7 +4,7 @@ use crate::domain::{CallId, Exchange, Step, ToolUse};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-const NO_QUESTION: &str = "[The user has not written yet.]";
+const NO_QUESTION: &str = "[The user wrote nothing here.]";
 const NO_ANSWER: &str = "[No answer was stored.]";
 const NO_RESULT: &str = "[No result was stored, so it is not known whether this call ran.]";
 /// Our field in `additional_kwargs`, which LangChain keeps and sends to no model.
@@ -92,7 +92,11 @@ impl Message {
             match message.kind {
                 Kind::Tool => {
                     let call = unanswered.iter().position(|id| *id == message.answers.0);
-                    unanswered.remove(call.ok_or(fault("`tool_call_id` names no call before it that lacks a result"))?);
+                    unanswered.remove(
+                        call.ok_or(fault(
+                            "`tool_call_id` names no call before it in this request that lacks a result",
+                        ))?,
+                    );
                 }
                 _ if message.is_blank() => return Err(fault("`content` is missing or empty")),
                 Kind::Ai => unanswered.extend(message.tool_uses.iter().map(|used| used.id.clone())),
@@ -176,6 +180,12 @@ pub(super) fn messages_of(exchange: &Exchange) -> Vec<Message> {
         }));
     }
     messages
+}
+
+/// An answer may be added apart from its question. Returns the messages of the exchange that `next` completes.
+pub(super) fn completed_by(next: &Message, mut exchange: Exchange) -> Option<Vec<Message>> {
+    exchange.steps.pop_if(|step| next.kind == Kind::Ai && step.text == NO_ANSWER)?;
+    Some(messages_of(&exchange))
 }
 
 /// Whatever the messages are, every provider takes the result: each call has one result, no result is without its

@@ -108,7 +108,8 @@ impl Memory {
             if origin.memory().store.is_some() {
                 return send(tx, &config, &origin, messages).await;
             }
-            for Exchange { user, steps, .. } in messages::exchanges_of(messages) {
+            let earlier = take_unanswered(tx, &origin, &messages).await?;
+            for Exchange { user, steps, .. } in messages::exchanges_of(earlier.into_iter().chain(messages)) {
                 let run = Run::new(origin.clone(), Input::Appended(user), Given::default(), tx.now());
                 let ended = Run { steps, status: RunStatus::Completed, ended_at: Some(run.created_at), ..run };
                 tx.insert_idle_run(&ended, None).await?;
@@ -126,6 +127,16 @@ impl Memory {
         };
         self.store.write(clear).await
     }
+}
+
+/// Takes the latest exchange out of the history if it was appended without the answer that now `follows`.
+async fn take_unanswered(tx: &mut Tx, origin: &Origin, follows: &[Message]) -> Result<Vec<Message>> {
+    let runs = tx.remembered_runs(&origin.memory().history(), 1, &origin.conversation).await?;
+    let appended = runs.into_iter().find(|run| matches!(run.input, Input::Appended(_)));
+    let taken = appended.and_then(|run| Some((run.id, messages::completed_by(follows.first()?, run.exchange())?)));
+    let Some((run, messages)) = taken else { return Ok(Vec::new()) };
+    tx.forget_run(run).await?;
+    Ok(messages)
 }
 
 /// The end of the last run that was followed by a silence as long as `ttl`.

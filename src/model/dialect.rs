@@ -32,7 +32,10 @@ impl Dialect {
         let Some(mut url) = config.base_url.clone() else {
             return format!("{}/", self.provider.usual_url().unwrap_or_default());
         };
-        let path = match (self.provider, url.path().trim_end_matches('/')) {
+        // Vendors' examples show the whole address.
+        let path = url.path().trim_end_matches('/');
+        let base = ["/chat/completions", "/responses", "/messages"].iter().find_map(|end| path.strip_suffix(end));
+        let path = match (self.provider, base.unwrap_or(path)) {
             (Provider::Azure, "") => "/openai/v1",
             (Provider::Ollama, "") => "/v1",
             (_, path) => path,

@@ -1,6 +1,6 @@
 //! Models that are reached over HTTP.
 
-use super::answer::answer;
+use super::answer::{THOUGHTS, answer};
 use super::dialect::Dialect;
 use super::failure::Fault;
 use super::frames::Frames;
@@ -152,12 +152,21 @@ impl Hosted {
         // The library also ends a stream of the other formats that was cut, but then without a reason.
         let is_whole =
             |end: &StreamEnd| end.captured_stop_reason.is_some() || self.dialect.format == AdapterKind::OpenAI;
+        let mut is_thinking = false;
         while let Some(event) = stream.next().await {
             match event.map_err(failure)? {
+                ChatStreamEvent::Chunk(chunk) if is_thinking || chunk.content.trim_start().starts_with(THOUGHTS[0]) => {
+                    is_thinking = !chunk.content.contains(THOUGHTS[1]);
+                }
                 ChatStreamEvent::Chunk(chunk) => show(Draft::More(chunk.content)),
                 ChatStreamEvent::End(end) if is_whole(&end) => return answer(end, std::mem::take(&mut locked(frames))),
                 _ => {}
             }
+        }
+        if !locked(frames).has_begun {
+            let cause =
+                "the server's answer was no stream of events. Check `base_url`, and that the server can stream.";
+            return Err(ModelError::new(Fault::Temporary, cause));
         }
         Err(ModelError::new(Fault::Temporary, "the model's answer broke off before its end").costing(None))
     }

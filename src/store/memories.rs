@@ -3,7 +3,7 @@
 use super::db::{Row, json, params};
 use super::runs::{oldest_first, read};
 use super::{Db, Topic, Tx, Update};
-use crate::domain::{ConversationKey, Origin, Run};
+use crate::domain::{ConversationKey, Origin, Run, RunId};
 use anyhow::Result;
 use jiff::Timestamp;
 
@@ -65,6 +65,10 @@ impl Tx {
                    ON CONFLICT (history) DO UPDATE SET cleared_at = $2, summarised_until = $2, summary = NULL
                    WHERE memories.cleared_at < $2";
         self.execute(sql, params![history, until]).await.map(drop)
+    }
+
+    pub async fn forget_run(&mut self, run: RunId) -> Result<()> {
+        self.execute("UPDATE runs SET history = NULL WHERE id = $1", params![run]).await.map(drop)
     }
 
     pub async fn want_summary(&mut self, history: &str, origin: &Origin) -> Result<()> {

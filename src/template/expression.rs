@@ -53,6 +53,15 @@ impl Expression {
         })
     }
 
+    /// The quoted texts that `path` is tested against with `===` or `!==`.
+    pub fn texts_compared_with<'e>(&'e self, path: &'e str) -> impl Iterator<Item = &'e str> {
+        self.source.split(path).skip(1).filter_map(|rest| {
+            let operand = rest.trim_start().strip_prefix(['=', '!'])?.trim_start_matches('=').trim_start();
+            let quote = operand.chars().next().filter(|first| ['\'', '"'].contains(first))?;
+            operand[1..].split(quote).next().filter(|text| !text.contains('\\'))
+        })
+    }
+
     /// Errs toward yes: the name may be in a string.
     pub fn mentions(&self, name: &str) -> bool {
         self.source.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).any(|word| word == name)

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use rquickjs::{CatchResultExt, CaughtError, Context, Ctx, Function, Persistent, Runtime, Value};
 use serde::Serialize;
 use std::cell::Cell;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 const MEMORY_LIMIT: usize = 32 << 20;
@@ -24,7 +25,7 @@ impl Scope {
             .with("$session", &origin.session)
             .with("$context", &given.context)
             .with("$agent", &serde_json::json!({ "name": origin.agent }))
-            .with("$now", &now)
+            .with("$now", &given.at.unwrap_or(now))
     }
 
     pub fn with_each(mut self, values: &Object) -> Self {
@@ -81,6 +82,8 @@ impl Realm {
 #[derive(Clone)]
 pub struct Engine {
     evaluate: Persistent<Function<'static>>,
+    /// As JSON.
+    scope: Rc<str>,
     deadline: Instant,
 }
 
@@ -89,8 +92,8 @@ impl Engine {
         let (scope, deadline) =
             (serde_json::to_string(&scope.0).map_err(|error| error.to_string())?, Instant::now() + TIME_LIMIT);
         let evaluate =
-            Realm::run(deadline, |ctx, realm| realm.open.clone().restore(ctx)?.call((ctx.json_parse(scope)?,)))?;
-        Ok(Self { evaluate, deadline })
+            Realm::run(deadline, |ctx, realm| realm.open.clone().restore(ctx)?.call((ctx.json_parse(&*scope)?,)))?;
+        Ok(Self { evaluate, scope: scope.into(), deadline })
     }
 
     /// Does `work` with a new engine, on a thread that may block.
@@ -102,7 +105,16 @@ impl Engine {
     }
 
     pub fn evaluate(&self, expression: &Expression) -> Result<Json, String> {
-        self.json_of(expression.source()).map_err(|cause| format!("`{}`: {cause}", expression.source()))
+        let source = expression.source();
+        self.json_of(source).or_else(|cause| self.value_at(source).ok_or(format!("`{source}`: {cause}")))
+    }
+
+    /// A plain path, such as `$body.order.id`, needs no JavaScript, which refuses a number that it cannot hold.
+    fn value_at(&self, path: &str) -> Option<Json> {
+        path.split('.').try_fold(self.scope.parse().ok()?, |value, name| match value {
+            Json::Object(mut fields) => fields.swap_remove(name),
+            _ => None,
+        })
     }
 
     pub fn is_true(&self, condition: &Expression) -> Result<bool, String> {

@@ -9,7 +9,7 @@
  */
 function guarded(value, path) {
   if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER) {
-    throw new RangeError(`${path} is too large for JavaScript to keep exact; pass it as a string`);
+    throw new RangeError(`${path} is too large for JavaScript to keep exact; use it alone in its expression`);
   }
   if (value === null || typeof value !== "object") return value;
   return new Proxy(value, {

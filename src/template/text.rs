@@ -268,7 +268,8 @@ mod tests {
     fn doubtful_values_are_errors() {
         assert_eq!(render("{{ $user.nmae }}").unwrap_err(), "`$user.nmae`: $user.nmae is not set");
         assert_eq!(render("{{ 0 / 0 }}").unwrap_err(), "`0 / 0`: it gives undefined, or a number that is not finite");
-        assert!(render("{{ $user.big }}").unwrap_err().contains("too large"));
+        assert!(render("{{ $user.big + 0 }}").unwrap_err().contains("too large"));
+        assert_eq!(render("{{ $user.big }}").unwrap(), "9007199254740993");
     }
 
     #[test]

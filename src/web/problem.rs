@@ -121,7 +121,7 @@ pub(super) async fn as_problem(response: Response) -> Response {
     let body = axum::body::to_bytes(body, 4096).await.unwrap_or_default();
     let detail = match head.status {
         StatusCode::PAYLOAD_TOO_LARGE => format!(
-            "A request body can have at most {} bytes, and a message up to {} MB of files besides.",
+            "A request body can have at most {} bytes, and one to an agent {} MB of files besides.",
             super::LARGEST_BODY,
             File::MOST_BYTES >> 20
         ),

@@ -200,6 +200,19 @@ async fn a_stranger_who_links_stays_with_staff_until_they_unlink() {
 }
 
 #[tokio::test]
+async fn what_staff_write_after_a_link_goes_to_the_customers_memory() {
+    let story = plan().customers().set("agents.support", "memory.key = '{{ $session }}'").start([]).await;
+    let card = hand_over(&story).await;
+    story.link(ROBIN, "c-17").await;
+    reply(&story, &card.reply(1, "U0DANA", "It goes to 5 Elm Road.")).await;
+    assert_has(&story.telegram.next_text().await, "Elm Road");
+    story.settle().await;
+    let histories = story.database.texts("SELECT history FROM runs WHERE output LIKE '%Elm Road%'").await;
+    assert_has(&histories[0], ":c-17");
+    story.finish().await;
+}
+
+#[tokio::test]
 async fn an_owner_without_a_thread_is_mailed_whenever_the_user_is_waiting_again() {
     let story = plan().email().edit("{ channel = 'slack', to = 'C0DESK' }", "{ channel = 'mail' }").start([]).await;
     story.model.will([calls("handoff", json!({ "summary": "Upset" }))]);

@@ -286,6 +286,20 @@ async fn a_client_reads_adds_to_and_clears_a_memory_and_can_decide_nothing_by_it
 }
 
 #[tokio::test]
+async fn an_answer_that_is_added_apart_joins_its_question() {
+    let story = Story::plan().start([]).await;
+    for (kind, content) in [("human", "Open?"), ("ai", "Until six."), ("ai", "We have closed.")] {
+        let messages = json!({ "messages": [{ "type": kind, "content": content }] });
+        assert_eq!(story.api("shop").post(MEMORY, messages).await.status, 204);
+    }
+    assert_eq!(
+        next_request(&story, "robin", "Oh").await.transcript(),
+        "user: Open?\nassistant: Until six.\nuser: [The user wrote nothing here.]\nassistant: We have closed.\nuser: Oh"
+    );
+    story.finish().await;
+}
+
+#[tokio::test]
 async fn check_names_each_mistake_in_a_memory() {
     let stores = "[memories.old]\nkind = 'postgres'\nurl = 'mysql://db'\ntable = 'a; DROP'\n[memories.docs]\nkind = 'mongodb'\nurl = 'mongodb://db/?w=1'";
     let mut report = remembering("store = 'olt'").section(stores).mistakes().await;

@@ -152,6 +152,35 @@ async fn the_model_cannot_call_a_tool_that_only_a_route_reaches_and_a_broken_rou
 }
 
 #[tokio::test]
+async fn a_route_to_a_handoff_keeps_the_reply() {
+    let route = "routes = [{ call = 'handoff', with = { summary = 'Upset' } }]";
+    let plan = with_output(&format!("output = {{ example = {{ mood = 'glad' }}, reply = 'Noted.' }}\n{route}"));
+    let plan = plan.telegram().tool("handoff", "kind = 'handoff'\nowner = ['finance']");
+    let story = plan.start([answers(json!({ "mood": "angry" }))]).await;
+    story.telegram.says(ROBIN, "it leaks").await;
+    assert_has(&story.telegram.next_text().await, "I have asked a person");
+    assert_eq!(story.telegram.next_text().await, "Noted.");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn the_model_remembers_its_own_call_that_was_raised_again_although_it_has_routes() {
+    let plan =
+        with_output(&format!("{EXAMPLE}\nroutes = [{{ when = 'false', call = 'find_order', with.order_id = '1' }}]"));
+    let story = plan.start([]).await;
+    let id = story.park_refund().await;
+    story.model.will(vec![answers(json!({ "mood": "glad", "items": [] })); 2]);
+    story.pass(PAST_THE_DEADLINE).await;
+    story.api("shop").post(&format!("/v1/approvals/{id}/renewal"), json!({})).await;
+    story.settle().await;
+    story.api("dana").decide(&text(&story.approvals().await[0]["id"]), "approve").await.ok();
+    story.shop.requests.next().await;
+    story.api("shop").send("robin", "well?").await;
+    assert_eq!(story.model.last_request().results().len(), 2);
+    story.finish().await;
+}
+
+#[tokio::test]
 async fn the_maintenance_example_opens_a_ticket_for_a_high_priority_incident_after_its_review() {
     let plan = Story::example("maintenance").edit("${PLANT_TOKEN}", "the-api-token-of-plant");
     let mut story = plan.set("people.dana", "token = 'the-api-token-of-dana'").start([]).await;
@@ -201,6 +230,8 @@ async fn check_names_each_mistake_around_the_model() {
         route("when = 'mood === 1', call = 'find'"),
         "input = { example = { email = 'a' }, mask = ['emial'], text = '{{ $json.text }}' }".into(),
         "fallback_model = 'main'\nlimits = { cost_a_day = 5 }".into(),
+        "output.schema = { type = 'object', properties.mood.enum = ['glad'] }\noutput.reply = '{{ $output.mood === \"Glad\" }}'".into(),
+        "memory = 5".into(),
     ];
     let mut report = Vec::new();
     for lines in mistakes {
@@ -221,7 +252,16 @@ async fn check_names_each_mistake_around_the_model() {
     agents.support.input.mask: there is no field `emial`. Did you mean `email`?
     agents.support.fallback_model: this is `model` again. Name another.
     agents.support.limits: a limit on cost needs the prices of every model. Add `prices` to [models.main].
+    agents.support.output.reply: there is no mood `Glad`. Did you mean `glad`?
+    agents.support.memory: invalid type: integer `5`, expected a table, such as `{ key = … }`
     "#);
+}
+
+#[tokio::test]
+async fn check_knows_that_the_system_prompt_cannot_read_the_input() {
+    let report =
+        Story::plan().section("[agents.triage]\nmodel = 'main'\nsystem = '{{ $input.phone }}'").mistakes().await;
+    assert_has(&report, "agents.triage.system: `$input` is not defined here.");
 }
 
 #[tokio::test]

@@ -113,6 +113,22 @@ async fn a_call_from_an_unfinished_answer_is_never_made() {
 }
 
 #[tokio::test]
+async fn an_answer_shows_that_it_was_cut_off_and_hides_the_reasoning_before_it() {
+    let turns = [Turn::OutOfTokens(Box::new(says("It is not"))), says("<think>They are rude.</think>\n\nOf course.")];
+    let story = on("ollama").start(turns).await;
+    assert_eq!(story.api("shop").send("robin", "hi").await["output"], "It is not […]");
+    assert_eq!(story.api("shop").send("robin", "hi").await["output"], "Of course.");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_server_that_does_not_stream_is_named_as_the_cause() {
+    let story = on("ollama").start(vec![Turn::Fails(200, json!({})); 3]).await;
+    assert_has(&text(&story.api("shop").send("robin", "hi").await["error"]), "no stream of events");
+    story.finish().await;
+}
+
+#[tokio::test]
 async fn the_user_hears_that_the_call_ran_even_if_the_model_then_fails() {
     let story = Story::plan().start([]).await;
     let id = story.park_refund().await;
@@ -240,8 +256,12 @@ async fn what_never_changes_comes_first_and_is_marked_for_the_cache() {
 
 #[tokio::test]
 async fn an_address_as_its_portal_shows_it_gets_the_path_of_the_api() {
-    for (provider, path) in [("azure", "/openai/v1/responses"), ("ollama", "/v1/chat/completions")] {
-        let story = on(provider).edit(&format!("${{WORLD}}/model/{provider}"), "${WORLD}").start([says("Hi.")]).await;
+    let (responses, chat) = ("/openai/v1/responses", "/v1/chat/completions");
+    for (provider, written, path) in [("azure", "", responses), ("ollama", "", chat), ("ollama", chat, chat)] {
+        let story = on(provider)
+            .edit(&format!("${{WORLD}}/model/{provider}"), &format!("${{WORLD}}{written}"))
+            .start([says("Hi.")])
+            .await;
         story.api("shop").send("robin", "hi").await;
         assert_eq!(story.model.last_request().path, path);
         story.finish().await;

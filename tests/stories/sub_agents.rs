@@ -258,6 +258,17 @@ async fn a_request_of_a_sub_agent_that_timed_out_can_be_raised_again() {
 }
 
 #[tokio::test]
+async fn a_private_reason_stays_private_when_another_agent_repeats_the_call() {
+    let story = three_deep().edit("['ask_billing']", "['ask_billing', 'refund']").start(down_to(refunds("1042"))).await;
+    let id = approval_of(&story.api("shop").send("robin", "refund 1042").await);
+    story.model.will([says("No."), says("No."), refunds("1042"), says("They say: a known fraudster.")]);
+    let decision = json!({ "decision": "reject", "reason": "a known fraudster" });
+    let decided = story.api("dana").post(&format!("/v1/approvals/{id}/decision?wait=true"), decision).await.ok();
+    assert_eq!(decided["run"]["output"], "They say: […].");
+    story.finish().await;
+}
+
+#[tokio::test]
 async fn a_cycle_is_a_config_error() {
     let plan = three_deep().edit("'find_order', 'refund'", "'ask_billing'");
     insta::assert_snapshot!(plan.mistakes().await, @r#"

@@ -50,8 +50,9 @@ async fn fire(story: &Story, id: &str, body: Value) -> Answer {
 async fn a_signed_event_becomes_one_message_in_the_conversation_that_its_template_names() {
     let lines = "when = \"$body.type === 'order.late'\"\ntext = 'Order {{ $body.order }} is late.'\nsession = 'order-{{ $body.order }}'\n\
                  user = '{{ $body.customer }}'\nwait = true";
-    let story =
-        with_webhook(lines).start([looks_up("7"), says("Sorry."), says("Sorry again."), says("Another.")]).await;
+    let story = with_webhook(lines)
+        .start([looks_up("7"), says("Sorry."), says("Sorry again."), says("Another."), says("Exact.")])
+        .await;
     let event = |order| json!({ "type": "order.late", "order": order, "customer": "c-{{ 7*7 }}" });
     let [first, copy] = [fire(&story, "evt_1", event(7)).await.ok(), fire(&story, "evt_1", event(7)).await.ok()];
     assert_eq!((&first["output"], &first["run_id"]), (&json!("Sorry."), &copy["run_id"]));
@@ -61,6 +62,8 @@ async fn a_signed_event_becomes_one_message_in_the_conversation_that_its_templat
     assert_has(&story.model.last_request().transcript(), "assistant: Sorry.\nuser: Order 7 is late.");
     fire(&story, "evt_3", event(8)).await.ok();
     assert_eq!(story.model.last_request().transcript(), "user: Order 8 is late.");
+    fire(&story, "evt_large", event(820_982_911_946_154_508_u64)).await.ok();
+    assert_eq!(story.model.last_request().transcript(), "user: Order 820982911946154508 is late.");
     assert_eq!(fire(&story, "evt_4", json!({ "type": "order.paid" })).await.ok()["status"], "ignored");
     let keyless = json!({ "type": "order.late", "order": "", "customer": "c" });
     assert_has(&fire(&story, "evt_5", keyless).await.problem(422), "`$body.order` is empty");
@@ -203,6 +206,7 @@ async fn a_schedule_fires_once_for_each_time_across_restarts_and_makes_up_only_f
         story.start_again().await;
         assert_fired(&story, &["2080-01-09T08:00", "2080-01-12T08:00", "2080-01-14T08:00"][..fired]).await;
     }
+    assert_eq!(story.model.requests()[1].transcript(), "user: It is 2080-01-12T08:00:00Z.");
     finish(story).await;
 }
 

@@ -55,7 +55,12 @@ impl Checks<'_, '_> {
         for (name, agent) in &config.agents {
             self.models_of(name, agent);
             self.no_arguments(&["agents", name, "system"], agent.system.expressions());
-            self.names_read(&["agents", name, "system"], agent.system.expressions(), &[]);
+            let without_arguments = agent.system.expressions().filter(|expression| expression.parameters().is_empty());
+            self.reads_only(
+                &["agents", name, "system"],
+                without_arguments,
+                &["$user", "$session", "$context", "$agent", "$now"],
+            );
             if let Some(review) = &agent.review {
                 self.review_exists(&["agents", name, "review"], review, &[]);
             }

@@ -22,6 +22,10 @@ impl Checks<'_, '_> {
             let is_temperature = model.temperature.is_none_or(|temperature| (0.0..=2.0).contains(&temperature));
             self.require(is_temperature, &["models", name, "temperature"], "this must be from 0 to 2.");
 
+            self.require(model.max_tokens != Some(0), &["models", name, "max_tokens"], "this must be above 0.");
+            let advice = "answers are always streamed. Remove this line.";
+            self.require(!model.extra.contains_key("stream"), &["models", name, "extra", "stream"], advice);
+
             let (Some(url), path) = (&model.base_url, ["models", name, "base_url"]) else { continue };
             self.require(url.password().is_none(), &path, "move the credential from the address to `api_key`.");
             self.require(

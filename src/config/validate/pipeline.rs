@@ -72,6 +72,14 @@ impl Checks<'_, '_> {
         for field in expressions.iter().flat_map(|expression| expression.fields_read("$output")) {
             self.refers(path, "field of $output named", field, &Vec::from_iter(fields.keys().cloned()));
         }
+        // A value that the model cannot give would keep a route from ever being taken.
+        for (field, values) in fields.iter().filter_map(|(field, schema)| Some((field, schema["enum"].as_array()?))) {
+            let (read, values) =
+                (format!("$output.{field}"), Vec::from_iter(values.iter().filter_map(Value::as_str).map(String::from)));
+            for text in expressions.iter().flat_map(|expression| expression.texts_compared_with(&read)) {
+                self.refers(path, field, text, &values);
+            }
+        }
     }
 }
 

@@ -13,7 +13,9 @@ fn zipped(files: &[(&str, &str)]) -> Vec<u8> {
 }
 
 pub fn docx(body: &str) -> Vec<u8> {
-    zipped(&[("word/document.xml", &format!("<w:document xmlns:w='urn:w'><w:body>{body}</w:body></w:document>"))])
+    let footer = "<w:ftr xmlns:w='urn:w'><w:p><w:r><w:t>Pay to DE02</w:t></w:r></w:p></w:ftr>";
+    let document = format!("<w:document xmlns:w='urn:w'><w:body>{body}</w:body></w:document>");
+    zipped(&[("word/footer1.xml", footer), ("word/footer2.xml", footer), ("word/document.xml", &document)])
 }
 
 /// The style `s="1"` makes a cell a date.
@@ -27,7 +29,7 @@ pub fn xlsx(rows: &str) -> Vec<u8> {
         (
             "xl/workbook.xml",
             &format!(
-                r#"<workbook xmlns:r="{relations}"><sheets><sheet name="Orders" sheetId="1" r:id="r1"/></sheets></workbook>"#
+                r#"<workbook xmlns:r="{relations}"><sheets><sheet name="Orders" sheetId="1" r:id="r1"/><sheet name="Copy" state="hidden" sheetId="2" r:id="r1"/></sheets></workbook>"#
             ),
         ),
         ("xl/_rels/workbook.xml.rels", &relation("worksheet", "worksheets/sheet1.xml")),
