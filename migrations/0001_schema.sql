@@ -92,6 +92,13 @@ CREATE TABLE schedules (
     since BIGINT NOT NULL
 );
 
+-- The latest tokens of an OAuth grant, encrypted, and until when a process is renewing them.
+CREATE TABLE grants (
+    id            TEXT PRIMARY KEY,
+    sealed        TEXT NOT NULL,
+    claimed_until BIGINT NOT NULL
+);
+
 CREATE TABLE calls (
     id           TEXT PRIMARY KEY,
     run_id       TEXT NOT NULL,

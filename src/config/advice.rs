@@ -199,7 +199,7 @@ fn seems_to_hold_secret(text: &str) -> bool {
         is_label(word) && values.next().is_some_and(|value| value.len() >= 8 && is_unguessable(value))
     };
     text.contains("PRIVATE KEY-----")
-        || text.split_whitespace().any(|word| super::credentials::password_in(word).is_some())
+        || text.split_whitespace().any(|word| super::hiding::password_in(word).is_some())
         || words.iter().any(is_key)
         || words.iter().enumerate().any(is_labelled)
 }

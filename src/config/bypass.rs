@@ -1,12 +1,13 @@
 //! Ways round the gate: a tool that writes unreviewed, with the same reach as one that is reviewed.
 
-use super::{Config, Tool, ToolKind};
+use super::{Config, Credential, Tool, ToolKind};
 use crate::domain::sha256;
 use crate::template::Template;
 use serde::Serialize;
 use std::collections::HashSet;
 use std::fmt;
 use url::Host;
+use wildmatch::WildMatch;
 
 #[derive(Debug, Serialize)]
 pub struct Bypass<'c> {
@@ -27,7 +28,7 @@ impl fmt::Display for Bypass<'_> {
     }
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq)]
 enum Reach {
     Host(String),
     Database(String),
@@ -58,8 +59,11 @@ impl Config {
             let counts =
                 |other: &String| (other != name || gated.contains(name.as_str())) && !tool.overlaps.contains(other);
             for (other, _, theirs) in reviewed.iter().filter(|(other, ..)| counts(other)) {
-                let mut shared: Vec<_> =
-                    reach.iter().filter(|reach| theirs.contains(reach)).map(Reach::to_string).collect();
+                let mut shared: Vec<_> = reach
+                    .iter()
+                    .filter(|reach| theirs.iter().any(|their| reach.meets(their)))
+                    .map(Reach::to_string)
+                    .collect();
                 shared.dedup();
                 bypasses.extend((!shared.is_empty()).then(|| Bypass { tool: name, reviewed: other, shared }));
             }
@@ -69,25 +73,39 @@ impl Config {
 
     /// A follow-up is as reviewed as the tool before it.
     fn reach_of(&self, tool: &Tool) -> Vec<Reach> {
-        [tool].into_iter().chain(self.follow_ups_of(tool).map(|(_, follow_up)| follow_up)).flat_map(own_reach).collect()
+        [tool]
+            .into_iter()
+            .chain(self.follow_ups_of(tool).map(|(_, follow_up)| follow_up))
+            .flat_map(|tool| own_reach(self, tool))
+            .collect()
     }
 }
 
-fn own_reach(tool: &Tool) -> Vec<Reach> {
+fn own_reach(config: &Config, tool: &Tool) -> Vec<Reach> {
     let place = match &tool.kind {
         ToolKind::Http(http) => http.fixed_start().ok().and_then(|url| Some(Reach::Host(host_name(url.host()?)))),
         ToolKind::Sql(sql) => Some(Reach::Database(sql.path.display().to_string())),
         _ => None,
     };
-    // `Bearer abc` and `abc` are one credential.
     let secrets = tool
         .kind
         .templates()
         .into_iter()
         .filter(|&template| !is_format_header(tool, template))
         .flat_map(Template::secrets);
-    let credentials = secrets.filter_map(|secret| secret.expose().split_whitespace().last().map(sha256));
-    place.into_iter().chain(credentials.map(Reach::Credential)).collect()
+    let named = tool.kind.credential().and_then(|name| config.credentials.get(name));
+    let secrets = secrets.cloned().chain(named.into_iter().flat_map(Credential::secrets));
+    let credentials = secrets
+        .filter(|secret| !secret.expose().trim().is_empty())
+        .map(|secret| sha256(without_scheme(secret.expose())));
+    let listed =
+        tool.kind.hosts().into_iter().flat_map(|hosts| &hosts.allow).map(|name| Reach::Host(name.to_lowercase()));
+    place.into_iter().chain(listed).chain(credentials.map(Reach::Credential)).collect()
+}
+
+/// `Bearer abc` and `abc` are one credential.
+fn without_scheme(secret: &str) -> &str {
+    secret.trim().split_once(' ').map_or(secret.trim(), |(_, rest)| rest.trim_start())
 }
 
 /// Any variable in a header is kept secret, but these open no door.
@@ -106,6 +124,17 @@ fn host_name(host: Host<&str>) -> String {
         Host::Ipv4(ip) if ip.is_loopback() => "localhost".into(),
         Host::Ipv6(ip) if ip.is_loopback() => "localhost".into(),
         host => host.to_string().trim_end_matches('.').into(),
+    }
+}
+
+impl Reach {
+    /// A host may be a pattern.
+    fn meets(&self, other: &Self) -> bool {
+        let covers = |pattern, name| WildMatch::new(pattern).matches(name);
+        match (self, other) {
+            (Self::Host(ours), Self::Host(theirs)) => covers(ours, theirs) || covers(theirs, ours),
+            _ => self == other,
+        }
     }
 }
 

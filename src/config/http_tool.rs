@@ -1,7 +1,7 @@
 //! `kind = "http"`.
 
 use super::tool_kind::KeyError;
-use super::{credentials, values};
+use super::{Hosts, hiding, values};
 use crate::domain::Object;
 use crate::template::{Environment, Part, Secrets, Shape, Template, Values};
 use indexmap::IndexMap;
@@ -22,6 +22,18 @@ pub struct HttpTool {
     pub query: IndexMap<String, Shape>,
     /// Sent as JSON.
     pub body: Option<Shape>,
+    /// Sent as a web form is.
+    #[serde(default)]
+    pub form: IndexMap<String, Shape>,
+    /// A name under `[credentials]`.
+    pub credential: Option<String>,
+    /// With these, `url` is one expression.
+    pub hosts: Option<Hosts>,
+    /// The paths of the answer's fields that are kept. Without any, all.
+    #[serde(default)]
+    pub pick: Vec<String>,
+    #[serde(default)]
+    pub raw_html: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, EnumString, IntoStaticStr)]
@@ -53,13 +65,15 @@ impl Method {
 
 impl HttpTool {
     pub(super) fn templates(&self) -> Vec<&Template> {
-        let nested = self.query.values().chain(&self.body).flat_map(Shape::templates);
+        let nested = self.query.values().chain(self.form.values()).chain(&self.body).flat_map(Shape::templates);
         [&self.url].into_iter().chain(self.headers.values()).chain(nested).collect()
     }
 
     pub(super) fn complete(&mut self, environment: &Environment) -> Result<(), KeyError> {
-        credentials::resolve_url(&mut self.url, environment);
-        self.fixed_start().map_err(|cause| ("url", cause))?;
+        hiding::resolve_url(&mut self.url, environment);
+        if self.hosts.is_none() {
+            self.fixed_start().map_err(|cause| ("url", cause))?;
+        }
         for (name, value) in &mut self.headers {
             if HeaderName::try_from(name).is_err() {
                 return Err((
@@ -67,18 +81,53 @@ impl HttpTool {
                     format!("`{name}` cannot be the name of a header. Use letters, digits and `-`."),
                 ));
             }
-            credentials::resolve_header(name, value, environment);
+            hiding::resolve_header(name, value, environment);
         }
-        if self.body.is_some() && self.method.is_safe() {
-            return Err(("body", "a GET or HEAD request has no body. Set `method = \"POST\"`, or use `query`.".into()));
+        if self.body.is_some() && !self.form.is_empty() {
+            return Err(("form", "a request has a `body` or a `form`. Remove one.".into()));
         }
-        for (name, shape) in &mut self.query {
-            shape.for_each_template(name, &mut |name, value| credentials::resolve_query(name, value, environment));
+        if (self.body.is_some() || !self.form.is_empty()) && self.method.is_safe() {
+            return Err((
+                if self.body.is_some() { "body" } else { "form" },
+                "a GET or HEAD request has no body. Set `method = \"POST\"`, or use `query`.".into(),
+            ));
+        }
+        for (name, shape) in self.query.iter_mut().chain(&mut self.form) {
+            shape.for_each_template(name, &mut |name, value| hiding::resolve_query(name, value, environment));
         }
         if let Some(body) = &mut self.body {
-            body.for_each_template("body", &mut |name, value| credentials::resolve_field(name, value, environment));
+            body.for_each_template("body", &mut |name, value| hiding::resolve_field(name, value, environment));
         }
-        Ok(())
+        if self
+            .pick
+            .iter()
+            .any(|path| path.split('.').any(|name| name.is_empty() || name.ends_with("[]") || name == "$"))
+        {
+            return Err((
+                "pick",
+                "write a field like `id` or `items.name`. A path passes through lists by itself.".into(),
+            ));
+        }
+        self.hosts.as_ref().map_or(Ok(()), |hosts| self.check_hosts(hosts))
+    }
+
+    fn check_hosts(&self, hosts: &Hosts) -> Result<(), KeyError> {
+        if self.url.whole_expression().is_none() {
+            Err(("url", "with `hosts`, this must be one expression that gives the whole address.".into()))
+        } else if hosts.allow.is_empty() || hosts.allow.iter().any(|name| name.contains('/')) {
+            Err(("hosts", "`allow` lists names, such as \"example.com\", \"*.example.com\" or \"*\".".into()))
+        } else if hosts.is_open() && self.has_secrets() {
+            Err((
+                "hosts",
+                "the model could send this tool's credential to anyone. List the hosts that may have it.".into(),
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn has_secrets(&self) -> bool {
+        self.credential.is_some() || self.templates().into_iter().flat_map(Template::secrets).next().is_some()
     }
 
     pub(super) fn field_names(&self) -> Vec<String> {
@@ -86,7 +135,7 @@ impl HttpTool {
             Some(Shape::Object(fields)) => fields.keys().cloned().collect(),
             other => Vec::from_iter(other.as_ref().map(|_| "body".into())),
         };
-        self.query.keys().chain(self.headers.keys()).cloned().chain(body).collect()
+        self.query.keys().chain(self.form.keys()).chain(self.headers.keys()).cloned().chain(body).collect()
     }
 
     /// The address up to the first expression. The scheme and the host must be complete by then.
@@ -99,7 +148,7 @@ impl HttpTool {
             start.is_empty() || start.split_once("://").is_some_and(|(_, rest)| !rest.contains(['/', '?']));
         if self.url.expressions().next().is_some() && host_is_open {
             return Err(
-                "an expression cannot choose the host. Write the address up to a `/`, then the expression.".into()
+                "an expression cannot choose the host. Write the address up to a `/`, then the expression, or add `hosts`.".into()
             );
         }
         values::web_url(&start)

@@ -33,7 +33,7 @@ impl Config {
         for (key, value) in root.get_mut().iter_mut() {
             variables::fill(value, &mut vec![key.get_ref().to_string()], environment, &mut document);
         }
-        for section in ["channels", "memories", "tools", "lookups", "follow_ups", "triggers"] {
+        for section in ["channels", "credentials", "memories", "tools", "lookups", "follow_ups", "triggers"] {
             nest_kinds(root.get_mut(), section, &mut document);
         }
         document.check()?;
@@ -57,6 +57,11 @@ impl Config {
         match Database::parse(self.database_section.url.expose(), folder) {
             Ok(database) => self.database = database,
             Err(cause) => document.report(&["database", "url"], cause),
+        }
+        for (name, credential) in &mut self.credentials {
+            if let Err((key, cause)) = credential.complete(folder) {
+                document.report(&["credentials", name, key], cause);
+            }
         }
         self.complete_tools(folder, environment, document);
         self.for_each_wording(|wording| wording.resolve(environment, |_| Handling::Shown));
@@ -111,6 +116,9 @@ impl Config {
         }
         for (name, tool) in self.tools.iter_mut().filter(|(_, tool)| !matches!(tool.kind, ToolKind::Handoff(_))) {
             tool.shared_rules = self.rules.iter().filter(|rule| rule.is_shared_with(name)).cloned().collect();
+        }
+        for tool in self.tools.values_mut().filter(|tool| tool.kind.hosts().is_some()) {
+            tool.untrusted.get_or_insert(true);
         }
         // A tool's definition covers those of its follow-ups.
         for section in ["follow_ups", "tools"] {
@@ -173,7 +181,7 @@ fn nest_kinds(root: &mut DeTable, section: &str, document: &mut Document) {
         let table_of = |entries: Vec<_>| Spanned::new(span.clone(), DeValue::Table(entries.into_iter().collect()));
         let nested = vec![(kind, table_of(own))];
         *entry = match section {
-            "channels" | "memories" => table_of(nested),
+            "channels" | "credentials" | "memories" => table_of(nested),
             _ => table_of(
                 [(Spanned::new(span.clone(), "kind".into()), table_of(nested))].into_iter().chain(common).collect(),
             ),

@@ -4,10 +4,12 @@ mod advice;
 mod agent;
 mod bypass;
 mod channel;
-mod credentials;
+mod credential;
 mod desk;
 mod document;
 mod fingerprints;
+mod hiding;
+mod hosts;
 mod hours;
 mod http_tool;
 mod limits;
@@ -34,8 +36,10 @@ pub use agent::Agent;
 pub use channel::{
     Allow, CallbackConfig, ChannelConfig, EmailConfig, SlackConfig, TelegramConfig, TelegramMode, WebConfig,
 };
+pub use credential::{ClientAuth, Credential, Google, OAuth};
 pub use desk::{Alerts, Customers, HandoffTool, Trouble};
 pub use document::ConfigError;
+pub use hosts::Hosts;
 pub use hours::{Calendar, Hours};
 pub use http_tool::HttpTool;
 pub use limits::Limits;
@@ -80,6 +84,7 @@ pub struct Config {
     /// Those that tools share.
     pub rules: Vec<Rule>,
     pub allowances: IndexMap<String, Allowance>,
+    pub credentials: IndexMap<String, Credential>,
     pub lookups: IndexMap<String, Lookup>,
     pub follow_ups: IndexMap<String, Tool>,
     pub tools: IndexMap<String, Tool>,

@@ -1,12 +1,13 @@
 //! Every secret in a config, for the scrubber.
 
-use super::{ChannelConfig, Config, MemoryStore, TriggerKind, credentials};
+use super::{ChannelConfig, Config, Credential, MemoryStore, TriggerKind, hiding};
 use crate::domain::{Scrubber, Secret};
 use crate::template::Template;
 use percent_encoding::percent_decode_str;
 
 pub(super) fn gather(config: &Config) -> Scrubber {
-    let mut secrets: Vec<&Secret> = Vec::new();
+    let of_credentials = Vec::from_iter(config.credentials.values().flat_map(Credential::secrets));
+    let mut secrets = Vec::from_iter(&of_credentials);
     let mut urls = vec![&config.database_section.url];
     secrets.extend(config.models.values().filter_map(|model| model.api_key.as_ref()));
     secrets.extend(config.people.values().filter_map(|person| person.token.as_ref()));
@@ -36,7 +37,7 @@ pub(super) fn gather(config: &Config) -> Scrubber {
         secret.split_whitespace().skip(1).for_each(|word| scrubber.add(word));
     }
     for url in urls.into_iter().map(Secret::expose) {
-        if let Some((_, span)) = credentials::password_in(url) {
+        if let Some((_, span)) = hiding::password_in(url) {
             scrubber.add(&percent_decode_str(&url[span]).decode_utf8_lossy());
         }
     }

@@ -1,7 +1,7 @@
 //! `kind = "sql"`.
 
 use super::tool_kind::KeyError;
-use super::{Database, credentials};
+use super::{Database, hiding};
 use crate::template::{Environment, Shape};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -40,8 +40,7 @@ impl SqlTool {
             return Err(("setup", format!("there is no file {}.", setup.display())));
         }
         for (name, shape) in &mut self.params {
-            shape
-                .for_each_template(name, &mut |name, template| credentials::resolve_field(name, template, environment));
+            shape.for_each_template(name, &mut |name, template| hiding::resolve_field(name, template, environment));
         }
         self.statement = self.statement.trim().into();
         self.numbered = self.number_placeholders().map_err(|cause| ("statement", cause))?;

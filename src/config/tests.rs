@@ -59,7 +59,7 @@ fn a_mistake_names_its_line_its_cause_and_the_fix() {
     config.toml:27: tools.refund.method: `SEND` is not a method. Use GET, HEAD, POST, PUT, PATCH or DELETE.
     config.toml:29: tools.refund.body.amount: `integer` is not a $fromAI type. Use string, number, boolean or json.
     config.toml:29: tools.refund.body.amount: `$fromAI('amount', 'In euros', 'number'` is not a JavaScript expression: Unexpected end of input.
-    config.toml:28: tools.refund.url: an expression cannot choose the host. Write the address up to a `/`, then the expression.
+    config.toml:28: tools.refund.url: an expression cannot choose the host. Write the address up to a `/`, then the expression, or add `hosts`.
     config.toml:28: tools.refund.url: this is not a web address. Write it like "https://example.com".
     config.toml:27: tools.refund.rules: there is no argument `amont`. Did you mean `amount`?
     config.toml:24: tools.refund: there is no field of $user named `email`. Use one of: id, channel, verified, external_id, person, customer, name, language.

@@ -77,7 +77,7 @@ impl Tool {
     pub fn final_answer() -> &'static Self {
         static TOOL: LazyLock<Tool> = LazyLock::new(|| {
             let plain: Tool = toml::from_str("description = ''\nkind.note = {}").expect("a tool with every default");
-            Tool { parameters: Vec::from_iter(ToolKind::Answer.own_parameter()), kind: ToolKind::Answer, ..plain }
+            Tool { parameters: ToolKind::Answer.own_parameters(), kind: ToolKind::Answer, ..plain }
         });
         &TOOL
     }
@@ -129,14 +129,17 @@ impl Config {
 
     /// A tool's `parameters` and `definition`. Its follow-ups must have theirs already.
     pub(super) fn derive(&self, tool: &Tool) -> Result<(Vec<Parameter>, String), KeyError> {
-        let mut parameters = Vec::from_iter(tool.kind.own_parameter());
+        let mut parameters = tool.kind.own_parameters();
         for parameter in self.expressions_of(tool).flat_map(Expression::parameters) {
             add_parameter(&mut parameters, parameter).map_err(|cause| ("kind", cause))?;
         }
         let lookups = Vec::from_iter(tool.lookups.iter().map(|name| (name, self.lookups.get(name))));
         let follow_ups =
             Vec::from_iter(self.follow_ups_of(tool).map(|(name, follow_up)| (name, &follow_up.definition)));
-        let mut definition = serde_json::json!([tool.kind, tool.effect(), lookups, follow_ups, tool.unique_by]);
+        let kinds = [&tool.kind].into_iter().chain(lookups.iter().filter_map(|&(_, lookup)| Some(&lookup?.kind)));
+        let accounts = Vec::from_iter(kinds.filter_map(|kind| self.credentials.get(kind.credential()?)));
+        let mut definition =
+            serde_json::json!([tool.kind, tool.effect(), lookups, follow_ups, tool.unique_by, accounts]);
         definition.sort_all_objects();
         Ok((parameters, sha256(definition.to_string())))
     }

@@ -61,7 +61,7 @@ enum Place {
 impl Place {
     fn of(path: &[String]) -> Self {
         match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            ["tools" | "lookups" | "follow_ups", _, "url" | "headers" | "query" | "body" | "params", ..] => {
+            ["tools" | "lookups" | "follow_ups", _, "url" | "headers" | "query" | "body" | "form" | "params", ..] => {
                 Self::Request
             }
             ["tools", _, "rules", "when"] | ["rules", "when"] | ["allowances", _, "per" | "amount"] => Self::Code,
@@ -76,8 +76,13 @@ impl Place {
                 ..,
             ]
             | ["triggers", _, "text" | "input" | "session" | "user" | "context" | "id", ..] => Self::Wording,
-            [_, _, "kind" | "provider" | "effect" | "role" | "mode" | "limits" | "api" | "signature"] => Self::Keyword,
+            [
+                _,
+                _,
+                "kind" | "provider" | "effect" | "role" | "mode" | "limits" | "api" | "signature" | "client_auth",
+            ] => Self::Keyword,
             ["memories" | "channels", _, "url"] | ["channels" | "triggers", _, "secret"] => Self::Credential,
+            ["credentials", _, "value" | "password" | "client_secret" | "refresh_token"] => Self::Credential,
             ["database", "url"] | ["customers", "link_secret"] => Self::Credential,
             [_, _, "token" | "api_key" | "bot_token" | "app_token" | "signing_secret" | "smtp_url"] => Self::Credential,
             _ => Self::Plain,

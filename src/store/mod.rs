@@ -11,6 +11,7 @@ mod db;
 mod deliveries;
 mod draws;
 mod events;
+mod grants;
 mod handoffs;
 mod images;
 mod live;

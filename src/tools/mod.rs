@@ -2,6 +2,9 @@
 //! reviewer sees is what the target gets.
 
 mod arguments;
+mod calculator;
+mod credentials;
+mod datetime;
 mod http;
 mod lookup;
 mod note;
@@ -31,7 +34,10 @@ pub fn freeze(name: &str, tool: &Tool, parameters: Object, computed: Object) -> 
         ToolKind::Agent(helper) => {
             (the_text(&parameters).map(|_| format!("The agent {}", helper.agent))?, Object::new())
         }
-        ToolKind::Handoff(_) | ToolKind::Answer => the_text(&parameters).map(|_| Default::default())?,
+        ToolKind::Datetime(_) => Default::default(),
+        ToolKind::Calculator(_) | ToolKind::Think(_) | ToolKind::Handoff(_) | ToolKind::Answer => {
+            the_text(&parameters).map(|_| Default::default())?
+        }
     };
     Ok(FrozenCall {
         fixed,
@@ -59,14 +65,15 @@ fn the_text(parameters: &Object) -> Result<String, String> {
 pub struct Tools {
     store: Store,
     config: Arc<Config>,
-    http: http::Client,
+    http: http::Http,
     databases: sql::Databases,
 }
 
 impl Tools {
     /// Connects to nothing until it is needed.
     pub fn new(config: Arc<Config>, store: Store) -> Self {
-        Self { http: http::Client::default(), databases: sql::Databases::new(&config), config, store }
+        let http = http::Http::new(credentials::Credentials::new(config.clone(), store.clone()));
+        Self { http, databases: sql::Databases::new(&config), config, store }
     }
 
     /// Creates the databases that have a `setup` and do not exist.
@@ -86,6 +93,15 @@ impl Tools {
             ToolKind::Http(http) => self.http.send(http, values, call, tool).await,
             ToolKind::Sql(sql) => self.databases.execute(sql, values, call.frozen.effect, tool.timeout).await,
             ToolKind::Note(_) => note::save(&self.store, call).await,
+            ToolKind::Calculator(_) => {
+                let result = calculator::calculate(call.frozen.text(), tool.timeout).await;
+                result.map_or_else(Outcome::Failed, Outcome::Succeeded)
+            }
+            ToolKind::Datetime(settings) => {
+                let result = datetime::work_out(&call.frozen.parameters, &settings.zone, self.store.clock().now());
+                result.map_or_else(|cause| Outcome::Failed(cause.to_string()), Outcome::Succeeded)
+            }
+            ToolKind::Think(_) => Outcome::Succeeded("Noted.".into()),
             // It was done in the transaction that started the call.
             ToolKind::Handoff(_) => Outcome::Succeeded("Staff have been asked to take over.".into()),
             ToolKind::Agent(_) => Outcome::Failed("a task goes to a run of its own, and is never sent".into()),

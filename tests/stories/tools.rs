@@ -29,34 +29,19 @@ async fn shop_in_sqlite(others: &[(&str, String)]) -> (Story, Database) {
     (story, orders)
 }
 
-/// What the model is told about one call that needs no review.
-async fn result_of(story: &Story, user: &str, call: Turn) -> String {
-    story.model.will([call, says("Noted.")]);
-    assert_eq!(story.api("shop").send(user, "go").await["status"], "completed");
-    story.model.last_result()
-}
-
-/// What the model is told about one call that is approved.
-async fn approved_result_of(story: &Story, user: &str, call: Turn) -> String {
-    story.model.will([call, says("Noted.")]);
-    let id = text(&story.api("shop").send(user, "go").await["approvals"][0]["id"]);
-    story.api("dana").decide(&id, "approve").await.ok();
-    story.model.last_result()
-}
-
 #[tokio::test]
 async fn bob_learns_nothing_of_alices_order_and_cannot_have_it_refunded() {
     let (story, orders) = shop_in_sqlite(&[]).await;
-    assert_has(&result_of(&story, "alice", calls("my_order", json!({ "id": "1042" }))).await, "49.5");
+    assert_has(&story.result_of("alice", calls("my_order", json!({ "id": "1042" }))).await, "49.5");
     for id in ["1042", "1042' OR '1'='1"] {
-        assert_eq!(result_of(&story, "bob", calls("my_order", json!({ "id": id }))).await, "[]");
+        assert_eq!(story.result_of("bob", calls("my_order", json!({ "id": id }))).await, "[]");
     }
 
     let as_alice = calls("pay_back", json!({ "id": "1042", "amount": 5, "customer": "shop:alice" }));
-    assert_has(&result_of(&story, "bob", as_alice).await, "`customer` is not an argument that you can set");
+    assert_has(&story.result_of("bob", as_alice).await, "`customer` is not an argument that you can set");
     // All that he can ask for is a refund of an order of his own by that number, even if a reviewer agrees.
     let as_himself = calls("pay_back", json!({ "id": "1042", "amount": 5 }));
-    assert_eq!(approved_result_of(&story, "bob", as_himself).await, "FAILED: no row matched, so nothing was changed");
+    assert_eq!(story.approved_result_of("bob", as_himself).await, "FAILED: no row matched, so nothing was changed");
     assert_eq!(story.approvals().await[0]["tool"]["fixed"], json!({ "customer": "shop:bob" }));
     assert_eq!(orders.count("orders WHERE refunded > 0").await, 0);
     story.finish().await;
@@ -66,11 +51,11 @@ async fn bob_learns_nothing_of_alices_order_and_cannot_have_it_refunded() {
 async fn a_statement_changes_its_row_or_fails_whole() {
     let (story, orders) = shop_in_sqlite(&[]).await;
     let pay = |amount: f64| calls("pay_back", json!({ "id": "1042", "amount": amount }));
-    assert_eq!(approved_result_of(&story, "alice", pay(20.25)).await, r#"{"rows_changed":1,"rows":[]}"#);
-    assert_has(&approved_result_of(&story, "alice", pay(30.0)).await, "CHECK constraint failed");
+    assert_eq!(story.approved_result_of("alice", pay(20.25)).await, r#"{"rows_changed":1,"rows":[]}"#);
+    assert_has(&story.approved_result_of("alice", pay(30.0)).await, "CHECK constraint failed");
     assert_eq!(orders.count("orders WHERE refunded = 20.25").await, 1);
     assert_snapshot!(
-        result_of(&story, "bob", calls("my_order", json!({ "id": "7" }))).await,
+        story.result_of("bob", calls("my_order", json!({ "id": "7" }))).await,
         @r#"[{"id":"7","customer":"shop:bob","total":9007199254740993,"refunded":0,"note":"00ff"}]"#
     );
     story.finish().await;
@@ -85,12 +70,10 @@ async fn a_reading_tool_cannot_write_run_for_ever_or_return_without_limit() {
         ("huge", sql(&format!("{endless} i, hex(zeroblob(500)) FROM n"), "effect = 'read'")),
     ];
     let (story, orders) = shop_in_sqlite(&tools).await;
-    assert_has(&result_of(&story, "a", calls_raw("sneaky", "")).await, "attempt to write a readonly database");
+    assert_has(&story.result_of("a", calls_raw("sneaky", "")).await, "attempt to write a readonly database");
     assert_eq!(orders.count("orders").await, 2);
-    assert_eq!(result_of(&story, "b", calls_raw("slow", "")).await, "FAILED: it took longer than 50ms");
-    assert!(
-        result_of(&story, "c", calls_raw("huge", "")).await.ends_with("[The result was cut at 100000 characters.]")
-    );
+    assert_eq!(story.result_of("b", calls_raw("slow", "")).await, "FAILED: it took longer than 50ms");
+    assert!(story.result_of("c", calls_raw("huge", "")).await.ends_with("[The result was cut at 100000 characters.]"));
     story.finish().await;
 }
 
@@ -102,19 +85,19 @@ async fn the_model_fills_values_and_never_the_structure_of_a_request() {
         headers = { X-Note = "{{ $fromAI('note', '', 'string', 'none') }}" }"#;
     let story = Story::plan().tool("stock", tool).start([]).await;
 
-    result_of(&story, "a", calls("stock", json!({ "id": "../../admin?x=1#", "q": ["a&limit=9", "é"] }))).await;
+    story.result_of("a", calls("stock", json!({ "id": "../../admin?x=1#", "q": ["a&limit=9", "é"] }))).await;
     let sent = story.shop.requests.next().await;
     assert_eq!(sent.line, "GET /items/..%2F..%2Fadmin%3Fx%3D1%23/stock?fixed=1&q=a%26limit%3D9&q=%C3%A9&limit=10");
     assert_eq!(sent.headers["x-note"], "none");
 
     for id in ["..", ".", ""] {
         assert_has(
-            &result_of(&story, "b", calls("stock", json!({ "id": id }))).await,
+            &story.result_of("b", calls("stock", json!({ "id": id }))).await,
             "nothing ran: a value in the address",
         );
     }
     assert_has(
-        &result_of(&story, "c", calls("stock", json!({ "id": "1", "note": "a\r\nX-Admin: 1" }))).await,
+        &story.result_of("c", calls("stock", json!({ "id": "1", "note": "a\r\nX-Admin: 1" }))).await,
         "nothing ran: the header X-Note",
     );
     story.finish().await;
@@ -153,7 +136,7 @@ async fn a_write_is_failed_only_if_it_certainly_had_no_effect() {
     ];
     for (reply, state, told) in replies {
         story.shop.replies.push(reply);
-        assert_has(&approved_result_of(&story, "robin", refunds("1")).await, told);
+        assert_has(&story.approved_result_of("robin", refunds("1")).await, told);
         assert_eq!(story.approvals().await[0]["call"]["state"], state);
         assert_eq!(story.shop.requests.take_all().len(), 1);
     }
@@ -169,7 +152,7 @@ async fn a_target_that_cannot_be_reached_has_failed() {
         .edit("${WORLD}/shop/refunds", &format!("http://{}/", closed.local_addr().unwrap()))
         .start([])
         .await;
-    assert_has(&approved_result_of(&story, "robin", refunds("1")).await, "FAILED: could not connect");
+    assert_has(&story.approved_result_of("robin", refunds("1")).await, "FAILED: could not connect");
     story.finish().await;
 }
 
@@ -178,7 +161,7 @@ async fn an_idempotent_tool_is_tried_three_times_and_a_later_refusal_does_not_ma
     let story = Story::plan().set("tools.refund", "idempotent = true").start([]).await;
     for (statuses, state) in [(&[500, 200][..], "succeeded"), (&[500, 500, 500], "unknown"), (&[500, 409], "unknown")] {
         statuses.iter().for_each(|&status| story.shop.replies.push(Reply::With(status, String::new())));
-        approved_result_of(&story, "robin", refunds("1")).await;
+        story.approved_result_of("robin", refunds("1")).await;
         assert_eq!(story.approvals().await[0]["call"]["state"], state);
         assert_eq!(story.shop.requests.take_all().len(), statuses.len());
     }
@@ -205,8 +188,8 @@ async fn the_deepest_argument_can_be_stored_inside_a_nested_body() {
     let nested = |levels| format!("{}{}", "[".repeat(levels), "]".repeat(levels));
     let call =
         |levels| calls_raw("refund", &format!(r#"{{"order_id": "1", "amount": 1, "meta": {}}}"#, nested(levels)));
-    assert_has(&result_of(&story, "robin", call(32)).await, "nested too deeply");
-    approved_result_of(&story, "robin", call(31)).await;
+    assert_has(&story.result_of("robin", call(32)).await, "nested too deeply");
+    story.approved_result_of("robin", call(31)).await;
     assert_has(&story.shop.requests.next().await.body, &nested(31));
     story.finish().await;
 }

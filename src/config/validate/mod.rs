@@ -2,6 +2,7 @@
 
 mod agents;
 mod channels;
+mod credentials;
 mod desk;
 mod memory;
 mod models;
@@ -30,6 +31,7 @@ pub(super) fn validate(config: &Config, document: &mut Document) {
     checks.reviews();
     checks.rules();
     checks.allowances();
+    checks.credentials();
     checks.tools();
     checks.agents();
     checks.desk();

@@ -1,6 +1,7 @@
 //! Two servers on one PostgreSQL database.
 
 use super::setting;
+use crate::credentials::{tokens_sent, with_oauth};
 use crate::support::*;
 use countersign::domain::ConversationKey;
 use futures_util::future::join_all;
@@ -183,6 +184,29 @@ async fn two_servers_fire_a_schedule_once_and_share_a_batch() {
         );
     }
     assert_eq!(story.api("admin").get("/v1/usage").await.ok()["items"][0]["requests"], 61);
+    other.stop().await;
+    story.finish().await;
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/test-full"]
+async fn two_servers_spend_each_refresh_token_once() {
+    setting("COUNTERSIGN_TEST_POSTGRES");
+    let authority = Authority::start().await;
+    let story = with_oauth(&authority, "refresh_token = 'refresh-token-0'").start([]).await;
+    let other = story.another_server().await;
+    for round in 1..=5 {
+        let mut parked = Vec::new();
+        for user in ["robin", "kim"] {
+            story.model.will([calls("write", json!({}))]);
+            parked.push(approval_of(&story.api("shop").send(user, "go").await));
+        }
+        story.model.will(vec![says("Done."); 2]);
+        let (here, there) = (story.api("dana"), Api { url: other.gate.config.server.link(""), ..story.api("dana") });
+        tokio::join!(here.decide(&parked[0], "approve"), there.decide(&parked[1], "approve"));
+        assert_eq!((authority.issued(), tokens_sent(&story)), (round, vec![round.to_string(); 2]));
+        story.pass(Duration::from_secs(3600)).await;
+    }
     other.stop().await;
     story.finish().await;
 }

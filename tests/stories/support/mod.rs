@@ -1,3 +1,4 @@
+mod authority;
 mod browser;
 mod database;
 pub mod documents;
@@ -12,6 +13,7 @@ mod story;
 mod telegram;
 mod wire;
 
+pub use authority::Authority;
 pub use browser::Visitor;
 pub use database::Database;
 pub use http::{Answer, Api, client};

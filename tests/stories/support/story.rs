@@ -358,6 +358,21 @@ impl Story {
         self.database.texts(&format!("UPDATE approvals SET {change} WHERE id = '{approval}'")).await;
     }
 
+    /// What the model is told about one call that needs no review.
+    pub async fn result_of(&self, user: &str, call: Turn) -> String {
+        self.model.will([call, says("Noted.")]);
+        assert_eq!(self.api("shop").send(user, "go").await["status"], "completed");
+        self.model.last_result()
+    }
+
+    /// What the model is told about one call that is approved.
+    pub async fn approved_result_of(&self, user: &str, call: Turn) -> String {
+        self.model.will([call, says("Noted.")]);
+        let id = text(&self.api("shop").send(user, "go").await["approvals"][0]["id"]);
+        self.api("dana").decide(&id, "approve").await.ok();
+        self.model.last_result()
+    }
+
     /// Has the model ask for a refund of order 1042 for Robin, through the API. Returns the approval's id.
     pub async fn park_refund(&self) -> String {
         self.park(refunds("1042")).await
