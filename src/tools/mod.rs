@@ -20,6 +20,7 @@ use crate::store::Store;
 use crate::template::{Secrets, Shape, Values};
 use anyhow::Result;
 use std::sync::Arc;
+use tokio::task::spawn_blocking;
 
 /// In characters. A longer result is cut.
 const LARGEST_RESULT: usize = 100_000;
@@ -62,6 +63,10 @@ fn the_text(parameters: &Object) -> Result<String, String> {
     text.filter(|text| !text.trim().is_empty()).ok_or("the text cannot be empty".into())
 }
 
+fn outcome_of(result: Result<String>) -> Outcome {
+    result.map_or_else(|cause| Outcome::Failed(cause.to_string()), Outcome::Succeeded)
+}
+
 pub struct Tools {
     store: Store,
     config: Arc<Config>,
@@ -94,12 +99,15 @@ impl Tools {
             ToolKind::Sql(sql) => self.databases.execute(sql, values, call.frozen.effect, tool.timeout).await,
             ToolKind::Note(_) => note::save(&self.store, call).await,
             ToolKind::Calculator(_) => {
-                let result = calculator::calculate(call.frozen.text(), tool.timeout).await;
-                result.map_or_else(Outcome::Failed, Outcome::Succeeded)
+                let expression = call.frozen.text();
+                outcome_of(
+                    spawn_blocking(move || calculator::calculate(&expression))
+                        .await
+                        .unwrap_or_else(|error| Err(error.into())),
+                )
             }
             ToolKind::Datetime(settings) => {
-                let result = datetime::work_out(&call.frozen.parameters, &settings.zone, self.store.clock().now());
-                result.map_or_else(|cause| Outcome::Failed(cause.to_string()), Outcome::Succeeded)
+                outcome_of(datetime::work_out(&call.frozen.parameters, &settings.zone, self.store.clock().now()))
             }
             ToolKind::Think(_) => Outcome::Succeeded("Noted.".into()),
             // It was done in the transaction that started the call.

@@ -93,6 +93,19 @@ async fn a_refresh_token_that_works_once_is_kept_sealed_across_restarts() {
 }
 
 #[tokio::test]
+async fn a_server_that_gives_no_new_refresh_token_is_sent_the_old_one_again() {
+    let lines = "kind = 'oauth2'\ntoken_url = '${WORLD}/shop/token'\nclient_id = 'a'\nclient_secret = 'b'\nrefresh_token = 'lasting'";
+    let story = signing_in(lines).start([]).await;
+    for new in [json!(""), json!(null), json!("")] {
+        story.shop.replies.push(Reply::With(200, json!({ "access_token": "t", "refresh_token": new }).to_string()));
+        read(&story).await;
+        assert_eq!(story.shop.requests.take_all()[0].body, "grant_type=refresh_token&refresh_token=lasting");
+        story.pass(AN_HOUR).await;
+    }
+    story.finish().await;
+}
+
+#[tokio::test]
 async fn a_service_account_signs_for_its_token_and_acting_for_another_user_cancels_what_is_pending() {
     let authority = Authority::start().await;
     let plan = signing_in("kind = 'google'\nkey_file = 'key.json'\nscopes = ['a', 'b']\nsubject = 'dana@example.com'");

@@ -135,6 +135,18 @@ async fn a_write_to_a_chosen_address_shows_it_and_follows_no_redirect() {
 }
 
 #[tokio::test]
+async fn a_chosen_address_cannot_shadow_a_fixed_value() {
+    let (url, visits) = site("127.0.0.1").await;
+    let hosts = "hosts = { allow = ['*'], networks = ['127.0.0.1/32'] }";
+    let story = browsing(&format!("{hosts}\nquery.customer = '{{{{ $user.id }}}}'")).start([]).await;
+    for name in ["customer", "%43ustomer", "customer[]"] {
+        assert_has(&open(&story, format!("{url}/?{name}=kim")).await, "which this tool sets itself");
+    }
+    assert_eq!(visits.load(Relaxed), 0);
+    story.finish().await;
+}
+
+#[tokio::test]
 async fn whatever_a_chosen_address_answers_is_untrusted() {
     let (url, _) = site("127.0.0.1").await;
     let plan = browsing("hosts = { allow = ['*'], networks = ['127.0.0.1/32'] }");

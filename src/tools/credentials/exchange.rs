@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::time::Duration;
 
-pub(super) const PATIENCE: Duration = Duration::from_secs(10);
+/// Longer than a call waits, because giving up may lose the only valid refresh token.
+pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 const LARGEST_ANSWER: usize = 100_000;
 /// In seconds, for a token whose server does not say.
 const USUAL_LIFE: u32 = 300;
@@ -87,7 +88,7 @@ impl Exchange<'_> {
         Ok(Token {
             header: format!("Bearer {token}"),
             good_until: asked_at + SignedDuration::from_secs((life - (life / 10).min(60)).into()),
-            refresh_token: answer["refresh_token"].as_str().map(Into::into),
+            refresh_token: answer["refresh_token"].as_str().filter(|token| !token.is_empty()).map(Into::into),
         })
     }
 }

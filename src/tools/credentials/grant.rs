@@ -10,6 +10,8 @@ use sha2::{Digest, Sha256};
 use std::time::Duration;
 
 const POLL: Duration = Duration::from_millis(100);
+/// For a commit.
+const MARGIN: Duration = Duration::from_secs(10);
 
 /// Gives the stored token if another process has just renewed it.
 pub(super) async fn renew(
@@ -22,7 +24,7 @@ pub(super) async fn renew(
     let key = Sha256::digest(format!("sealing {}", first.expose()));
     let (id, key) = (sha256(key), RandomizedNonceKey::new(&AES_256_GCM, &key).expect("a key of 256 bits"));
     let (sealed, until) = loop {
-        let (id, until) = (id.clone(), store.clock().now() + 2 * PATIENCE);
+        let (id, until) = (id.clone(), store.clock().now() + PATIENCE + MARGIN);
         match store.write(async move |tx: &mut Tx| tx.claim_grant(&id, until).await).await {
             Ok(Some(sealed)) => break (sealed, until),
             Ok(None) => tokio::time::sleep(POLL).await,
@@ -42,7 +44,7 @@ pub(super) async fn renew(
     let release = async move |tx: &mut Tx| tx.release_grant(&id, until, new.as_deref()).await;
     while let Err(error) = store.write(release.clone()).await {
         tracing::warn!("Could not store a refresh token, which will be tried again: {error:#}");
-        tokio::time::sleep(PATIENCE).await;
+        tokio::time::sleep(MARGIN).await;
     }
     token
 }

@@ -63,6 +63,12 @@ fn chosen_url(tool: &HttpTool, hosts: &Hosts, text: &str) -> Result<String, Stri
     let url =
         Url::parse(text).map_err(|cause| format!("this is no whole address, such as https://example.com/: {cause}"))?;
     hosts.check(&url)?;
+    // Many servers take the first of two values, and some ignore case or brackets in a name.
+    let stem = |name: &str| name.split('[').next().map(str::to_lowercase);
+    let is_fixed = |name: &str| tool.query.keys().any(|fixed| stem(fixed) == stem(name));
+    if let Some((name, _)) = url.query_pairs().find(|(name, _)| is_fixed(name)) {
+        return Err(format!("the address cannot have `{name}`, which this tool sets itself"));
+    }
     match url.scheme() == "http" && tool.has_secrets() && hosts.networks.is_empty() {
         true => Err("this tool signs in, so the address must start with https://".into()),
         false => Ok(url.into()),
