@@ -12,8 +12,8 @@ const BLOCKS: &str = "address article aside blockquote br caption dd details div
 /// With a `base`, each link is followed by its address.
 pub(super) fn text_of(page: &str, base: Option<&Url>) -> String {
     let (mut tokens, mut writer) = (Tokenizer::new(page), Writer { base, ..Writer::default() });
-    // Many links to one long address could otherwise take all memory.
-    while writer.text.len() <= page.len() + 4 * LARGEST_RESULT
+    // No result holds more.
+    while writer.text.len() <= 5 * LARGEST_RESULT
         && let Some(Ok(token)) = tokens.next()
     {
         match token {
