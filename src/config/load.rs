@@ -134,10 +134,11 @@ impl Config {
         }
     }
 
-    /// Each with its name: those of the tools, the follow-ups and the lookups.
-    pub fn kinds(&self) -> impl Iterator<Item = (&String, &ToolKind)> {
-        let tools = self.tools.iter().chain(&self.follow_ups).map(|(name, tool)| (name, &tool.kind));
-        tools.chain(self.lookups.iter().map(|(name, lookup)| (name, &lookup.kind)))
+    /// Each with its section and its name.
+    pub fn kinds(&self) -> impl Iterator<Item = (&'static str, &String, &ToolKind)> {
+        let tools = self.tools.iter().map(|(name, tool)| ("tools", name, &tool.kind));
+        let follow_ups = self.follow_ups.iter().map(|(name, tool)| ("follow_ups", name, &tool.kind));
+        tools.chain(follow_ups).chain(self.lookups.iter().map(|(name, lookup)| ("lookups", name, &lookup.kind)))
     }
 }
 

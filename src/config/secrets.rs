@@ -12,7 +12,7 @@ pub(super) fn gather(config: &Config) -> Scrubber {
     secrets.extend(config.models.values().filter_map(|model| model.api_key.as_ref()));
     secrets.extend(config.people.values().filter_map(|person| person.token.as_ref()));
     secrets.extend(config.clients.values().map(|client| &client.token));
-    secrets.extend(config.kinds().flat_map(|(_, kind)| kind.templates()).flat_map(Template::secrets));
+    secrets.extend(config.kinds().flat_map(|(.., kind)| kind.templates()).flat_map(Template::secrets));
     secrets.extend(config.customers.iter().map(|customers| &customers.link_secret));
     urls.extend(config.memories.values().map(MemoryStore::url));
     secrets.extend(config.triggers.values().filter_map(|trigger| match &trigger.kind {
@@ -33,8 +33,7 @@ pub(super) fn gather(config: &Config) -> Scrubber {
     let mut scrubber = Scrubber::default();
     for secret in secrets.into_iter().map(Secret::expose) {
         scrubber.add(secret);
-        // A target may echo `Bearer abc…` without the scheme.
-        secret.split_whitespace().skip(1).for_each(|word| scrubber.add(word));
+        scrubber.add_without_scheme(secret);
     }
     for url in urls.into_iter().map(Secret::expose) {
         if let Some((_, span)) = hiding::password_in(url) {

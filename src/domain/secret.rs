@@ -65,6 +65,11 @@ impl Scrubber {
         self.0.sort_by_key(|known| std::cmp::Reverse(known.0.len()));
     }
 
+    /// A target may echo `Bearer abc…` without the scheme.
+    pub fn add_without_scheme(&mut self, secret: &str) {
+        secret.split_whitespace().skip(1).for_each(|word| self.add(word));
+    }
+
     pub fn scrub(&self, mut text: String) -> String {
         for Secret(secret) in &self.0 {
             if text.contains(secret) {

@@ -29,7 +29,7 @@ pub(super) fn describe(tool: &SqlTool, values: Values) -> (String, Object) {
 pub(super) struct Databases(HashMap<(PathBuf, bool), SqlitePool>);
 
 fn statements(config: &Config) -> impl Iterator<Item = (&String, &SqlTool)> {
-    config.kinds().filter_map(|(name, kind)| if let ToolKind::Sql(sql) = kind { Some((name, sql)) } else { None })
+    config.kinds().filter_map(|(_, name, kind)| if let ToolKind::Sql(sql) = kind { Some((name, sql)) } else { None })
 }
 
 pub(super) async fn set_up(config: &Config) -> Result<()> {

@@ -55,16 +55,17 @@ async fn with_one_tool_at_a_time_reads_take_turns_too() {
     story.finish().await;
 }
 
+async fn held_in_the_first_of_two_writes(answer: &str) -> (Story, Hold) {
+    let story = unreviewed().killable().start([calls_all(&[writes("1"), writes("2")]), says(answer)]).await;
+    let (first, message) = (story.shop.hold_next(), json!({ "session": "s", "text": "go" }));
+    story.api("shop").post("/v1/agents/support/messages?wait=false", message).await.ok();
+    first.reached().await;
+    (story, first)
+}
+
 #[tokio::test]
 async fn a_crash_in_one_write_leaves_no_doubt_about_the_next() {
-    let mut story = unreviewed().killable().start([calls_all(&[writes("1"), writes("2")]), says("Partly.")]).await;
-    let first = story.shop.hold_next();
-    story
-        .api("shop")
-        .post("/v1/agents/support/messages?wait=false", json!({ "session": "s", "text": "go" }))
-        .await
-        .ok();
-    first.reached().await;
+    let (mut story, _first) = held_in_the_first_of_two_writes("Partly.").await;
     story.crash().await;
     story.settle().await;
     assert_eq!(states(&story).await, ["unknown", "succeeded"]);
@@ -110,14 +111,7 @@ async fn the_time_limit_counts_work_and_not_the_wait_for_a_review() {
 
 #[tokio::test]
 async fn a_server_that_is_stopping_leaves_the_next_write_to_its_successor() {
-    let mut story = unreviewed().killable().start([calls_all(&[writes("1"), writes("2")]), says("Both.")]).await;
-    let first = story.shop.hold_next();
-    story
-        .api("shop")
-        .post("/v1/agents/support/messages?wait=false", json!({ "session": "s", "text": "go" }))
-        .await
-        .ok();
-    first.reached().await;
+    let (mut story, first) = held_in_the_first_of_two_writes("Both.").await;
     let port = story.url.trim_start_matches("http://").to_owned();
     tokio::join!(story.stop(), async {
         eventually("it has stopped listening", async || tokio::net::TcpStream::connect(&port).await.err()).await;

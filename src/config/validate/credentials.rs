@@ -6,10 +6,7 @@ use crate::config::ToolKind;
 impl Checks<'_, '_> {
     pub(super) fn credentials(&mut self) {
         let config = self.config;
-        let tools = config.tools.iter().map(|(name, tool)| ("tools", name, &tool.kind));
-        let follow_ups = config.follow_ups.iter().map(|(name, tool)| ("follow_ups", name, &tool.kind));
-        let lookups = config.lookups.iter().map(|(name, lookup)| ("lookups", name, &lookup.kind));
-        for (section, name, kind) in tools.chain(follow_ups).chain(lookups) {
+        for (section, name, kind) in config.kinds() {
             let ToolKind::Http(http) = kind else { continue };
             let advice = "only a tool's card shows its address, so this one must be fixed. Remove `hosts`.";
             self.require(section == "tools" || http.hosts.is_none(), &[section, name, "hosts"], advice);

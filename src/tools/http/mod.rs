@@ -79,10 +79,7 @@ impl Http {
         let mut header = self.sign_in(tool, None, deadline).await?;
         let mut may_repeat = attempt.may_repeat;
         loop {
-            header
-                .iter()
-                .flat_map(|header| header.value.expose().split(' ').skip(1))
-                .for_each(|token| tokens.add(token));
+            header.iter().for_each(|header| tokens.add_without_scheme(header.value.expose()));
             let request = request::build(&client, tool, values, key, header.as_ref()).map_err(Outcome::Failed)?;
             let response = follow(&client, request, &attempt, deadline).await?;
             if response.status() != StatusCode::UNAUTHORIZED
