@@ -279,3 +279,10 @@ CREATE TABLE settings (
     name  TEXT PRIMARY KEY,
     value TEXT NOT NULL
 );
+
+-- What each MCP server offers, and what of that an admin has accepted.
+CREATE TABLE pins (
+    name     TEXT PRIMARY KEY,
+    revision BIGINT NOT NULL,
+    record   TEXT NOT NULL
+);

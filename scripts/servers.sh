@@ -105,6 +105,48 @@ start_memory_stores() {
   export COUNTERSIGN_TEST_MEMORY_MONGODB=mongodb://127.0.0.1:$mongodb/n8n
 }
 
+# Puts PACKAGE into a folder of its own, which is $from_pypi afterwards.
+from_pypi() {
+  from_pypi=$tools/${1%%=*}
+  [[ -d $from_pypi ]] || python3 -m pip install -q --disable-pip-version-check --root-user-action ignore --no-deps --target "$from_pypi" "$1"
+}
+
+# Comes after start_postgres.
+start_sql_servers() {
+  from_conda mysqld mysql-server
+  local port options=(--no-defaults "--user=$(id -un)" "--datadir=$scratch/mysql")
+  port=$(free_port)
+  mysqld "${options[@]}" --initialize-insecure 2>"$scratch/mysql-set-up.log"
+  start "$port" mysqld "${options[@]}" --bind-address=127.0.0.1 "--port=$port" "--socket=$scratch/mysql.sock" --mysqlx=OFF
+  export COUNTERSIGN_TEST_SQL_MYSQL=mysql://root@127.0.0.1:$port/mysql COUNTERSIGN_TEST_SQL_POSTGRES=$postgres_url/postgres
+}
+
+# Debian's server is too old for bound values, and chDB, the present engine, is no server.
+start_clickhouse() {
+  PATH=$PATH:/usr/sbin
+  command -v clickhouse-server >/dev/null || from_debian --no-install-recommends clickhouse-server
+  local port folder=$scratch/clickhouse
+  port=$(free_port)
+  mkdir "$folder"
+  cp tests/clickhouse/users.xml "$folder"
+  echo "<yandex><listen_host>127.0.0.1</listen_host><http_port>$port</http_port><path>$folder/</path>
+    <users_config>users.xml</users_config><mark_cache_size>1000000</mark_cache_size>
+    <logger><console>1</console><level>error</level></logger></yandex>" >"$folder/config.xml"
+  start "http://127.0.0.1:$port/ping" clickhouse-server "--config-file=$folder/config.xml"
+  export COUNTERSIGN_TEST_CLICKHOUSE=http://127.0.0.1:$port
+  from_pypi chdb-core==26.12.0
+  port=$(free_port)
+  PYTHONPATH=$from_pypi start "$port" python3 tests/clickhouse/front.py "$port"
+  export COUNTERSIGN_TEST_CHDB=http://127.0.0.1:$port
+}
+
+install_mcp_server() {
+  command -v npm >/dev/null || from_debian npm
+  export COUNTERSIGN_TEST_MCP=$tools/mcp/node_modules/@modelcontextprotocol/server-everything/dist/index.js
+  [[ -f $COUNTERSIGN_TEST_MCP ]] ||
+    npm install --silent --prefix "$tools/mcp" --ignore-scripts @modelcontextprotocol/server-everything@2026.8.31
+}
+
 # The versions that n8n 2.41 uses.
 install_langchain() {
   command -v npm >/dev/null || from_debian npm

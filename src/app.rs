@@ -75,6 +75,9 @@ impl App {
         if gate.config.agents.values().any(|agent| agent.memory.summary_model.is_some()) {
             tasks.spawn(worker::keep_summaries(gate.clone(), models, stopping.clone()));
         }
+        for set in gate.tools.mcp.keys() {
+            tasks.spawn(worker::watch_server(gate.clone(), set.clone(), stopping.clone()));
+        }
         for name in gate.config.triggers.keys() {
             tasks.extend(worker::keep_schedule(gate.clone(), inbox.clone(), name.clone(), stopping.clone()).await?);
         }

@@ -24,6 +24,7 @@ mod memory;
 mod model;
 mod tools;
 
+mod isolation;
 mod store;
 
 mod approval;

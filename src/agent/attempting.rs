@@ -1,7 +1,7 @@
 //! Taking a call that has been started to its end.
 
 use crate::approval::Permit;
-use crate::domain::{Call, Outcome};
+use crate::domain::{Call, Outcome, Senders};
 use crate::gate::{Attempted, Gate};
 use crate::store::Claim;
 use anyhow::Result;
@@ -12,12 +12,12 @@ const PAUSE_BEFORE_REPEAT: Duration = Duration::from_millis(250);
 const TRIES_TO_RECORD: u32 = 5;
 
 /// Makes the attempts that have been recorded as started, side by side.
-pub(super) async fn carry_out_all(gate: &Gate, claim: &mut Claim) -> Result<()> {
+pub(super) async fn carry_out_all(gate: &Gate, senders: &Senders, claim: &mut Claim) -> Result<()> {
     if claim.permits.is_empty() {
         return Ok(());
     }
     let began = gate.store.clock().now();
-    for ended in join_all(claim.permits.drain(..).map(|permit| carry_out(gate, permit))).await {
+    for ended in join_all(claim.permits.drain(..).map(|permit| carry_out(gate, senders, permit))).await {
         let ended = ended?;
         claim.calls.iter_mut().filter(|call| call.id == ended.id).for_each(|call| *call = ended.clone());
     }
@@ -31,13 +31,13 @@ pub(super) async fn carry_out_all(gate: &Gate, claim: &mut Claim) -> Result<()> 
 }
 
 /// The facts are checked once. After a lost answer they may show this very call's effect.
-async fn carry_out(gate: &Gate, mut permit: Permit) -> Result<Call> {
+async fn carry_out(gate: &Gate, senders: &Senders, mut permit: Permit) -> Result<Call> {
     let mut objection = gate.recheck(permit.call()).await;
     loop {
         let call = permit.call().clone();
         let outcome = match objection.take() {
             Some(outcome) => outcome,
-            None => gate.tools.run(permit).await,
+            None => gate.tools.run(permit, senders).await,
         };
         match record(gate, call, outcome).await? {
             Attempted::Ended(call) => return Ok(*call),

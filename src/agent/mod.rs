@@ -15,6 +15,7 @@ mod summarising;
 mod thinking;
 mod triggering;
 mod watch;
+mod workflow;
 
 pub use chat_log::{ChatLog, Speaker, chat_log};
 pub use inbox::{Accepted, Inbox};

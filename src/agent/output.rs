@@ -47,7 +47,7 @@ pub(super) async fn follow(agent: &Agent, run: &Run, output: &Json) -> Result<(S
             if route.when.as_ref().map_or(Ok(true), |when| engine.is_true(when)).map_err(failure)? {
                 let arguments = route.with.as_ref().map(|with| with.render_in(engine)).transpose().map_err(failure)?;
                 let arguments = arguments.map_or("{}".into(), |arguments| arguments.to_string());
-                calls.push(ToolUse { id: ToolUse::new_id(), name: route.call, arguments, ..ToolUse::default() });
+                calls.push(ToolUse::of(route.call, arguments));
             }
         }
         let reply = reply.map_or(Ok(as_code), |reply| reply.render_in(|| Ok(engine.clone())));

@@ -3,14 +3,16 @@
 use super::briefing::Briefing;
 use super::gathering::Gathering;
 use super::thinking::Thinker;
+use super::workflow::{self, Next};
 use super::{attempting, output};
 use crate::approval;
-use crate::config::{Agent, Output};
+use crate::config::{Agent, Output, Tool};
 use crate::domain::{Call, CallId, CallState, FINAL_ANSWER, Input, Json, Senders, Step, ToolUse};
 use crate::gate::{Gate, RunEnd};
 use crate::model::Models;
 use crate::store::Claim;
 use anyhow::{Context, Result};
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -53,7 +55,7 @@ impl Runner {
     pub async fn drive(&self, claim: Claim, stopping: &CancellationToken) -> Result<()> {
         let mut next = Some(claim);
         while let Some(mut claim) = next {
-            attempting::carry_out_all(&self.gate, &mut claim).await?;
+            attempting::carry_out_all(&self.gate, &self.senders, &mut claim).await?;
             approval::fill_in_results(&mut claim.run.steps, &claim.calls);
             next = if stopping.is_cancelled() && claim.calls.iter().any(approval::is_ready) {
                 self.gate.release(claim.run).await.map(|()| None)?
@@ -78,6 +80,11 @@ impl Runner {
                 RunEnd::Said(approval::canned_answer(*canned, &claim.run.origin.requester, &self.gate.config))
             }
             &Input::RaiseAgain(call) if claim.run.steps.is_empty() => return self.make_again(claim, call).await,
+            Input::ByHand { tool, arguments } if claim.run.steps.is_empty() && !claim.is_handed_over => {
+                let tool_use = ToolUse::of(tool.clone(), arguments.clone());
+                return self.make(claim, tool_use).await;
+            }
+            Input::Task(_) if claim.run.origin.workflow().is_some() => return self.take_steps(claim).boxed().await,
             input if input.text().is_none() => RunEnd::Silent,
             Input::RaiseAgain(_) if !self.speaks_freely(&claim) => RunEnd::Silent,
             _ if claim.run.steps.last().is_some_and(|step| step.is_held) => end_of_held(&claim),
@@ -129,9 +136,9 @@ impl Runner {
         if let Err(end) = thinker.recall(run).await? {
             return Ok(Thought::End(end));
         }
-        // The model does not see every call of a route or a sub-agent.
-        let has_unseen =
-            !thinker.agent.routes.is_empty() || self.gate.config.helpers_of(thinker.agent).next().is_some();
+        // The model does not see every call of a route, a sub-agent or a workflow.
+        let delegates = |(_, tool): (_, &Tool)| tool.kind.agent().is_some() || tool.kind.workflow().is_some();
+        let has_unseen = !thinker.agent.routes.is_empty() || self.gate.config.tools_of(thinker.agent).any(delegates);
         let may_have_question = has_unseen || run.recalled.as_ref().is_some_and(|recalled| recalled.has_pending);
         if may_have_question && self.gate.take_answer(run).await? {
             return Ok(Thought::PassedOn);
@@ -171,10 +178,23 @@ impl Runner {
     }
 
     /// Makes the call that timed out once more, as if the model had.
-    async fn make_again(&self, mut claim: Claim, call: CallId) -> Result<Option<Claim>> {
+    async fn make_again(&self, claim: Claim, call: CallId) -> Result<Option<Claim>> {
         let frozen = self.gate.store.read().await?.call(call).await?.context("the call has gone")?.frozen;
-        let arguments = Json::Object(frozen.parameters).to_string();
-        let tool_use = ToolUse { id: ToolUse::new_id(), name: frozen.tool, arguments, ..ToolUse::default() };
+        self.make(claim, ToolUse::of(frozen.tool, Json::Object(frozen.parameters).to_string())).await
+    }
+
+    async fn take_steps(&self, mut claim: Claim) -> Result<Option<Claim>> {
+        match workflow::next(&self.gate.config, &mut claim).await {
+            Next::End(end) => self.end(claim, end).await,
+            Next::Call(tool_use) => {
+                let proposal = self.gate.propose_any(&claim.run, &tool_use).await;
+                self.gate.submit(claim, vec![proposal]).await
+            }
+        }
+    }
+
+    /// For a call that is not the model's.
+    async fn make(&self, mut claim: Claim, tool_use: ToolUse) -> Result<Option<Claim>> {
         let proposal = self.gate.propose_any(&claim.run, &tool_use).await;
         claim.run.steps.push(Step { tool_uses: vec![tool_use], ..Step::default() });
         self.gate.submit(claim, vec![proposal]).await

@@ -3,7 +3,7 @@
 use super::briefing::Briefing;
 use super::{budgets, fetching};
 use crate::approval;
-use crate::config::Agent;
+use crate::config::{Agent, Tool};
 use crate::domain::{Exchange, File, Given, Run, Senders, Step, ToolUse};
 use crate::gate::{Gate, RunEnd};
 use crate::memory::{self, Unreachable};
@@ -11,6 +11,7 @@ use crate::model::{Draft, Lineup, Models, Prompt};
 use crate::store::{Topic, Update};
 use crate::template::{Engine, Scope};
 use anyhow::Result;
+use std::sync::Arc;
 
 const LAST_PASS: &str = "[You have used all your steps, time or budget, and cannot call tools any more. Answer the \
                          user now from what you know, and say what you could not find out or do.]";
@@ -53,7 +54,8 @@ impl Thinker<'_> {
         if let Err(end) = fetching::fetch_files(self.gate, self.senders, run).await? {
             return Ok(Err(end));
         }
-        let (system, stable) = match self.system_prompt(run).await {
+        let of_servers = self.gate.tools.completed_for(self.agent).await?;
+        let (system, stable) = match self.system_prompt(run, &of_servers).await {
             Ok(prompt) => prompt,
             Err(cause) => return Ok(Err(RunEnd::Failed(format!("the system prompt failed: {cause}")))),
         };
@@ -61,9 +63,10 @@ impl Thinker<'_> {
         if let Some(latest) = run.steps.last_mut().filter(|_| must_answer) {
             latest.remark.get_or_insert_with(|| LAST_PASS.into());
         }
-        let tools = self.briefing.tools(run.recalled.as_ref().is_some_and(|recalled| recalled.has_pending));
+        let tools =
+            self.briefing.tools(run.recalled.as_ref().is_some_and(|recalled| recalled.has_pending), &of_servers);
         let (exchanges, format) = (self.exchanges(run).await?, self.briefing.format.as_ref());
-        let prompt = Prompt { system: &system, stable, tools, must_answer, format, exchanges: &exchanges };
+        let prompt = Prompt { system: &system, stable, tools: &tools, must_answer, format, exchanges: &exchanges };
         Ok(self.ask(run, &prompt).await.map_err(RunEnd::Failed))
     }
 
@@ -88,7 +91,11 @@ impl Thinker<'_> {
     }
 
     /// If it is not what the run's earlier steps were written under, they lose their signatures.
-    async fn system_prompt(&self, run: &mut Run) -> Result<(String, usize), String> {
+    async fn system_prompt(
+        &self,
+        run: &mut Run,
+        of_servers: &[(String, Arc<Tool>)],
+    ) -> Result<(String, usize), String> {
         let template = &self.agent.system;
         let operators = if template.expressions().next().is_none() {
             template.render(Scope::default)?
@@ -100,7 +107,7 @@ impl Thinker<'_> {
         };
         let recalled = run.recalled.get_or_insert_default();
         let (system, stable) = self.briefing.system_prompt(&operators, recalled);
-        let signed_for = self.briefing.signature_scope(&system);
+        let signed_for = self.briefing.signature_scope(&system, of_servers);
         if std::mem::replace(&mut recalled.signed_for, signed_for) != recalled.signed_for {
             memory::drop_signatures(&mut run.steps);
         }

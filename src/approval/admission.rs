@@ -46,7 +46,7 @@ impl Circumstances {
 pub fn admit(call: &mut Call, routing: &Routing, circumstances: &Circumstances, config: &Config) {
     let now = call.created_at;
     call.policy.clone_from(&routing.policy);
-    call.is_untrusted = config.tools.get(&call.frozen.tool).is_some_and(Tool::is_untrusted);
+    call.is_untrusted = config.tool_named(&call.frozen.tool).is_some_and(|(_, tool)| tool.is_untrusted());
     if circumstances.pauses.stop(call) {
         return skip(call, SkipReason::Paused, now);
     }
@@ -185,8 +185,9 @@ pub fn lacks_identity(tool: &Tool, requester: &Requester, config: &Config) -> bo
 /// A tool, lookup or document whose untrusted text the run's model can see, or its caller's could.
 pub fn untrusted_source(run: &Run, config: &Config) -> Option<String> {
     // The tool may have been marked after it ran.
-    let is_marked =
-        |used: &ToolUse| used.call.is_some() && config.tools.get(&used.name).is_some_and(Tool::is_untrusted);
+    let is_marked = |used: &ToolUse| {
+        used.call.is_some() && config.tool_named(&used.name).is_some_and(|(_, tool)| tool.is_untrusted())
+    };
     let tool = run.tool_uses_in_view().find(|used| used.result.is_some() && (used.untrusted || is_marked(used)));
     let mut facts = run.recalled.iter().flat_map(|recalled| &recalled.facts).flat_map(|facts| facts.keys());
     let lookup = facts.find(|&name| config.lookups.get(name).is_none_or(|lookup| lookup.untrusted));

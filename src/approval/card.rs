@@ -76,11 +76,13 @@ fn buttons(call: &Call, is_for_requester: bool) -> impl Iterator<Item = (Action,
     each.into_iter().filter_map(|(is_offered, action, phrase)| is_offered.then_some((action, phrase)))
 }
 
-/// An answer that was never sent is stale, and the user has been told to ask again.
+/// An answer that was never sent is stale, and the user has been told to ask again. A workflow has stopped, and
+/// its step must not run without the others.
 pub fn can_be_raised_again(call: &Call) -> bool {
     call.frozen.answer().is_none()
         && call.approval.as_ref().is_some_and(|approval| approval.state == ApprovalState::TimedOut)
         && !call.was_raised_again
+        && call.origin.callers.iter().all(|caller| caller.workflow.is_none())
 }
 
 fn title(call: &Call, audience: Audience, wording: &Wording) -> String {

@@ -7,11 +7,17 @@ use jiff::Timestamp;
 /// What the config no longer has of that which the call was frozen with.
 pub fn what_outdates(call: &Call, config: &Config) -> Option<&'static str> {
     let mut reviews = call.approval.iter().flat_map(|approval| &approval.reviews);
-    let mut links = call.origin.callers.iter().zip(call.origin.path().skip(1));
-    if links.any(|(caller, helper)| {
-        config.tool_of(&caller.agent, &caller.tool).and_then(|tool| tool.kind.agent()) != Some(helper)
-    }) {
-        return Some("its agent is no longer a sub-agent of the one that asked");
+    for (caller, helper) in call.origin.links() {
+        let tool = config.tool_of(&caller.agent, &caller.tool);
+        match &caller.workflow {
+            Some(begun) if tool.is_none_or(|tool| tool.definition != *begun) => {
+                return Some("its workflow has changed");
+            }
+            None if tool.and_then(|tool| tool.kind.agent()) != Some(helper) => {
+                return Some("its agent is no longer a sub-agent of the one that asked");
+            }
+            _ => {}
+        }
     }
     match config.tool_of(&call.origin.agent, &call.frozen.tool) {
         None => Some("its agent no longer has the tool"),

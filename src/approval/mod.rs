@@ -38,7 +38,7 @@ pub use sections::{grounds_of, requester_of};
 pub use status::{reminder, status_of};
 pub use telling::{
     canned_answer, fill_in_result, fill_in_results, notice_for_user, offer_for_user, questions_for_user,
-    without_private_reasons,
+    result_for_caller, without_private_reasons,
 };
 pub use uniqueness::{action_of, is_overtaken};
 pub use voting::{Ballot, Refusal, may_approve, may_vote, reason_hint, vote, voter_name};

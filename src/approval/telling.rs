@@ -156,6 +156,14 @@ fn result_for_model(call: &Call) -> Option<String> {
     ))
 }
 
+/// For the caller of a workflow, whose answers are not searched for a reviewer's private words.
+pub fn result_for_caller(call: &Call) -> Option<String> {
+    match rejection(call).filter(|vote| !vote.reason_is_shared) {
+        Some(vote) => Some(why_rejected(call, &Vote { reason: None, ..vote.clone() })),
+        None => result_for_model(call),
+    }
+}
+
 fn why_skipped(call: &Call) -> Option<String> {
     let detail = call.result.as_deref().unwrap_or_default();
     Some(match call.skipped? {

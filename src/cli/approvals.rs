@@ -162,9 +162,12 @@ async fn decide(gate: &Gate, vote: Vote, decision: Decision, set: Vec<(String, S
     let config = &gate.config;
     let ballot = Ballot::new(known("person", vote.person, config.people.keys())?, "terminal", decision);
     let call = gate.store.read().await?.approval(vote.id).await?;
-    let tool = call.and_then(|call| config.tool_of(&call.origin.agent, &call.frozen.tool));
+    let tool = match call {
+        Some(call) => gate.tool_of(&call.origin.agent, &call.frozen.tool).await.ok(),
+        None => None,
+    };
     let typed = |(name, text): (String, String)| {
-        Ok((name.clone(), tools::typed_argument(tool, &name, text).map_err(WrongCall)?))
+        Ok((name.clone(), tools::typed_argument(tool.as_deref(), &name, text).map_err(WrongCall)?))
     };
     let parameters = (!set.is_empty()).then(|| set.into_iter().map(typed).collect::<Result<_>>()).transpose()?;
     let reason = Ballot::checked_reason(vote.reason).map_err(WrongCall)?;

@@ -1,16 +1,15 @@
 //! `countersign chat`. If a server is running, it does the work. If not, one runs for as long as the chat does.
 
 use super::approvals::print_card;
-use super::serve::{Signals, scripted_note, welcome};
+use super::serve::{Served, Signals, scripted_note, welcome};
 use super::{WrongCall, known, say};
 use crate::agent::{Accepted, ChatLog, Inbox, Incoming, Speaker, chat_log};
-use crate::app::{self, App};
 use crate::approval::Ballot;
-use crate::config::{Config, Database};
+use crate::config::Config;
 use crate::domain::text::visible;
-use crate::domain::{Card, Clock, Decision, Input, Origin, Requester};
+use crate::domain::{Card, Decision, Input, Origin, Requester};
 use crate::gate::Gate;
-use crate::store::{AlreadyServed, Topic};
+use crate::store::Topic;
 use anyhow::Result;
 use clap::Args;
 use jiff::Timestamp;
@@ -32,28 +31,12 @@ pub(super) struct Arguments {
 
 pub(super) async fn run(file: &Path, arguments: Arguments) -> Result<()> {
     let config = Config::load(file)?;
-    let origin = origin(&config, arguments)?;
-    let own_server = match config.database {
-        Database::Sqlite(_) => match App::start(Config::load(file)?, Clock::default()).await {
-            Err(error) if error.is::<AlreadyServed>() => None,
-            started => Some(started?),
-        },
-        // Starting a server here would make this config the current one for all the others.
-        Database::Postgres(_) => {
-            eprintln!("On PostgreSQL, answers come only while `countersign serve` is running.");
-            None
-        }
-    };
-    let gate = match &own_server {
-        Some(app) => {
-            eprintln!("{}", welcome(&app.gate).await?);
-            app.gate.clone()
-        }
-        None => {
-            scripted_note(&config, &origin.agent).inspect(|note| eprintln!("{note}"));
-            app::visit(config).await?
-        }
-    };
+    let origin = origin(&config, arguments.agent, arguments.person)?;
+    let Served { gate, own_server } = Served::join(file, config).await?;
+    match &own_server {
+        Some(app) => eprintln!("{}", welcome(&app.gate).await?),
+        None => scripted_note(&gate.config, &origin.agent).iter().for_each(|note| eprintln!("{note}")),
+    }
     eprintln!(
         "You are talking to {}. /cancel withdraws a request, /reset starts over, and Ctrl-D leaves.",
         origin.agent
@@ -63,14 +46,11 @@ pub(super) async fn run(file: &Path, arguments: Arguments) -> Result<()> {
         done = converse(&gate, origin) => done,
         () = signals.next() => Ok(()),
     };
-    match own_server {
-        Some(app) => app.stop().await,
-        None => gate.store.close().await,
-    }
+    Served { gate, own_server }.leave().await;
     done
 }
 
-fn origin(config: &Config, Arguments { agent, person }: Arguments) -> Result<Origin, WrongCall> {
+pub(super) fn origin(config: &Config, agent: Option<String>, person: Option<String>) -> Result<Origin, WrongCall> {
     let agents: Vec<_> = config.agents.keys().map(String::as_str).collect();
     let agent = match (agent, &agents[..]) {
         (Some(agent), _) => known("agent", agent, config.agents.keys())?,

@@ -62,6 +62,15 @@ fn print_agent(config: &Config, name: &str, agent: &Agent) -> std::io::Result<()
         for rule in tool.all_rules() {
             say!("  {:width$}           {}", "", effect_of(config, agent, rule))?;
         }
+        for step in tool.kind.workflow().iter().flat_map(|workflow| &workflow.steps) {
+            let [when, each] = [("if", &step.when), ("for each of", &step.for_each)]
+                .map(|(word, part)| part.as_ref().map(|part| format!(" {word} {}", part.source())).unwrap_or_default());
+            let what = step.check.as_ref().map_or_else(
+                || format!("calls {}", step.call.as_deref().unwrap_or_default()),
+                |check| format!("checks {}", check.source()),
+            );
+            say!("  {:width$}         {what}{each}{when}", "")?;
+        }
         for route in agent.routes.iter().filter(|route| route.call == name) {
             let when = route.when.as_ref().map_or("always".into(), |when| format!("if {}", when.source()));
             say!("  {:width$}         called by a route {when}", "")?;
@@ -81,7 +90,7 @@ fn print_agent(config: &Config, name: &str, agent: &Agent) -> std::io::Result<()
     agent.answer_review.iter().try_for_each(|review| say!("  Each answer needs the review {review}."))
 }
 
-fn gate_of(agent: &Agent, tool: &Tool) -> String {
+pub(super) fn gate_of(agent: &Agent, tool: &Tool) -> String {
     if let ToolKind::Handoff(handoff) = &tool.kind {
         return format!(
             "hands over to {}, who have {} to answer",
@@ -90,13 +99,17 @@ fn gate_of(agent: &Agent, tool: &Tool) -> String {
         );
     }
     let review = agent.review_of(tool).map(|review| format!("needs the review {review}"));
-    let helper =
-        tool.kind.agent().map(|helper| format!("asks the agent {helper}, whose calls pass the gate themselves"));
+    let helper = match &tool.kind {
+        ToolKind::Workflow(_) => Some("a workflow, whose steps pass the gate themselves".into()),
+        kind => kind.agent().map(|helper| format!("asks the agent {helper}, whose calls pass the gate themselves")),
+    };
+    let the_rest =
+        if tool.kind.mcp().is_some_and(|mcp| mcp.name.is_none()) { "each of this MCP server's tools: " } else { "" };
     let gate = Some(Vec::from_iter(helper.into_iter().chain(review)).join("; ")).filter(|gate| !gate.is_empty());
     let gate = gate.unwrap_or("runs unreviewed".into());
     let untrusted = if tool.is_untrusted() { "its results are untrusted; " } else { "" };
     let verified = if tool.require_verified { "for verified users only; " } else { "" };
-    format!("{verified}{untrusted}{gate}{}", if tool.all_rules().next().is_some() { ", except:" } else { "" })
+    format!("{the_rest}{verified}{untrusted}{gate}{}", if tool.all_rules().next().is_some() { ", except:" } else { "" })
 }
 
 fn effect_of(config: &Config, agent: &Agent, rule: &Rule) -> String {

@@ -8,11 +8,13 @@ mod init;
 mod operations;
 mod outlook;
 mod serve;
+mod tools;
 mod usage;
 
 use crate::config::{Config, ConfigError, Database};
 use crate::domain::text::suggestion;
 use crate::gate::{Gate, SIGN_IN_LIFETIME};
+use crate::tools::{QUERIER, serve_one_query};
 use crate::{app, files};
 use anyhow::{Result, bail};
 use clap::{Parser, Subcommand};
@@ -59,6 +61,8 @@ enum Command {
     },
     /// Talk to an agent in the terminal
     Chat(chat::Arguments),
+    /// List the tools and the catalogue, call one by hand, or accept what an MCP server has changed
+    Tools(tools::Arguments),
     /// List, show and decide approvals
     Approvals(approvals::Arguments),
     /// List the calls whose outcome is unknown, say what became of one, or retry one that failed
@@ -72,8 +76,10 @@ enum Command {
     Audit(audit::Action),
     /// Show tokens, cost and latency by day, agent and model
     Usage(usage::Arguments),
-    #[command(name = files::COMMAND, hide = true)]
+    #[command(name = files::READER.command, hide = true)]
     ReadDocument,
+    #[command(name = QUERIER.command, hide = true)]
+    QuerySqlite,
     /// Print a one-time sign-in link for the dashboard
     Login {
         /// A name under [people] [default: the first admin]
@@ -104,6 +110,7 @@ async fn run(file: PathBuf, command: Command) -> Result<()> {
         Command::Init { folder } => init::run(&folder.map_or(file.clone(), |folder| folder.join("config.toml"))),
         Command::Check { json } => check::run(config()?, json).await,
         Command::Chat(arguments) => chat::run(&file, arguments).await,
+        Command::Tools(arguments) => tools::run(&file, arguments).await,
         Command::Approvals(arguments) => visiting(config()?, async |gate| approvals::run(gate, arguments).await).await,
         Command::Resolve(arguments) => {
             visiting(config()?, async |gate| operations::resolve(gate, arguments).await).await
@@ -114,7 +121,8 @@ async fn run(file: PathBuf, command: Command) -> Result<()> {
         }
         Command::Audit(action) => visiting(config()?, async |gate| audit::run(gate, action).await).await,
         Command::Usage(arguments) => visiting(config()?, async |gate| usage::run(gate, arguments).await).await,
-        Command::ReadDocument => files::serve_one_document(),
+        Command::ReadDocument => files::serve_one_document().await,
+        Command::QuerySqlite => serve_one_query().await,
         Command::Login { person } => visiting(config()?, async |gate| login(gate, person).await).await,
     }
 }

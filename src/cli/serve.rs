@@ -1,11 +1,14 @@
 //! `countersign serve`.
 
 use super::{first_to_sign_in, say};
-use crate::app::App;
+use crate::app::{self, App};
+use crate::config::Database;
 use crate::config::{Config, Provider};
 use crate::domain::Clock;
 use crate::gate::{Gate, SIGN_IN_LIFETIME};
+use crate::store::AlreadyServed;
 use anyhow::Result;
+use std::path::Path;
 
 pub(super) async fn run(config: Config) -> Result<()> {
     let mut signals = Signals::new()?;
@@ -71,5 +74,34 @@ impl Signals {
     #[cfg(not(unix))]
     pub async fn next(&mut self) {
         let _ = tokio::signal::ctrl_c().await;
+    }
+}
+
+/// For a command whose work a server does. If none is running, one runs for as long as the command does.
+pub(super) struct Served {
+    pub gate: Gate,
+    pub own_server: Option<App>,
+}
+
+impl Served {
+    pub async fn join(file: &Path, config: Config) -> Result<Self> {
+        match config.database {
+            Database::Sqlite(_) => match App::start(Config::load(file)?, Clock::default()).await {
+                Err(error) if error.is::<AlreadyServed>() => {}
+                started => return started.map(|app| Self { gate: app.gate.clone(), own_server: Some(app) }),
+            },
+            // Starting a server here would make this config the current one for all the others.
+            Database::Postgres(_) => {
+                eprintln!("On PostgreSQL, answers come only while `countersign serve` is running.")
+            }
+        }
+        Ok(Self { gate: app::visit(config).await?, own_server: None })
+    }
+
+    pub async fn leave(self) {
+        match self.own_server {
+            Some(app) => app.stop().await,
+            None => self.gate.store.close().await,
+        }
     }
 }

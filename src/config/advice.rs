@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 const FILLER: &str = "a an the this that it its to of for and or in on with by from is be can you use used when call \
     calls tool function api endpoint request http get post does do run runs perform performs handle handles execute \
     some something thing things stuff data info information various useful helper general misc needed action todo";
+const MOST_TOOLS: usize = 128;
 const FEWEST_TELLING_WORDS: usize = 2;
 /// Of the words in either description, the share that is in both.
 const NEARLY_IDENTICAL: f64 = 0.8;
@@ -39,10 +40,22 @@ impl Config {
             .chain(self.reviews_that_the_requester_settles())
             .chain(self.writes_with_nowhere_to_go())
             .chain(self.memory_keys_that_may_meet())
+            .chain(self.too_many_tools())
+            .chain(
+                self.sets
+                    .iter()
+                    .flat_map(|(name, set)| set.left_out.iter().map(move |why| format!("tools.{name}: {why}"))),
+            )
             .collect();
         let mut seen = BTreeSet::new();
         advice.retain(|line| seen.insert(line.clone()));
         advice
+    }
+
+    fn too_many_tools(&self) -> impl Iterator<Item = String> {
+        self.agents.iter().filter(|(_, agent)| agent.tools.len() >= MOST_TOOLS).map(|(name, agent)| {
+            format!("agents.{name}.tools: these are {} tools, and many providers take {MOST_TOOLS} at most. Choose some with `include`.", agent.tools.len())
+        })
     }
 
     fn vague_descriptions(&self) -> impl Iterator<Item = String> {
@@ -52,7 +65,8 @@ impl Config {
             let is_sentence = telling.iter().any(|word| !word.is_ascii() && word.chars().count() > 5);
             !is_sentence && (telling.len() < FEWEST_TELLING_WORDS || telling.is_subset(&telling_words(name)))
         };
-        self.tools.iter().filter(move |(name, tool)| is_vague(name, tool)).map(|(name, _)| {
+        // A set's descriptions are someone else's.
+        self.tools.iter().filter(move |(name, tool)| tool.set.is_none() && is_vague(name, tool)).map(|(name, _)| {
             format!("tools.{name}.description: this is vague. Say what the tool does and when the model should use it.")
         })
     }
@@ -60,8 +74,12 @@ impl Config {
     fn similar_descriptions(&self) -> Vec<String> {
         let mut found = Vec::new();
         for agent in self.agents.values() {
-            let tools: Vec<_> =
-                self.tools_of(agent).map(|(name, tool)| (name, telling_words(&tool.description))).collect();
+            let tools: Vec<_> = self
+                .tools_of(agent)
+                .take(agent.tools.len())
+                .filter(|(_, tool)| tool.set.is_none())
+                .map(|(name, tool)| (name, telling_words(&tool.description)))
+                .collect();
             for (index, (name, words)) in tools.iter().enumerate().filter(|(_, (_, words))| !words.is_empty()) {
                 let is_similar = |theirs: &BTreeSet<String>| {
                     let shared = words.intersection(theirs).count();
@@ -125,7 +143,7 @@ impl Config {
     }
 
     fn shared_rules_that_fail(&self) -> impl Iterator<Item = String> {
-        self.tools.iter().filter_map(|(name, tool)| {
+        self.tools.iter().filter(|(_, tool)| tool.kind.mcp().is_none()).filter_map(|(name, tool)| {
             let is_guarded = |source: &str| ["$tool.name", "$tool.effect", " in $tool", "hasOwn"].iter().any(|guard| source.contains(guard));
             let conditions = tool.shared_rules.iter().flat_map(|rule| &rule.when).filter(|when| !is_guarded(when.source()));
             let mut read = conditions.flat_map(|when| when.fields_read("$tool.parameters"));

@@ -22,6 +22,9 @@ pub struct Agent {
     pub system: Template,
     #[serde(default)]
     pub tools: Vec<String>,
+    /// Those that only a route or a workflow's step can call.
+    #[serde(skip)]
+    pub indirect: Vec<String>,
     /// What they find is put in front of the model at the start of each turn.
     #[serde(default)]
     pub lookups: Vec<String>,
@@ -59,12 +62,8 @@ fn five_seconds() -> Duration {
 }
 
 impl Agent {
-    /// Those that the model can call, and then those that only a route can.
     pub fn tool_names(&self) -> impl Iterator<Item = &String> {
-        let routed = self.routes.iter().enumerate().filter(|(index, route)| {
-            !self.tools.contains(&route.call) && self.routes[..*index].iter().all(|earlier| earlier.call != route.call)
-        });
-        self.tools.iter().chain(routed.map(|(_, route)| &route.call))
+        self.tools.iter().chain(&self.indirect)
     }
 
     pub fn models(&self) -> impl Iterator<Item = &String> {
@@ -114,18 +113,25 @@ impl Config {
         let agent = self.agents.get(agent)?;
         match tool {
             FINAL_ANSWER => agent.answer_review.as_ref().map(|_| Tool::final_answer()),
-            _ => self
-                .tools
-                .get(tool)
-                .filter(|_| agent.tool_names().any(|listed| listed == tool))
-                .or(self.follow_ups.get(tool)),
+            _ => {
+                let listed = self.tool_named(tool).filter(|(name, _)| agent.tool_names().any(|listed| listed == *name));
+                listed.map(|(_, tool)| tool).or(self.follow_ups.get(tool))
+            }
         }
+    }
+
+    /// Whether the agent's model may call it.
+    pub fn offers(&self, agent: &Agent, tool: &str) -> bool {
+        self.tool_named(tool).is_some_and(|(name, _)| agent.tools.contains(name))
     }
 
     /// Every name that has a pause switch. One that has left the config keeps it while it is paused.
     pub fn pausable<'a>(&'a self, kind: Pausable, pauses: &'a Pauses) -> Vec<&'a String> {
         let mut names: Vec<_> = match kind {
-            Pausable::Tool => self.tools.keys().chain(self.follow_ups.keys()).collect(),
+            Pausable::Tool => {
+                let sets = self.sets.keys().filter(|&set| !self.tools.contains_key(set));
+                sets.chain(self.tools.keys()).chain(self.follow_ups.keys()).collect()
+            }
             Pausable::Agent => self.agents.keys().collect(),
         };
         let gone: Vec<_> =
@@ -134,7 +140,7 @@ impl Config {
         names
     }
 
-    /// Whether the model calls them or a route does.
+    /// Whether the model calls them, a route does or a workflow does.
     pub fn tools_of<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = (&'a str, &'a Tool)> {
         agent.tool_names().filter_map(|name| Some((name.as_str(), self.tools.get(name)?)))
     }

@@ -1,12 +1,12 @@
 //! Ways round the gate: a tool that writes unreviewed, with the same reach as one that is reviewed.
 
+use super::values::host_name;
 use super::{Config, Credential, Tool, ToolKind};
 use crate::domain::sha256;
 use crate::template::Template;
 use serde::Serialize;
 use std::collections::HashSet;
 use std::fmt;
-use url::Host;
 use wildmatch::WildMatch;
 
 #[derive(Debug, Serialize)]
@@ -32,6 +32,11 @@ impl fmt::Display for Bypass<'_> {
 enum Reach {
     Host(String),
     Database(String),
+    Program(String),
+    Channel {
+        name: String,
+        sends_anywhere: bool,
+    },
     /// A hash of it.
     Credential(String),
 }
@@ -82,9 +87,14 @@ impl Config {
 }
 
 fn own_reach(config: &Config, tool: &Tool) -> Vec<Reach> {
+    // One machine may answer on several ports, so the port makes no difference.
+    let host_of = |url: url::Url| Some(Reach::Host(host_name(url.host_str()?)));
     let place = match &tool.kind {
-        ToolKind::Http(http) => http.fixed_start().ok().and_then(|url| Some(Reach::Host(host_name(url.host()?)))),
-        ToolKind::Sql(sql) => Some(Reach::Database(sql.path.display().to_string())),
+        ToolKind::Http(http) => http.fixed_start().ok().and_then(host_of),
+        ToolKind::Mcp(mcp) if let Some(request) = &mcp.server.request => request.fixed_start().ok().and_then(host_of),
+        ToolKind::Mcp(mcp) => Some(Reach::Program(mcp.server.address())),
+        ToolKind::Sql(sql) => Some(Reach::Database(sql.place.clone())),
+        ToolKind::Clickhouse(clickhouse) => clickhouse.address().ok().and_then(host_of),
         _ => None,
     };
     let secrets = tool
@@ -98,9 +108,14 @@ fn own_reach(config: &Config, tool: &Tool) -> Vec<Reach> {
     let credentials = secrets
         .filter(|secret| !secret.expose().trim().is_empty())
         .map(|secret| sha256(without_scheme(secret.expose())));
-    let listed =
-        tool.kind.hosts().into_iter().flat_map(|hosts| &hosts.allow).map(|name| Reach::Host(name.to_lowercase()));
-    place.into_iter().chain(listed).chain(credentials.map(Reach::Credential)).collect()
+    // Another tool can only go round a review of what is sent if it may write to the same people.
+    let sends_anywhere =
+        tool.kind.fields().iter().any(|(name, to)| {
+            ["to", "cc", "bcc"].contains(name) && to.expressions().any(|to| !to.parameters().is_empty())
+        });
+    let channel = tool.kind.channel().map(|name| Reach::Channel { name: name.clone(), sends_anywhere });
+    let listed = tool.kind.hosts().into_iter().flat_map(|hosts| &hosts.allow).map(|name| Reach::Host(host_name(name)));
+    place.into_iter().chain(channel).chain(listed).chain(credentials.map(Reach::Credential)).collect()
 }
 
 /// `Bearer abc` and `abc` are one credential.
@@ -118,21 +133,15 @@ fn is_format_header(tool: &Tool, template: &Template) -> bool {
     })
 }
 
-/// One machine may answer on several ports, so the port makes no difference.
-fn host_name(host: Host<&str>) -> String {
-    match host {
-        Host::Ipv4(ip) if ip.is_loopback() => "localhost".into(),
-        Host::Ipv6(ip) if ip.is_loopback() => "localhost".into(),
-        host => host.to_string().trim_end_matches('.').into(),
-    }
-}
-
 impl Reach {
-    /// A host may be a pattern.
+    /// `self` is the unreviewed tool's. A host may be a pattern.
     fn meets(&self, other: &Self) -> bool {
         let covers = |pattern, name| WildMatch::new(pattern).matches(name);
         match (self, other) {
             (Self::Host(ours), Self::Host(theirs)) => covers(ours, theirs) || covers(theirs, ours),
+            (Self::Channel { name, sends_anywhere }, Self::Channel { name: theirs, .. }) => {
+                *sends_anywhere && name == theirs
+            }
             _ => self == other,
         }
     }
@@ -143,6 +152,8 @@ impl fmt::Display for Reach {
         match self {
             Self::Host(host) => write!(f, "the host {host}"),
             Self::Database(path) => write!(f, "the database {path}"),
+            Self::Channel { name, .. } => write!(f, "the channel {name}"),
+            Self::Program(command) => write!(f, "the program `{command}`"),
             Self::Credential(_) => f.write_str("a credential"),
         }
     }

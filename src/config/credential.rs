@@ -1,7 +1,7 @@
 //! `[credentials]`: ways to sign in to a service, which tools share by name.
 
+use super::kinds::KeyError;
 use super::load::unreadable;
-use super::tool_kind::KeyError;
 use super::values;
 use crate::domain::Secret;
 use aws_lc_rs::signature::RsaKeyPair;

@@ -26,7 +26,7 @@ pub struct Alerts {
     pub notify: Vec<Notify>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct HandoffTool {
     /// People and groups.

@@ -1,7 +1,9 @@
 //! A TOML file that remembers its lines, so that every mistake can be reported where it was made.
 
+use super::sets::SET_KINDS;
 use crate::domain::text::suggestion;
 use serde::de::DeserializeOwned;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::path::Path;
 use toml::Spanned;
@@ -30,12 +32,14 @@ pub(super) struct Document<'a> {
     text: &'a str,
     pub root: Spanned<DeTable<'a>>,
     mistakes: Vec<(usize, String)>,
+    /// The tools that are not written out, each with its set and its name there.
+    members: HashMap<String, (String, String)>,
 }
 
 impl<'a> Document<'a> {
     pub fn parse(text: &'a str, file: &'a Path) -> Result<Self, ConfigError> {
         let (root, errors) = DeTable::parse_recoverable(text);
-        let mut document = Self { file, text, root, mistakes: Vec::new() };
+        let mut document = Self { file, text, root, mistakes: Vec::new(), members: HashMap::new() };
         // Later syntax errors mostly follow from the first.
         if let Some(error) = errors.iter().min_by_key(|error| offset_of(error)) {
             document.report_at(offset_of(error), format!("this is not valid TOML: {}.", error.message()));
@@ -51,13 +55,27 @@ impl<'a> Document<'a> {
 
     /// The same, but at the item with this index if the key holds a list.
     pub fn report_in_list(&mut self, path: &[&str], index: Option<usize>, mistake: impl fmt::Display) {
-        let (mut table, mut offset) = (Some(self.root.get_ref()), 0);
-        for name in path {
+        let (mut table, mut offset, path) = (Some(self.root.get_ref()), 0, self.as_written(path));
+        for name in &path {
             let Some((key, value)) = table.and_then(|table| table.get_key_value(*name)) else { break };
             let item = index.and_then(|index| value.get_ref().as_array()?.get(index));
             (table, offset) = (value.get_ref().as_table(), item.map_or(key.span(), Spanned::span).start);
         }
-        self.report_at(offset, format!("{}: {mistake}", path.join(".")));
+        let mistake = format!("{}: {mistake}", path.join("."));
+        self.report_at(offset, mistake);
+    }
+
+    pub fn add_member(&mut self, name: &str, set: &str, own_name: String) {
+        self.members.insert(name.into(), (set.into(), own_name));
+    }
+
+    /// A member's key is in its own table within its set, or else in the set's.
+    fn as_written<'p>(&'p self, path: &[&'p str]) -> Vec<&'p str> {
+        let (["tools", name, rest @ ..], root) = (path, self.root.get_ref()) else { return path.into() };
+        let Some((set, own_name)) = self.members.get(*name) else { return path.into() };
+        let own = [&["tools", set, "tools", own_name], rest].concat();
+        let is_own = own[1..].iter().try_fold(&root["tools"], |value, key| value.get_ref().get(*key)).is_some();
+        if is_own { own } else { [&["tools", set], rest].concat() }
     }
 
     pub fn report_at(&mut self, offset: usize, mistake: String) {
@@ -72,7 +90,8 @@ impl<'a> Document<'a> {
 
     fn error(&mut self) -> ConfigError {
         self.mistakes.sort_by_key(|(line, _)| *line);
-        self.mistakes.dedup();
+        let mut seen = HashSet::new();
+        self.mistakes.retain(|mistake| seen.insert(mistake.clone()));
         ConfigError(
             self.mistakes.iter().map(|(line, text)| format!("{}:{line}: {text}", self.file.display())).collect(),
         )
@@ -83,11 +102,11 @@ impl<'a> Document<'a> {
     pub fn read<T: DeserializeOwned>(
         &mut self,
         root: Spanned<DeTable<'a>>,
-        more_keys: impl Fn(&str) -> &'static [&'static str],
+        more_keys: impl Fn(&str) -> Vec<&'static str>,
     ) -> Result<T, ConfigError> {
         T::deserialize(toml::Deserializer::from(root)).map_err(|error| {
             let path = path_at(self.root.get_ref(), offset_of(&error)).unwrap_or_default().join(".");
-            let mistake = explained(error.message(), more_keys(&path));
+            let mistake = explained(error.message(), &more_keys(&path));
             self.report_at(offset_of(&error), if path.is_empty() { mistake } else { format!("{path}: {mistake}") });
             self.error()
         })
@@ -119,7 +138,11 @@ fn explained(message: &str, more_keys: &[&'static str]) -> String {
     if message.starts_with("unknown field") {
         format!("unknown key. {}", suggestion(wrong, quoted.chain(more_keys.iter().copied())))
     } else if message.starts_with("unknown variant") {
-        format!("unknown value `{wrong}`. {}", suggestion(wrong, quoted))
+        let is_tools_kind = message.contains("`workflow`");
+        format!(
+            "unknown value `{wrong}`. {}",
+            suggestion(wrong, quoted.chain(SET_KINDS.iter().copied().filter(|_| is_tools_kind)))
+        )
     } else if message.starts_with("missing field") {
         format!("`{wrong}` is missing. Add a line `{wrong} = …`.")
     } else if let Some((found, _)) = message.split_once("expected struct") {

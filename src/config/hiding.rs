@@ -3,7 +3,8 @@
 //! A value that only looks like a credential may be something else, such as `token = "USDC"`. So it is hidden,
 //! but also pinned: if it changes, the tool's pending approvals are cancelled.
 
-use crate::template::{Environment, Handling, Part, Template, Variable};
+use crate::template::{Environment, Handling, Part, Shape, Template, Variable};
+use indexmap::IndexMap;
 use std::ops::Range;
 
 /// Whether a field or column of this name holds a credential.
@@ -33,6 +34,12 @@ fn handling(variable: &Variable, is_in_credential: bool) -> Handling {
 
 pub(super) fn resolve_field(name: &str, template: &mut Template, environment: &Environment) {
     resolve_value(name, is_credential_field(name), template, environment);
+}
+
+pub(super) fn resolve_fields(fields: &mut IndexMap<String, Shape>, environment: &Environment) {
+    for (name, shape) in fields {
+        shape.for_each_template(name, &mut |name, template| resolve_field(name, template, environment));
+    }
 }
 
 pub(super) fn resolve_query(name: &str, template: &mut Template, environment: &Environment) {
@@ -85,6 +92,22 @@ pub(super) fn resolve_url(url: &mut Template, environment: &Environment) {
         }
         url.push(Part::Text(text[shown_from..].into()));
     }
+}
+
+/// Where a database's address has one: after the user, or in the query.
+pub(super) fn passwords_in(url: &str) -> Vec<Range<usize>> {
+    let in_authority = password_in(url).map(|(_, span)| span);
+    let end = in_authority.as_ref().map_or(0, |span| span.end);
+    in_authority
+        .into_iter()
+        .chain(query_credentials_in(url).map(|(_, span)| span).filter(|span| span.start >= end))
+        .collect()
+}
+
+pub(super) fn without_password(url: &str) -> String {
+    let mut shown = url.to_owned();
+    passwords_in(url).into_iter().rev().for_each(|span| shown.replace_range(span, "…"));
+    shown
 }
 
 /// The password of `scheme://user:password@host`.

@@ -1,16 +1,16 @@
 //! From a file to a [`Config`]: parse, fill in variables, read the types, complete and validate.
 
 use super::document::{ConfigError, Document};
-use super::lookup::LOOKUP_KEYS;
 use super::model::Script;
-use super::tool::{FOLLOW_UP_KEYS, TOOL_KEYS};
-use super::trigger::TRIGGER_KEYS;
+use super::nesting::{common_keys, nest_kinds, take_sets};
+use super::sets::SET_KEYS;
+use super::tool::TOOL_KEYS;
 use super::{Config, Database, ToolKind, TriggerKind, secrets, validate, variables};
+use crate::domain::sha256;
 use crate::template::{Environment, Handling, Template, Wording};
+use indexmap::IndexSet;
 use std::path::Path;
 use std::{fs, io};
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
 
 impl Config {
     /// Reads `file` with the process's environment, and the `.env` beside it for what that lacks.
@@ -33,14 +33,19 @@ impl Config {
         for (key, value) in root.get_mut().iter_mut() {
             variables::fill(value, &mut vec![key.get_ref().to_string()], environment, &mut document);
         }
+        let sets = take_sets(&mut root);
         for section in ["channels", "credentials", "memories", "tools", "lookups", "follow_ups", "triggers"] {
             nest_kinds(root.get_mut(), section, &mut document);
         }
         document.check()?;
 
         let mut config: Self = document.read(root, |path| match path.split('.').collect::<Vec<_>>()[..] {
-            [section, _, _] => common_keys(section),
-            _ => &[],
+            [section, _, _] => common_keys(section).into(),
+            _ => Vec::new(),
+        })?;
+        config.sets = document.read(sets, |path| match path.split('.').count() {
+            3 => [TOOL_KEYS, SET_KEYS, &["with"]].concat(),
+            _ => Vec::new(),
         })?;
         config.complete(&folder, environment, &mut document)?;
         validate::validate(&config, &mut document);
@@ -63,14 +68,18 @@ impl Config {
                 document.report(&["credentials", name, key], cause);
             }
         }
+        self.expand_sets(folder, environment, document);
+        // Whatever names a set that has failed would only repeat that.
+        document.check()?;
         self.complete_tools(folder, environment, document);
+        self.link_workflows();
         self.for_each_wording(|wording| wording.resolve(environment, |_| Handling::Shown));
         for (name, model) in &mut self.models {
             let Some(file) = model.script.as_ref().map(|script| folder.join(script)) else { continue };
             match fs::read_to_string(&file).map(|text| with_unix_line_ends(&text)) {
                 Ok(text) => {
                     let mut script = Document::parse(&text, &file)?;
-                    model.rules = script.read::<Script>(script.root.clone(), |_| &[])?.rules;
+                    model.rules = script.read::<Script>(script.root.clone(), |_| Vec::new())?.rules;
                 }
                 Err(error) => document.report(&["models", name, "script"], unreadable(&file, error)),
             }
@@ -115,7 +124,7 @@ impl Config {
             }
         }
         for (name, tool) in self.tools.iter_mut().filter(|(_, tool)| !matches!(tool.kind, ToolKind::Handoff(_))) {
-            tool.shared_rules = self.rules.iter().filter(|rule| rule.is_shared_with(name)).cloned().collect();
+            tool.shared_rules = self.rules.iter().filter(|rule| rule.is_shared_with(name, tool)).cloned().collect();
         }
         for tool in self.tools.values_mut().filter(|tool| tool.kind.hosts().is_some()) {
             tool.untrusted.get_or_insert(true);
@@ -131,6 +140,27 @@ impl Config {
                     Err((key, cause)) => document.report(&[section, name, key], cause),
                 }
             }
+        }
+    }
+
+    /// An agent reaches the tools of its routes and of its workflows' steps. A workflow changes with any of them.
+    fn link_workflows(&mut self) {
+        let indirect = Vec::from_iter(self.agents.values().map(|agent| {
+            let routed = agent.routes.iter().map(|route| &route.call);
+            let reached =
+                IndexSet::<_>::from_iter(routed.clone().chain(self.reached_from(agent.tools.iter().chain(routed))));
+            Vec::from_iter(reached.into_iter().filter(|name| !agent.tools.contains(name)).cloned())
+        }));
+        self.agents.values_mut().zip(indirect).for_each(|(agent, indirect)| agent.indirect = indirect);
+        let of_steps = Vec::from_iter(self.tools.keys().map(|name| {
+            String::from_iter(
+                self.reached_from([name])
+                    .into_iter()
+                    .filter_map(|step| Some(self.tools.get(step)?.definition.as_str())),
+            )
+        }));
+        for (tool, of_steps) in self.tools.values_mut().zip(of_steps).filter(|(_, of_steps)| !of_steps.is_empty()) {
+            tool.definition = sha256(of_steps + &tool.definition);
         }
     }
 
@@ -150,42 +180,4 @@ fn with_unix_line_ends(text: &str) -> String {
 pub(super) fn unreadable(file: &Path, error: io::Error) -> ConfigError {
     let advice = if error.kind() == io::ErrorKind::InvalidData { " Save it as UTF-8." } else { "" };
     ConfigError::new(format!("Cannot read {}: {error}.{advice}", file.display()))
-}
-
-/// The keys that an entry of a section can have whatever its kind.
-fn common_keys(section: &str) -> &'static [&'static str] {
-    match section {
-        "tools" => TOOL_KEYS,
-        "lookups" => LOOKUP_KEYS,
-        "follow_ups" => FOLLOW_UP_KEYS,
-        "triggers" => TRIGGER_KEYS,
-        _ => &[],
-    }
-}
-
-/// Rewrites `{ kind = "x", … }` as `{ x = { … } }`. Serde can read the first form, but loses the lines.
-fn nest_kinds(root: &mut DeTable, section: &str, document: &mut Document) {
-    let Some(DeValue::Table(entries)) = root.get_mut(section).map(Spanned::get_mut) else { return };
-    for (name, entry) in entries.iter_mut() {
-        let span = entry.span();
-        let DeValue::Table(table) = entry.get_mut() else { continue };
-        let kind = table
-            .remove("kind")
-            .and_then(|kind| Some(Spanned::new(kind.span(), kind.get_ref().as_str()?.to_owned().into())));
-        let Some(kind) = kind else {
-            document.report(&[section, name.get_ref()], "`kind` is missing. Add a line such as `kind = \"…\"`.");
-            continue;
-        };
-        let is_common = |key: &str| common_keys(section).contains(&key);
-        let (common, own): (Vec<_>, Vec<_>) =
-            std::mem::take(table).into_iter().partition(|(key, _)| is_common(key.get_ref()));
-        let table_of = |entries: Vec<_>| Spanned::new(span.clone(), DeValue::Table(entries.into_iter().collect()));
-        let nested = vec![(kind, table_of(own))];
-        *entry = match section {
-            "channels" | "credentials" | "memories" => table_of(nested),
-            _ => table_of(
-                [(Spanned::new(span.clone(), "kind".into()), table_of(nested))].into_iter().chain(common).collect(),
-            ),
-        };
-    }
 }

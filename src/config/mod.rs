@@ -11,22 +11,22 @@ mod fingerprints;
 mod hiding;
 mod hosts;
 mod hours;
-mod http_tool;
+mod kinds;
 mod limits;
 mod load;
 mod lookup;
 mod memory;
 mod model;
+mod nesting;
 mod people;
 mod pipeline;
 mod review;
 mod rule;
 mod schema;
 mod secrets;
-mod sql_tool;
+mod sets;
 mod summary;
 mod tool;
-mod tool_kind;
 mod trigger;
 mod validate;
 mod values;
@@ -41,7 +41,10 @@ pub use desk::{Alerts, Customers, HandoffTool, Trouble};
 pub use document::ConfigError;
 pub use hosts::Hosts;
 pub use hours::{Calendar, Hours};
-pub use http_tool::HttpTool;
+pub use kinds::{
+    ClickhouseTool, EmailTool, HttpTool, MessageTool, Method, Sql, SqlDatabase, SqlTool, Statement, ToolKind, Workflow,
+    WorkflowStep,
+};
 pub use limits::Limits;
 pub use lookup::Lookup;
 pub use memory::{Memory, MemoryStore};
@@ -50,9 +53,9 @@ pub use people::{Client, Person, Role};
 pub use pipeline::{InputConfig, Output, Route};
 pub use review::{Notify, Review};
 pub use rule::{Allowance, Rule};
-pub use sql_tool::SqlTool;
+pub use schema::Schema;
+pub use sets::{McpServer, McpTool, Members, Set, catalogue};
 pub use tool::Tool;
-pub use tool_kind::ToolKind;
 pub use trigger::{Schedule, Signature, Trigger, TriggerKind, Webhook};
 pub use values::Database;
 
@@ -88,6 +91,9 @@ pub struct Config {
     pub lookups: IndexMap<String, Lookup>,
     pub follow_ups: IndexMap<String, Tool>,
     pub tools: IndexMap<String, Tool>,
+    /// Written under `[tools]`.
+    #[serde(skip)]
+    pub sets: IndexMap<String, Set>,
     pub memories: IndexMap<String, MemoryStore>,
     pub agents: IndexMap<String, Agent>,
     pub triggers: IndexMap<String, Trigger>,

@@ -42,7 +42,7 @@ fn one_person() -> NonZeroUsize {
     NonZeroUsize::MIN
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Notify {
     pub channel: String,

@@ -1,6 +1,6 @@
 //! `rules`, of one tool or shared by several, and the `[allowances]` that limit what they let through.
 
-use super::values;
+use super::{Tool, values};
 use crate::template::Expression;
 use serde::Deserialize;
 use std::num::NonZeroU32;
@@ -40,8 +40,15 @@ impl Rule {
         self.condition() == "true"
     }
 
-    pub(super) fn is_shared_with(&self, tool: &str) -> bool {
-        self.tools.iter().any(|pattern| matches(pattern, tool))
+    pub(super) fn is_shared_with(&self, name: &str, tool: &Tool) -> bool {
+        self.tools.iter().any(|pattern| tool.is_named_by(name, pattern))
+    }
+}
+
+impl Tool {
+    /// The name of a set covers its members.
+    pub(super) fn is_named_by(&self, name: &str, pattern: &str) -> bool {
+        matches(pattern, name) || self.set.as_ref().is_some_and(|set| matches(pattern, set))
     }
 }
 

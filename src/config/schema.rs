@@ -16,7 +16,7 @@ pub struct Schema {
 }
 
 impl Schema {
-    pub(super) fn new(source: Value) -> Result<Self, String> {
+    pub fn new(source: Value) -> Result<Self, String> {
         let validator = jsonschema::options().should_validate_formats(true).build(&source);
         let explained = |error: jsonschema::ValidationError| {
             format!("this is not a valid JSON Schema: {}.", placed(&error.instance_path().to_string(), &error))

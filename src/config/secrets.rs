@@ -1,6 +1,6 @@
 //! Every secret in a config, for the scrubber.
 
-use super::{ChannelConfig, Config, Credential, MemoryStore, TriggerKind, hiding};
+use super::{ChannelConfig, Config, Credential, MemoryStore, ToolKind, TriggerKind, hiding};
 use crate::domain::{Scrubber, Secret};
 use crate::template::Template;
 use percent_encoding::percent_decode_str;
@@ -14,6 +14,9 @@ pub(super) fn gather(config: &Config) -> Scrubber {
     secrets.extend(config.clients.values().map(|client| &client.token));
     secrets.extend(config.kinds().flat_map(|(.., kind)| kind.templates()).flat_map(Template::secrets));
     secrets.extend(config.customers.iter().map(|customers| &customers.link_secret));
+    urls.extend(
+        config.kinds().filter_map(|(.., kind)| if let ToolKind::Sql(sql) = kind { Some(&sql.url) } else { None }),
+    );
     urls.extend(config.memories.values().map(MemoryStore::url));
     secrets.extend(config.triggers.values().filter_map(|trigger| match &trigger.kind {
         TriggerKind::Webhook(webhook) => Some(&webhook.secret),
@@ -36,7 +39,7 @@ pub(super) fn gather(config: &Config) -> Scrubber {
         scrubber.add_without_scheme(secret);
     }
     for url in urls.into_iter().map(Secret::expose) {
-        if let Some((_, span)) = hiding::password_in(url) {
+        for span in hiding::passwords_in(url) {
             scrubber.add(&percent_decode_str(&url[span]).decode_utf8_lossy());
         }
     }

@@ -24,7 +24,8 @@ impl Config {
         let tools = self.tools_of(agent).map(|(name, tool)| {
             let (review, rules) = (agent.review_of(tool), Vec::from_iter(tool.all_rules().map(rule)));
             json!({ "name": name, "effect": tool.effect(), "untrusted": tool.is_untrusted(), "review": review, "rules": rules,
- "require_verified": tool.require_verified, "lookups": tool.lookups, "follow_ups": tool.follow_ups, "unique_by": tool.unique_by, "agent": tool.kind.agent() })
+ "require_verified": tool.require_verified, "lookups": tool.lookups, "follow_ups": tool.follow_ups, "unique_by": tool.unique_by, "agent": tool.kind.agent(),
+ "set": tool.set, "steps": tool.kind.workflow().map(|workflow| Vec::from_iter(workflow.calls())) })
         });
         let Agent { model, fallback_model, review, answer_review, .. } = agent;
         let routes = agent

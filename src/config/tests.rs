@@ -149,15 +149,6 @@ fn a_statement_must_be_one_with_exactly_its_params() {
 }
 
 #[test]
-fn placeholders_are_numbered_outside_quotes_and_comments() {
-    let config =
-        Config::example(&[(HTTP, &as_sql("SELECT :currency, 'it''s :amount;', /* :x */ :amount, a$b; -- end"))])
-            .unwrap();
-    let ToolKind::Sql(sql) = &config.tools["refund"].kind else { panic!() };
-    assert_eq!(sql.numbered, "SELECT $2, 'it''s :amount;', /* :x */ $1, a$b");
-}
-
-#[test]
 fn a_tool_is_gated_by_its_effect_unless_the_config_says_otherwise() {
     let review = |edits: &[(&str, &str)]| {
         let config = Config::example(edits).unwrap();

@@ -1,6 +1,6 @@
 //! `[tools]` and `[follow_ups]`: what every kind of tool has in common.
 
-use super::tool_kind::KeyError;
+use super::kinds::KeyError;
 use super::{Config, Rule, ToolKind, values};
 use crate::domain::{Effect, sha256};
 use crate::template::{Expression, Parameter};
@@ -27,7 +27,7 @@ pub(super) const TOOL_KEYS: &[&str] = &[
 /// A follow-up is gated by the tool that lists it.
 pub(super) const FOLLOW_UP_KEYS: &[&str] = &["description", "idempotent", "timeout"];
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Tool {
     pub kind: ToolKind,
     pub description: String,
@@ -60,6 +60,9 @@ pub struct Tool {
     /// How long after a success the same action is refused, and not just sent to review.
     #[serde(default, deserialize_with = "values::optional_duration")]
     pub unique_for: Option<Duration>,
+    /// The set that it is a member of.
+    #[serde(skip)]
+    pub set: Option<String>,
     /// What the model fills in, for the tool itself, its lookups and its follow-ups.
     #[serde(skip)]
     pub parameters: Vec<Parameter>,
@@ -75,11 +78,15 @@ fn thirty_seconds() -> Duration {
 impl Tool {
     /// An answer that needs a review is held as a call of this tool, so that every rule of the gate holds for it.
     pub fn final_answer() -> &'static Self {
-        static TOOL: LazyLock<Tool> = LazyLock::new(|| {
-            let plain: Tool = toml::from_str("description = ''\nkind.note = {}").expect("a tool with every default");
-            Tool { parameters: ToolKind::Answer.own_parameters(), kind: ToolKind::Answer, ..plain }
-        });
+        static TOOL: LazyLock<Tool> = LazyLock::new(|| Tool::plain(String::new(), ToolKind::Answer));
         &TOOL
+    }
+
+    /// With every default.
+    pub(super) fn plain(description: String, kind: ToolKind) -> Self {
+        static PLAIN: LazyLock<Tool> =
+            LazyLock::new(|| toml::from_str("description = ''\nkind.note = {}").expect("a valid tool"));
+        Self { description, parameters: kind.own_parameters(), kind, ..PLAIN.clone() }
     }
 
     /// Whether the config says so, whatever a result turns out to be.
@@ -127,12 +134,15 @@ impl Config {
         [&tool.kind].into_iter().chain(lookups).chain(follow_ups).flat_map(ToolKind::expressions)
     }
 
+    pub fn parameters_of(&self, tool: &Tool) -> Result<Vec<Parameter>, String> {
+        let mut parameters = tool.kind.own_parameters();
+        let mut written = self.expressions_of(tool).flat_map(Expression::parameters);
+        written.try_for_each(|parameter| add_parameter(&mut parameters, parameter)).map(|()| parameters)
+    }
+
     /// A tool's `parameters` and `definition`. Its follow-ups must have theirs already.
     pub(super) fn derive(&self, tool: &Tool) -> Result<(Vec<Parameter>, String), KeyError> {
-        let mut parameters = tool.kind.own_parameters();
-        for parameter in self.expressions_of(tool).flat_map(Expression::parameters) {
-            add_parameter(&mut parameters, parameter).map_err(|cause| ("kind", cause))?;
-        }
+        let parameters = self.parameters_of(tool).map_err(|cause| ("kind", cause))?;
         let lookups = Vec::from_iter(tool.lookups.iter().map(|name| (name, self.lookups.get(name))));
         let follow_ups =
             Vec::from_iter(self.follow_ups_of(tool).map(|(name, follow_up)| (name, &follow_up.definition)));

@@ -6,7 +6,7 @@ use serde::de::{Deserialize, Deserializer, Error};
 use std::net::SocketAddr;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
-use url::Url;
+use url::{Host, Url};
 
 const LONGEST_DURATION: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 
@@ -120,6 +120,15 @@ pub(super) fn socket_address<'de, D: Deserializer<'de>>(deserializer: D) -> Resu
     text.replacen("localhost", "127.0.0.1", 1)
         .parse()
         .map_err(|_| Error::custom(format!("`{text}` is not an address and a port. Write it like \"127.0.0.1:8080\".")))
+}
+
+/// The same for every way of writing one host.
+pub(super) fn host_name(host: &str) -> String {
+    match Host::parse(host) {
+        Ok(Host::Ipv4(ip)) if ip.is_loopback() => "localhost".into(),
+        Ok(Host::Ipv6(ip)) if ip.is_loopback() => "localhost".into(),
+        parsed => parsed.map_or(host.to_lowercase(), |host| host.to_string()).trim_end_matches('.').into(),
+    }
 }
 
 pub(super) fn web_url(text: &str) -> Result<Url, String> {

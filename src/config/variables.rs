@@ -61,9 +61,10 @@ enum Place {
 impl Place {
     fn of(path: &[String]) -> Self {
         match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            ["tools" | "lookups" | "follow_ups", _, "url" | "headers" | "query" | "body" | "form" | "params", ..] => {
-                Self::Request
-            }
+            ["tools", _, "tools", _, ..] => Self::of(&path[2..]),
+            ["tools", _, "steps", "when" | "for_each" | "check"] => Self::Code,
+            ["tools", _, "steps", "with" | "because", ..] | ["tools", _, "inputs", ..] => Self::Wording,
+            ["tools" | "lookups" | "follow_ups", _, key, ..] if let Some(place) = Self::in_tool(key) => place,
             ["tools", _, "rules", "when"] | ["rules", "when"] | ["allowances", _, "per" | "amount"] => Self::Code,
             ["agents", _, "routes", "when"] | ["triggers", _, "when"] => Self::Code,
             ["agents", _, "input" | "output", "schema" | "example", ..] => Self::Code,
@@ -87,6 +88,15 @@ impl Place {
             [_, _, "token" | "api_key" | "bot_token" | "app_token" | "signing_secret" | "smtp_url"] => Self::Credential,
             _ => Self::Plain,
         }
+    }
+
+    fn in_tool(key: &str) -> Option<Self> {
+        Some(match key {
+            "url" | "headers" | "query" | "body" | "form" | "params" | "base_url" | "with" | "env" => Self::Request,
+            "to" | "cc" | "bcc" | "reply_to" | "thread" | "subject" | "text" | "result" => Self::Wording,
+            "database" => Self::Credential,
+            _ => return None,
+        })
     }
 }
 

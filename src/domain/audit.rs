@@ -99,6 +99,9 @@ pub enum EventKind {
     Resumed,
     SignedIn,
     ConfigChanged,
+    ToolsPinned,
+    ToolsChanged,
+    ToolsAccepted,
     /// Its `detail` starts with how many events lost their values.
     Erased,
 }

@@ -83,9 +83,9 @@ impl Call {
         self.state == CallState::Waiting && self.approval.is_none()
     }
 
-    /// Whether a sub-agent has been given it. No worker is then sending anything for it.
+    /// Whether a sub-agent or a workflow has been given it. No worker is then sending anything for it.
     pub fn is_delegated(&self) -> bool {
-        self.frozen.agent.is_some() && self.attempts > 0
+        (self.frozen.agent.is_some() || self.frozen.is_workflow) && self.attempts > 0
     }
 
     pub fn is_follow_up(&self) -> bool {
@@ -128,6 +128,15 @@ pub struct FrozenCall {
     /// The sub-agent, for a tool of the kind `agent`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
+    /// A run of its own takes its steps.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_workflow: bool,
+    /// The set that its tool is a member of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set: Option<String>,
+    /// Identifies what an MCP server said about the tool.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pin: Option<String>,
     /// They run once this one has succeeded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub follow_ups: Vec<FrozenCall>,
@@ -152,6 +161,9 @@ impl FrozenCall {
             definition,
             action: None,
             agent: None,
+            is_workflow: false,
+            set: None,
+            pin: None,
             follow_ups: Vec::new(),
         }
     }

@@ -3,6 +3,7 @@
 use super::{CallId, Card, HandoffCard, HandoffId, Offer, REQUESTER, RunId};
 use async_trait::async_trait;
 use jiff::Timestamp;
+use lettre::message::Mailbox;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -140,6 +141,26 @@ pub enum Outgoing {
         body: String,
     },
     Memory(MemoryChange),
+    Mail(Box<Mail>),
+}
+
+/// What an `email` tool sends.
+#[derive(Debug)]
+pub struct Mail {
+    /// The same for every attempt, so that mail programs can tell a repeat.
+    pub id: String,
+    pub to: Vec<Mailbox>,
+    pub cc: Vec<Mailbox>,
+    pub bcc: Vec<Mailbox>,
+    pub reply_to: Vec<Mailbox>,
+    pub subject: String,
+    pub text: String,
+}
+
+impl Mail {
+    pub fn recipients(&self) -> impl Iterator<Item = &Mailbox> {
+        self.to.iter().chain(&self.cc).chain(&self.bcc)
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -149,12 +170,18 @@ pub struct SendError {
     pub cause: String,
     /// The service refused this very message, so sending it again is pointless.
     pub is_final: bool,
+    pub may_have_arrived: bool,
     pub retry_after: Option<Duration>,
 }
 
 impl SendError {
     pub fn temporary(cause: impl ToString) -> Self {
-        Self { cause: cause.to_string(), is_final: false, retry_after: None }
+        Self { cause: cause.to_string(), is_final: false, may_have_arrived: false, retry_after: None }
+    }
+
+    /// The service did not say what became of the message.
+    pub fn unanswered(cause: impl ToString) -> Self {
+        Self { may_have_arrived: true, ..Self::temporary(cause) }
     }
 
     pub fn refused(cause: impl ToString) -> Self {

@@ -1,6 +1,6 @@
 //! Where a message came from, and who sent it. The server fills in all of it.
 
-use super::{Address, ConversationKey, Json};
+use super::{Address, ConversationKey, FrozenCall, Json};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -37,11 +37,14 @@ pub struct Origin {
     pub is_metered: bool,
 }
 
-/// An agent, and the tool of its own with which it has asked the next.
+/// An agent, and the tool of its own with which it has asked the next or begun a workflow.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Caller {
     pub agent: String,
     pub tool: String,
+    /// The tool's definition, if it is a workflow. Its steps are then calls of the same agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workflow: Option<String>,
 }
 
 impl Origin {
@@ -69,20 +72,34 @@ impl Origin {
         Self { conversation: self.conversation.of_customer(customer), session, requester, ..self }
     }
 
-    pub fn delegated_to(&self, agent: &str, tool: &str) -> Self {
-        let mut origin = Self { agent: agent.into(), gathers: false, ..self.clone() };
-        origin.callers.push(Caller { agent: self.agent.clone(), tool: tool.into() });
+    /// For the run that carries out the call of a sub-agent or a workflow.
+    pub fn delegated_by(&self, call: &FrozenCall) -> Self {
+        let mut origin =
+            Self { agent: call.agent.as_ref().unwrap_or(&self.agent).clone(), gathers: false, ..self.clone() };
+        let workflow = call.is_workflow.then(|| call.definition.clone());
+        origin.callers.push(Caller { agent: self.agent.clone(), tool: call.tool.clone(), workflow });
         origin
+    }
+
+    /// The call that began the workflow whose steps are being taken.
+    pub fn workflow(&self) -> Option<&Caller> {
+        self.callers.last().filter(|caller| caller.workflow.is_some())
+    }
+
+    /// Each caller, with the agent that works for it.
+    pub fn links(&self) -> impl Iterator<Item = (&Caller, &String)> {
+        self.callers.iter().zip(self.callers.iter().skip(1).map(|caller| &caller.agent).chain([&self.agent]))
     }
 
     /// The callers, and then the agent itself.
     pub fn path(&self) -> impl Iterator<Item = &String> + Clone {
-        self.callers.iter().map(|caller| &caller.agent).chain([&self.agent])
+        self.callers.iter().filter(|caller| caller.workflow.is_none()).map(|caller| &caller.agent).chain([&self.agent])
     }
 
-    /// Such as `gatekeeper → billing`.
+    /// Such as `gatekeeper → billing`, with the workflows on the way.
     pub fn path_text(&self) -> String {
-        Vec::from_iter(self.path().map(String::as_str)).join(" → ")
+        let further = self.links().map(|(caller, agent)| if caller.workflow.is_some() { &caller.tool } else { agent });
+        Vec::from_iter([self.first_agent()].into_iter().chain(further).map(String::as_str)).join(" → ")
     }
 
     /// The agent that the user talks to.

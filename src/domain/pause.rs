@@ -29,14 +29,15 @@ impl Pauses {
     }
 
     pub fn stop(&self, call: &Call) -> bool {
-        self.stop_tool(&call.frozen.tool, &call.origin)
+        let is_set_paused = call.frozen.set.as_ref().is_some_and(|set| self.find(Pausable::Tool, set).is_some());
+        is_set_paused || self.stop_tool(&call.frozen.tool, &call.origin)
     }
 
     pub fn stop_tool(&self, tool: &str, origin: &Origin) -> bool {
         self.find(Pausable::Tool, tool).is_some() || self.stop_agent(origin)
     }
 
-    /// Pausing an agent, or the tool that is a sub-agent, also stops those that are working for it.
+    /// Pausing an agent, or the tool that is a sub-agent or a workflow, also stops those that are working for it.
     pub fn stop_agent(&self, origin: &Origin) -> bool {
         origin.path().any(|agent| self.find(Pausable::Agent, agent).is_some())
             || origin.callers.iter().any(|caller| self.find(Pausable::Tool, &caller.tool).is_some())

@@ -78,7 +78,7 @@ impl Run {
         self.steps.last()?.output.as_ref()
     }
 
-    /// For a sub-agent's run.
+    /// For the run of a sub-agent or a workflow.
     pub fn task(&self) -> Option<&Task> {
         if let Input::Task(task) = &self.input { Some(task) } else { None }
     }
@@ -126,9 +126,10 @@ pub struct Batch {
     pub parallel: u32,
 }
 
-/// What one agent asks of another.
+/// What one agent asks of another, or of a workflow.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
+    /// For a workflow, its inputs as JSON.
     pub text: String,
     /// It ends when the sub-agent's run does.
     pub call: CallId,
@@ -219,6 +220,11 @@ pub enum Input {
     },
     /// Makes a call that timed out once more.
     RaiseAgain(CallId),
+    /// A call that a person makes without the model.
+    ByHand {
+        tool: String,
+        arguments: String,
+    },
     /// Sends the follow-ups of a call that has succeeded.
     FollowUp,
     /// A word from staff, which is the run's output.

@@ -45,6 +45,15 @@ pub fn is_plain_name(name: &str) -> bool {
     (1..=LONGEST_NAME).contains(&name.len()) && name.chars().all(is_name_character)
 }
 
+/// Another system's name for something, made plain. One that is too long keeps a hash of what is cut.
+pub fn made_plain(name: &str) -> String {
+    let words = name.split(|c| !is_name_character(c)).filter(|word| !word.is_empty());
+    match Vec::from_iter(words).join("_") {
+        plain if is_plain_name(&plain) && name.is_ascii() => plain,
+        rest => format!("{}_{}", &rest[..rest.len().min(LONGEST_NAME - 7)], &super::sha256(name)[..6]),
+    }
+}
+
 pub fn is_name_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || "_-".contains(c)
 }

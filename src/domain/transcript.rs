@@ -106,6 +106,15 @@ pub struct ToolUse {
 }
 
 impl ToolUse {
+    /// For a call that no model wrote.
+    pub fn of(name: String, arguments: String) -> Self {
+        Self { id: Self::new_id(), name, arguments, ..Self::default() }
+    }
+
+    pub fn is_submitted(&self) -> bool {
+        self.call.is_some() || self.result.is_some()
+    }
+
     /// In a form that every provider takes.
     pub fn new_id() -> String {
         format!("{:09x}", rand::random::<u32>())

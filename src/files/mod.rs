@@ -1,17 +1,19 @@
 //! Attached files: what kind each is, the text of a document, and the limits on one message.
 
 mod documents;
-mod isolation;
-
-pub use isolation::{COMMAND, serve_one_document};
 
 use crate::domain::text::{shortened, visible};
 use crate::domain::{ConversationKey, File, FileContent, Image, sha256};
+use crate::isolation::{self, Isolated};
 use crate::template::Wording;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use std::time::Duration;
+
 const LONGEST_NAME: usize = 100;
+const TIME_LIMIT: Duration = Duration::from_secs(20);
+pub static READER: Isolated = Isolated::new("read-document");
 
 /// Why a message's files are not taken. Each has the phrase of the same name.
 #[derive(Debug, PartialEq, strum::IntoStaticStr)]
@@ -72,11 +74,16 @@ pub async fn read(conversation: &ConversationKey, name: Option<String>, bytes: V
         let image = Image { id, media_type: media_type.into(), size, base64: Some(STANDARD.encode(&bytes).into()) };
         return Ok(File { name, size, content: FileContent::Image(image) });
     }
-    let text = if documents::is_one(&bytes) { isolation::text_of(bytes).await } else { plain_text(&bytes) };
+    let text = if documents::is_one(&bytes) { READER.run(&bytes, TIME_LIMIT).await } else { plain_text(&bytes) };
     match text.ok_or(Refusal::FileUnreadable(label.clone()))?.replace("\r\n", "\n").trim() {
         "" => Err(Refusal::FileWithoutText(label)),
         text => Ok(File { name, size, content: FileContent::Text(text.into()) }),
     }
+}
+
+/// What [`READER`] does. It gives just enough of a text to show that it is too long.
+pub async fn serve_one_document() -> anyhow::Result<()> {
+    isolation::serve(async |bytes| Ok(shortened(documents::text_of(&bytes)?.trim(), File::MOST_CHARACTERS + 1))).await
 }
 
 /// Those that every provider takes.

@@ -1,5 +1,5 @@
 //! Telling staff about what needs a person: a call that did not go as approved, cards that do not arrive, an agent
-//! that fails, or a budget that is spent.
+//! that fails, a budget that is spent, or MCP tools that have changed.
 
 use super::{Gate, Spent};
 use crate::approval;
@@ -43,6 +43,13 @@ pub(super) async fn of_failure(tx: &mut Tx, config: &Config, agent: &str, cause:
         config.wording.phrase("alert_no_answer", &[("agent", agent), ("cause", &shortened(cause, LONGEST_CAUSE))]);
     let quiet_since = tx.now() - BETWEEN_FAILURES;
     raise(tx, config, &format!("failure of {agent}"), &text, quiet_since).await
+}
+
+pub(super) async fn of_held_tools(tx: &mut Tx, config: &Config, set: &str, tools: &str) -> Result<()> {
+    let text = config.wording.phrase("alert_held_tools", &[("set", set), ("tools", tools)]);
+    let quiet_since = tx.now() - BETWEEN_FAILURES;
+    tracing::warn!("{text}");
+    raise(tx, config, &format!("tools of {set}"), &text, quiet_since).await
 }
 
 /// Returns the alert's text, which is sent once a day.

@@ -1,4 +1,4 @@
-//! An agent as a tool. The sub-agent gets a run of its own in the same conversation, and its caller waits for that
+//! An agent or a workflow as a tool. It gets a run of its own in the same conversation, and its caller waits for that
 //! as it would for a review: as rows only. The call stays `running` until the run ends.
 
 use super::{alerts, consequences};
@@ -6,19 +6,25 @@ use crate::approval::{self, Permit};
 use crate::config::Config;
 use crate::domain::{Call, Input, Outcome, Run, RunRecord, RunStatus, Task};
 use crate::store::{Db, Tx};
+use crate::template::{Shape, Values};
 use anyhow::{Context, Result};
 
 pub(super) async fn begin(tx: &mut Tx, config: &Config, permit: Permit, caller: &Run) -> Result<()> {
     let call = permit.call();
-    let origin =
-        call.origin.delegated_to(call.frozen.agent.as_ref().context("the call names no agent")?, &call.frozen.tool);
+    let (origin, frozen) = (call.origin.delegated_by(&call.frozen), &call.frozen);
+    let text = match config.tool_of(&call.origin.agent, &frozen.tool).and_then(|tool| tool.kind.workflow()) {
+        Some(workflow) => Shape::Object(workflow.inputs.clone())
+            .value(Values::masked(&frozen.parameters, &frozen.computed))
+            .to_string(),
+        None => frozen.text(),
+    };
     // A run that raises a request again has read nothing itself.
     let untrusted = approval::untrusted_source(caller, config).or_else(|| call.approval.as_ref()?.untrusted_source());
-    let task = Task { text: call.frozen.text(), call: call.id, root: caller.root(), untrusted };
+    let task = Task { text, call: call.id, root: caller.root(), untrusted };
     let mut run = Run::new(origin, Input::Task(task), caller.given.clone(), tx.now());
     run.batch.clone_from(&caller.batch);
     // A reset that has overtaken the caller has overtaken this too.
-    run.history.take_if(|_| caller.history.is_none());
+    run.history.take_if(|_| caller.history.is_none() || frozen.is_workflow);
     tx.insert_helper(&run, call).await
 }
 
@@ -32,7 +38,7 @@ pub(super) async fn calls_of_others(db: &mut Db, run: &Run, own: &[Call]) -> Res
     Ok(root.all_calls().into_iter().filter(|call| call.run_id != run.id).cloned().collect())
 }
 
-/// What a sub-agent's caller is told.
+/// What the caller is told.
 pub(super) fn outcome_of(RunRecord { run, calls, .. }: &RunRecord, config: &Config) -> Outcome {
     let notices = || calls.iter().filter_map(|call| approval::notice_for_user(call, config));
     // A structured output was written before its routes were followed, and says nothing of how they ended.
@@ -46,10 +52,10 @@ pub(super) fn outcome_of(RunRecord { run, calls, .. }: &RunRecord, config: &Conf
         (RunStatus::Completed, Some(answer)) => return Outcome::Succeeded(answer),
         _ if is_withdrawn(run) => "the user withdrew the request.",
         (RunStatus::Cancelled, _) => "the agent is paused.",
+        _ if run.origin.workflow().is_some() => run.error.as_deref().unwrap_or("the workflow was stopped."),
         _ => "the agent gave no answer.",
     };
     // It may have got part of the way.
-
     Outcome::Failed(Vec::from_iter([why.to_owned()].into_iter().chain(notices())).join(" "))
 }
 
@@ -57,6 +63,8 @@ pub(super) fn outcome_of(RunRecord { run, calls, .. }: &RunRecord, config: &Conf
 pub(super) async fn end(tx: &mut Tx, config: &Config, run: &Run, outcome: Outcome) -> Result<()> {
     let id = run.task().context("the run has no caller")?.call;
     let mut call = tx.call(id).await?.context("the call has gone")?;
+    // Even the reason for which a workflow stopped may quote what it has read.
+    call.is_untrusted |= call.frozen.is_workflow && approval::untrusted_source(run, config).is_some();
     approval::conclude(&mut call, outcome, tx.now());
     consequences::save_call(tx, config, &call, call.attempts).await?;
     if is_withdrawn(run) {

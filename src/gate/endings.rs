@@ -23,6 +23,8 @@ pub enum RunEnd {
     Said(String),
     /// The cause is for admins. The user gets an apology.
     Failed(String),
+    /// A workflow cannot go on. The cause is for its caller.
+    Stopped(String),
     OverBudget(Spent),
     /// The notice of its call has said all that there is to say.
     Silent,
@@ -82,6 +84,10 @@ pub(super) async fn finish(tx: &mut Tx, config: &Config, mut record: RunRecord, 
         RunEnd::Said(text) => (RunStatus::Completed, Some(text), Content::Plain),
         RunEnd::Silent | RunEnd::HandedOver => (RunStatus::Completed, None, Content::Plain),
         RunEnd::Failed(cause) => (RunStatus::Failed, Some(fail(tx, config, run, cause).await?), Content::Plain),
+        RunEnd::Stopped(cause) => {
+            run.error = Some(cause);
+            (RunStatus::Failed, None, Content::Plain)
+        }
         RunEnd::OverBudget(spent) => {
             run.error = Some(alerts::of_budget(tx, config, &spent).await?);
             let name = if spent.account.is_some() { "user_budget_spent" } else { "agent_budget_spent" };

@@ -10,6 +10,7 @@ mod endings;
 mod facts;
 mod handoffs;
 mod pauses;
+mod pinning;
 mod proposal;
 mod questions;
 mod raising;

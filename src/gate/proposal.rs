@@ -29,7 +29,7 @@ impl Gate {
         if tool_use.name == WITHDRAW_REQUEST {
             return tools::read_withdrawal(&tool_use.arguments).map(Proposal::Withdrawal);
         }
-        if !agent.tools.contains(&tool_use.name) {
+        if !self.config.offers(agent, &tool_use.name) {
             let name = shortened(&tool_use.name, 64);
             let advice = suggestion(&name, agent.tools.iter().map(String::as_str));
             return Err(format!("there is no tool `{name}`. {advice}"));
@@ -37,9 +37,9 @@ impl Gate {
         self.propose_any(run, tool_use).await
     }
 
-    /// For a call that is not the model's, and so may be of a tool that only a route reaches.
+    /// For a call that is not the model's, and so may be of a tool that only a route or a workflow reaches.
     pub async fn propose_any(&self, run: &Run, ToolUse { name, arguments, .. }: &ToolUse) -> Result<Proposal, String> {
-        let mut bench = Workbench::new(&self.config, run, name)?;
+        let mut bench = Workbench::new(self, run, name).await?;
         let parameters = tools::read_arguments(bench.tool(), arguments)?;
         let proposed = match self.find_facts(&mut bench, &parameters).await.map_err(|lack| lack.as_skip()) {
             Ok(()) => bench.work(|bench| Ok(bench.judge(bench.freeze(parameters, None)?, None))).await?,
@@ -57,7 +57,7 @@ impl Gate {
             (format!("The user's chat, for {}", run.id), Object::from([("question".into(), question)]));
         let work =
             |bench: &Workbench| Ok(bench.judge(FrozenCall { target, fixed, ..bench.freeze(parameters, None)? }, None));
-        Ok(Proposal::Call(Box::new(Workbench::new(&self.config, run, FINAL_ANSWER)?.work(work).await?)))
+        Ok(Proposal::Call(Box::new(Workbench::new(self, run, FINAL_ANSWER).await?.work(work).await?)))
     }
 
     /// A parked call under the present rules. With no change of its arguments, it keeps its facts and nothing is
@@ -65,7 +65,7 @@ impl Gate {
     pub async fn revise(&self, call: Call, changes: Object) -> Result<Result<Revision, String>> {
         let run = self.run_of(&call).await?;
         let revision = async {
-            let mut bench = Workbench::new(&self.config, &run, &call.frozen.tool)?;
+            let mut bench = Workbench::new(self, &run, &call.frozen.tool).await?;
             let changed = tools::changed_arguments(bench.tool(), &call.frozen, changes)?;
             match &changed {
                 Some(parameters) => {
@@ -110,7 +110,7 @@ impl Gate {
     /// The call with the same arguments, and its facts as they are now.
     async fn by_fresh_facts(&self, call: &Call) -> Result<Revision, Lack> {
         let run = self.run_of(call).await.map_err(|error| Lack::Answer(error.to_string()))?;
-        let mut bench = Workbench::new(&self.config, &run, &call.frozen.tool).map_err(Lack::Answer)?;
+        let mut bench = Workbench::new(self, &run, &call.frozen.tool).await.map_err(Lack::Answer)?;
         self.find_facts(&mut bench, &call.frozen.parameters).await?;
         let freeze = |bench: &Workbench, before: FrozenCall| bench.freeze(before.parameters.clone(), Some(&before));
         revision_of(call.clone(), bench, freeze).await.map_err(Lack::Answer)

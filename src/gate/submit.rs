@@ -5,7 +5,7 @@ use super::workbench::Proposed;
 use super::{Gate, Proposal, consequences, customers, delegations, raising, require_current_config, withdrawals};
 use crate::approval::{self, Circumstances};
 use crate::config::Config;
-use crate::domain::{Approval, Call, CallId, CallState, Input, Origin, Photo, Run, SkipReason};
+use crate::domain::{Approval, Call, CallId, CallState, Input, Origin, Photo, Run, SkipReason, ToolUse};
 use crate::store::{Claim, Tx};
 use anyhow::{Context, Result};
 
@@ -22,7 +22,7 @@ enum Admitted {
 }
 
 impl Gate {
-    /// `proposals` match the tool uses of the run's last step. Returns the claim, unless the run now waits.
+    /// `proposals` match the next tool uses of the run's last step. Returns the claim, unless the run now waits.
     pub async fn submit(&self, claim: Claim, proposals: Vec<Result<Proposal, String>>) -> Result<Option<Claim>> {
         let (config, run, calls) = (self.config.clone(), claim.run, claim.calls);
         let submit = async move |tx: &mut Tx| {
@@ -32,11 +32,17 @@ impl Gate {
             let mut claim = claim_of(tx, &config, run, calls).await?;
             // Staff took over while the model was writing. A call that is raised again is not the model's.
             if claim.is_handed_over && raised_again(&claim.run).is_none() {
-                claim.run.steps.pop();
+                claim.run.steps.pop_if(|step| !step.tool_uses.iter().any(ToolUse::is_submitted));
                 return advance(tx, &config, claim).await;
             }
             let others = delegations::calls_of_others(tx, &claim.run, &claim.calls).await?;
-            for (index, proposal) in proposals.into_iter().enumerate() {
+            // A workflow submits the calls of a loop one by one.
+            let first = claim
+                .run
+                .steps
+                .last()
+                .map_or(0, |step| step.tool_uses.iter().take_while(|used| used.is_submitted()).count());
+            for (index, proposal) in (first..).zip(proposals) {
                 let admitted = match proposal {
                     Ok(Proposal::Call(proposed)) => admit(tx, &config, &mut claim, &others, *proposed).await?,
                     Ok(Proposal::Withdrawal(call)) => {

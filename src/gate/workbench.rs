@@ -1,5 +1,6 @@
 //! Freezing and routing one call, which is where the config's JavaScript is evaluated.
 
+use super::Gate;
 use crate::approval::{self, Routing};
 use crate::config::{Config, Tool};
 use crate::domain::{FrozenCall, Given, Object, Origin, Run, SkipReason};
@@ -8,6 +9,7 @@ use crate::tools;
 use jiff::Timestamp;
 use serde::Serialize;
 use std::cell::LazyCell;
+use std::ops::Deref;
 use std::sync::Arc;
 
 #[derive(Clone, Debug)]
@@ -35,10 +37,42 @@ struct ToolScope<'a> {
     fixed: &'a Object,
 }
 
+/// A tool with all its arguments, which for a member of an MCP set the config does not have.
+pub enum WholeTool {
+    Configured { config: Arc<Config>, agent: String, name: String },
+    Completed(Arc<Tool>),
+}
+
+impl Deref for WholeTool {
+    type Target = Tool;
+
+    fn deref(&self) -> &Tool {
+        match self {
+            Self::Configured { config, agent, name } => {
+                config.tool_of(agent, name).expect("it was found when this was made")
+            }
+            Self::Completed(tool) => tool,
+        }
+    }
+}
+
+impl Gate {
+    pub async fn tool_of(&self, agent: &str, name: &str) -> Result<WholeTool, String> {
+        if self.config.tool_of(agent, name).ok_or("the tool no longer exists")?.kind.mcp().is_none() {
+            return Ok(WholeTool::Configured { config: self.config.clone(), agent: agent.into(), name: name.into() });
+        }
+        let completed = self.tools.completed(name).await.map_err(|error| error.root_cause().to_string())?;
+        completed
+            .map(WholeTool::Completed)
+            .ok_or("its MCP server does not offer this tool, or has changed it and no admin has accepted that".into())
+    }
+}
+
 /// One tool of one run, with all that its expressions can read.
 pub(super) struct Workbench {
     config: Arc<Config>,
     name: String,
+    tool: WholeTool,
     pub origin: Origin,
     given: Given,
     began: Timestamp,
@@ -47,11 +81,11 @@ pub(super) struct Workbench {
 }
 
 impl Workbench {
-    pub fn new(config: &Arc<Config>, run: &Run, name: &str) -> Result<Self, String> {
-        config.tool_of(&run.origin.agent, name).ok_or("the tool no longer exists")?;
+    pub async fn new(gate: &Gate, run: &Run, name: &str) -> Result<Self, String> {
         let (origin, given) = (run.origin.clone(), run.given.clone());
         Ok(Self {
-            config: config.clone(),
+            config: gate.config.clone(),
+            tool: gate.tool_of(&run.origin.agent, name).await?,
             name: name.into(),
             origin,
             given,
@@ -61,7 +95,7 @@ impl Workbench {
     }
 
     pub fn tool(&self) -> &Tool {
-        self.config.tool_of(&self.origin.agent, &self.name).expect("a workbench is only made for a tool that exists")
+        &self.tool
     }
 
     fn needs_javascript(&self) -> bool {

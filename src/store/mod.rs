@@ -19,6 +19,7 @@ mod memories;
 mod notes;
 mod open;
 mod photos;
+mod pins;
 mod runs;
 mod schedules;
 mod settings;

@@ -1,6 +1,6 @@
 //! One piece of the operator's JavaScript.
 
-use super::{Parameter, js};
+use super::{Fixed, Parameter, js};
 use crate::domain::Json;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,34 @@ impl Expression {
         source += rest;
         let is_bare = matches!(&parameters[..], [only] if source == call_of(only));
         Ok(Self { source, parameters, is_bare })
+    }
+
+    /// The model's argument, followed by the JavaScript `suffix`.
+    pub fn argument(parameter: Parameter, suffix: &str) -> Self {
+        Self { source: call_of(&parameter) + suffix, parameters: vec![parameter], is_bare: suffix.is_empty() }
+    }
+
+    /// Puts values in the place of arguments.
+    pub(super) fn fix(&mut self, fixed: &Fixed) -> Result<(), String> {
+        let (mut source, mut rest, mut parameters) = (String::new(), self.source.as_str(), Vec::new());
+        for parameter in &self.parameters {
+            let call = call_of(parameter);
+            let Some((before, after)) = rest.split_once(&call) else { break };
+            (source, rest) = (source + before, after);
+            if let Some(value) = fixed.get(&parameter.key) {
+                source += &value.as_javascript().ok_or(format!(
+                    "`{}` cannot be a secret, because the card shows what it is part of.",
+                    parameter.key
+                ))?;
+                parameters.extend(value.expressions().flat_map(Self::parameters).cloned());
+                self.is_bare = false;
+            } else {
+                source += &call;
+                parameters.push(parameter.clone());
+            }
+        }
+        (self.source, self.parameters) = (source + rest, parameters);
+        Ok(())
     }
 
     pub fn source(&self) -> &str {
@@ -85,7 +113,7 @@ impl Expression {
 
     /// A name that is neither ours nor one of `lookups`.
     pub fn undefined_name(&self, lookups: &[String]) -> Option<String> {
-        let names = ["$fromAI", "$tool", "$user", "$session", "$context", "$input", "$agent", "$now"].into_iter();
+        let names = ["$fromAI", "$tool"].into_iter().chain(js::Scope::OF_RUN);
         self.name_outside(&Vec::from_iter(names.chain(lookups.iter().map(String::as_str))))
     }
 

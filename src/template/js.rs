@@ -18,7 +18,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(2);
 pub struct Scope(Object);
 
 impl Scope {
-    /// `$user`, `$session`, `$context`, `$agent`, `$now` and, if the message had data, `$input`.
+    pub const OF_RUN: [&str; 6] = ["$user", "$session", "$context", "$input", "$agent", "$now"];
+
+    /// `$input` is only set if the message had data.
     pub fn of_run(origin: &Origin, given: &Given, now: Timestamp) -> Self {
         Self(given.input.iter().map(|input| ("$input".into(), input.clone())).collect())
             .with("$user", &origin.requester)
@@ -106,7 +108,9 @@ impl Engine {
 
     pub fn evaluate(&self, expression: &Expression) -> Result<Json, String> {
         let source = expression.source();
-        self.json_of(source).or_else(|cause| self.value_at(source).ok_or(format!("`{source}`: {cause}")))
+        // A model or a reviewer may read this, and a whole program would bury the cause.
+        let start = source.split_once('\n').map_or(source.into(), |(first_line, _)| format!("{first_line} …"));
+        self.json_of(source).or_else(|cause| self.value_at(source).ok_or(format!("`{start}`: {cause}")))
     }
 
     /// A plain path, such as `$body.order.id`, needs no JavaScript, which refuses a number that it cannot hold.

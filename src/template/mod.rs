@@ -11,7 +11,7 @@ mod wording;
 pub use expression::Expression;
 pub use js::{Engine, Scope};
 pub use parameter::{Parameter, ParameterType};
-pub use shape::Shape;
+pub use shape::{Fixed, Shape};
 pub use text::{Handling, Part, Secrets, Template, Values};
 pub use variable::{Environment, Variable};
 pub use wording::Wording;

@@ -2,6 +2,7 @@
 
 use crate::domain::Json;
 use crate::domain::text::is_plain_name;
+use std::sync::Arc;
 use strum::EnumString;
 
 #[derive(Clone, Debug)]
@@ -11,6 +12,8 @@ pub struct Parameter {
     pub kind: ParameterType,
     /// Without one, the model must give a value.
     pub default: Option<Json>,
+    /// For an argument that an API describes. One that is optional is then left out, and has no default.
+    pub schema: Option<Arc<serde_json::Value>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, strum::Display)]
@@ -35,6 +38,16 @@ impl ParameterType {
 }
 
 impl Parameter {
+    pub fn described_by(schema: serde_json::Value, key: String, is_required: bool) -> Self {
+        let kind = match schema["type"].as_str().or(schema["type"][0].as_str()) {
+            Some("string") => ParameterType::String,
+            Some("number" | "integer") => ParameterType::Number,
+            _ => ParameterType::Json,
+        };
+        let description = schema["description"].as_str().unwrap_or_default().into();
+        Self { key, description, kind, default: (!is_required).then_some(Json::Null), schema: Some(schema.into()) }
+    }
+
     pub fn is_just_a_key(&self) -> bool {
         self.description.is_empty() && self.kind == ParameterType::String && self.default.is_none()
     }
@@ -59,6 +72,6 @@ impl Parameter {
         if let Some(default) = default.as_ref().filter(|value| !matches!(value, Json::Null) && !kind.admits(value)) {
             return Err(format!("the default of `{key}` is {}, but its type is {kind}.", default.type_name()));
         }
-        Ok(Self { key: key.to_owned(), description: text(1)?.to_owned(), kind, default })
+        Ok(Self { key: key.to_owned(), description: text(1)?.to_owned(), kind, default, schema: None })
     }
 }

@@ -1,6 +1,6 @@
 //! A TOML value whose strings are templates, such as a request body.
 
-use super::{Engine, Expression, Template, Values};
+use super::{Engine, Expression, Part, Template, Values};
 use crate::domain::{Json, Object};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,50 @@ pub enum Shape {
     Object(IndexMap<String, Shape>),
 }
 
+/// Values that take the place of the model's arguments, by their keys.
+pub type Fixed = IndexMap<String, Shape>;
+
+impl From<Expression> for Shape {
+    fn from(expression: Expression) -> Self {
+        Self::Text(Template { parts: vec![Part::Expression(expression)] })
+    }
+}
+
 impl Shape {
+    pub fn fix(&mut self, fixed: &Fixed) -> Result<(), String> {
+        match self {
+            _ if let Some(value) = self.bare_key().and_then(|key| fixed.get(key)) => *self = value.clone(),
+            Self::Constant(_) => {}
+            Self::Text(template) => template.fix(fixed)?,
+            Self::Array(items) => items.iter_mut().try_for_each(|item| item.fix(fixed))?,
+            Self::Object(fields) => fields.values_mut().try_for_each(|field| field.fix(fixed))?,
+        }
+        Ok(())
+    }
+
+    /// `None` if it holds a secret, which no expression may see.
+    pub(super) fn as_javascript(&self) -> Option<String> {
+        let quoted = |text: &String| Json::String(text.clone()).to_string();
+        let of_part = |part: &Part| match part {
+            Part::Text(text) => Some(quoted(text)),
+            Part::Expression(expression) => Some(format!("({}\n)", expression.source())),
+            Part::Variable(_) | Part::Secret { .. } => None,
+        };
+        let list =
+            |items: &mut dyn Iterator<Item = Option<String>>| Some(items.collect::<Option<Vec<_>>>()?.join(", "));
+        Some(match self {
+            Self::Constant(value) => format!("({value})"),
+            Self::Text(Template { parts }) if let [only] = &parts[..] => of_part(only)?,
+            Self::Text(Template { parts }) => format!("([{}].join(''))", list(&mut parts.iter().map(of_part))?),
+            Self::Array(items) => format!("([{}])", list(&mut items.iter().map(Self::as_javascript))?),
+            Self::Object(fields) => {
+                let mut fields =
+                    fields.iter().map(|(name, field)| Some(format!("{}: {}", quoted(name), field.as_javascript()?)));
+                format!("({{{}}})", list(&mut fields)?)
+            }
+        })
+    }
+
     pub fn value(&self, values: Values) -> Json {
         match self {
             Self::Constant(value) => value.clone(),
@@ -23,6 +66,18 @@ impl Shape {
             Self::Object(fields) => {
                 Json::Object(fields.iter().map(|(name, field)| (name.clone(), field.value(values))).collect())
             }
+        }
+    }
+
+    /// Without the fields whose value is null, at every depth of the config's own tables.
+    pub fn without_nulls(&self, values: Values) -> Self {
+        match self {
+            Self::Array(items) => Self::Array(items.iter().map(|item| item.without_nulls(values)).collect()),
+            Self::Object(fields) => {
+                let kept = fields.iter().filter(|(_, field)| !matches!(field.value(values), Json::Null));
+                Self::Object(kept.map(|(name, field)| (name.clone(), field.without_nulls(values))).collect())
+            }
+            other => other.clone(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! A string from the config, split into its parts once. Values are put in and never scanned again.
 
-use super::{Engine, Environment, Expression, Scope, Variable, js};
+use super::{Engine, Environment, Expression, Fixed, Scope, Shape, Variable, js};
 use crate::domain::{Json, Object, Secret};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -54,6 +54,10 @@ pub enum Secrets {
 impl Template {
     pub fn parse(text: &str) -> Result<Self, String> {
         Self::split(text, true)
+    }
+
+    pub fn literal(text: String) -> Self {
+        Self { parts: vec![Part::Text(text)] }
     }
 
     /// For a value that may hold variables but no expressions: `{{` is ordinary text.
@@ -112,6 +116,17 @@ impl Template {
                 _ => part,
             });
         }
+    }
+
+    /// Each stays an expression, so that its value is encoded for its place, unless it is the whole text.
+    pub fn fix(&mut self, fixed: &Fixed) -> Result<(), String> {
+        if let Some(Shape::Text(whole)) = self.whole_expression().and_then(|only| fixed.get(only.bare_key()?)) {
+            *self = whole.clone();
+            return Ok(());
+        }
+        self.parts
+            .iter_mut()
+            .try_for_each(|part| if let Part::Expression(inner) = part { inner.fix(fixed) } else { Ok(()) })
     }
 
     /// The expression, if there is nothing else.

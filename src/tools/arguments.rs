@@ -1,6 +1,6 @@
 //! What the model may pass to a tool: the schema that it is given, and the check of what it sends.
 
-use crate::config::Tool;
+use crate::config::{Schema, Tool};
 use crate::domain::text::shortened;
 use crate::domain::{CallId, FrozenCall, Json, Object};
 use crate::template::{Parameter, ParameterType};
@@ -11,6 +11,7 @@ const LARGEST_ARGUMENTS: usize = 256 * 1024;
 pub fn schema(tool: &Tool) -> Value {
     let property = |parameter: &Parameter| {
         let mut property = match parameter.kind {
+            _ if let Some(schema) = &parameter.schema => Value::clone(schema),
             ParameterType::Json => json!({ "anyOf": [{ "type": "object" }, { "type": "array", "items": {} }] }),
             kind => json!({ "type": kind.to_string() }),
         };
@@ -36,8 +37,14 @@ pub fn read_arguments(tool: &Tool, written: &str) -> Result<Object, String> {
         Err(error) => return Err(format!("the arguments are not valid JSON: {error}")),
     };
     let (mut arguments, mut faults) = (Object::new(), Vec::new());
-    for Parameter { key, kind, default, .. } in &tool.parameters {
+    for Parameter { key, kind, default, schema, .. } in &tool.parameters {
         match (given.swap_remove(key).filter(|value| !matches!(value, Json::Null)), default) {
+            (Some(value), _) if let Some(schema) = schema => {
+                let checked = Schema::new(Value::clone(schema)).and_then(|schema| schema.check(&value));
+                faults.extend(checked.err().map(|fault| format!("`{key}` is not valid: {fault}")));
+                arguments.insert(key.clone(), value);
+            }
+            (None, Some(_)) if schema.is_some() => {}
             (Some(value), _) if !kind.admits(&value) => {
                 faults.push(format!("`{key}` must have the type {kind}, but is {}", value.type_name()));
             }

@@ -1,10 +1,11 @@
 //! Running a lookup. It needs no permit, because it cannot write.
 
-use super::{LARGEST_RESULT, Tools};
+use super::{LARGEST_RESULT, Tools, clickhouse};
 use crate::config::{Lookup, ToolKind};
 use crate::domain::text::is_longer;
 use crate::domain::{Effect, Json, Object, Outcome};
 use crate::template::{Secrets, Values};
+use futures_util::FutureExt;
 
 impl Tools {
     /// `None` if there is no such record. `computed` holds the values of the lookup's expressions.
@@ -15,12 +16,18 @@ impl Tools {
         computed: &Object,
     ) -> Result<Option<Json>, String> {
         let values = Values { parameters, computed, secrets: Secrets::Revealed };
+        let rows_of = |outcome| match outcome {
+            Outcome::Succeeded(rows) => Ok(Some(rows)),
+            failure => Err(failure.into_text()),
+        };
         let text = match &lookup.kind {
             ToolKind::Http(http) => self.http.fetch(http, values, lookup.timeout).await,
-            ToolKind::Sql(sql) => match self.databases.execute(sql, values, Effect::Read, lookup.timeout).await {
-                Outcome::Succeeded(rows) => Ok(Some(rows)),
-                failure => Err(failure.into_text()),
-            },
+            ToolKind::Sql(sql) => {
+                rows_of(self.databases.execute(sql, values, Effect::Read, lookup.timeout).boxed().await)
+            }
+            ToolKind::Clickhouse(server) => {
+                rows_of(clickhouse::execute(&self.http, server, values, Effect::Read, lookup.timeout).boxed().await)
+            }
             _ => Err("this kind cannot look anything up".into()),
         };
         let scrub = |text| self.config.scrubber.scrub(text);

@@ -3,22 +3,31 @@
 
 mod arguments;
 mod calculator;
+mod clickhouse;
 mod credentials;
 mod datetime;
 mod http;
 mod lookup;
+mod mcp;
 mod note;
+mod sending;
 mod sql;
 
 pub use arguments::{changed_arguments, read_arguments, read_withdrawal, schema, typed_argument, withdrawal_schema};
 
+pub use mcp::Server as McpServer;
+pub use sql::{QUERIER, serve_one_query};
+
 use crate::approval::Permit;
-use crate::config::{Config, Tool, ToolKind};
+use crate::config::{Agent, Config, Tool, ToolKind};
 use crate::domain::text::{is_longer, shortened};
-use crate::domain::{FrozenCall, Object, Outcome};
+use crate::domain::{Call, FrozenCall, Object, Outcome, Senders};
 use crate::store::Store;
 use crate::template::{Secrets, Shape, Values};
 use anyhow::Result;
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+use std::collections::HashMap;
 use std::sync::Arc;
 use tokio::task::spawn_blocking;
 
@@ -28,9 +37,18 @@ const LARGEST_RESULT: usize = 100_000;
 /// Works out exactly what a call would do. `computed` holds the values of the tool's expressions.
 pub fn freeze(name: &str, tool: &Tool, parameters: Object, computed: Object) -> Result<FrozenCall, String> {
     let values = Values::masked(&parameters, &computed);
+    let mut fields = Object::new();
+    tool.kind.fields().into_iter().for_each(|(name, shape)| add_fixed(&mut fields, name.into(), name, shape, values));
     let (target, fixed) = match &tool.kind {
         ToolKind::Http(http) => http::describe(http, values)?,
-        ToolKind::Sql(sql) => sql::describe(sql, values),
+        ToolKind::Sql(sql) => (sql::target(&sql.address, sql.sql()), fields),
+        ToolKind::Clickhouse(tool) => (sql::target(&clickhouse::address(tool), tool.sql()), fields),
+        ToolKind::Email(_) | ToolKind::Message(_) => (sending::target(&tool.kind, values)?, fields),
+        ToolKind::Mcp(tool) => (mcp::target(tool, values)?, fields),
+        ToolKind::Workflow(workflow) => (
+            format!("A workflow that calls {}", Vec::from_iter(workflow.calls().map(String::as_str)).join(", ")),
+            fields,
+        ),
         ToolKind::Note(_) => note::describe(&parameters)?,
         ToolKind::Agent(helper) => {
             (the_text(&parameters).map(|_| format!("The agent {}", helper.agent))?, Object::new())
@@ -45,14 +63,18 @@ pub fn freeze(name: &str, tool: &Tool, parameters: Object, computed: Object) -> 
         target,
         computed,
         agent: tool.kind.agent().map(Into::into),
+        is_workflow: tool.kind.workflow().is_some(),
+        set: tool.set.clone(),
+        pin: tool.kind.mcp().and_then(|tool| tool.pin.clone()),
         definition: tool.definition.clone(),
         ..FrozenCall::unfinished(name, tool.effect(), parameters)
     })
 }
 
-/// Adds a value to those that the config supplies, unless it is just the model's argument of the same name.
+/// Adds a value to those that the config supplies, unless it is just the model's argument of the same name, or one
+/// that was left out.
 fn add_fixed(fixed: &mut Object, label: String, name: &str, shape: &Shape, values: Values) {
-    if shape.bare_key() != Some(name) {
+    if shape.bare_key().is_none_or(|key| key != name && values.parameters.contains_key(key)) {
         fixed.insert(label, shape.value(values));
     }
 }
@@ -63,6 +85,13 @@ fn the_text(parameters: &Object) -> Result<String, String> {
     text.filter(|text| !text.trim().is_empty()).ok_or("the text cannot be empty".into())
 }
 
+pub fn capped(result: String) -> String {
+    match is_longer(&result, LARGEST_RESULT) {
+        true => format!("{}\n[The result was cut at {LARGEST_RESULT} characters.]", shortened(&result, LARGEST_RESULT)),
+        false => result,
+    }
+}
+
 fn outcome_of(result: Result<String>) -> Outcome {
     result.map_or_else(|cause| Outcome::Failed(cause.to_string()), Outcome::Succeeded)
 }
@@ -70,15 +99,17 @@ fn outcome_of(result: Result<String>) -> Outcome {
 pub struct Tools {
     store: Store,
     config: Arc<Config>,
-    http: http::Http,
+    http: Arc<http::Http>,
+    /// By the name of their set.
+    pub mcp: HashMap<String, McpServer>,
     databases: sql::Databases,
 }
 
 impl Tools {
     /// Connects to nothing until it is needed.
     pub fn new(config: Arc<Config>, store: Store) -> Self {
-        let http = http::Http::new(credentials::Credentials::new(config.clone(), store.clone()));
-        Self { http, databases: sql::Databases::new(&config), config, store }
+        let http = Arc::new(http::Http::new(credentials::Credentials::new(config.clone(), store.clone())));
+        Self { mcp: mcp::servers(&config, &store, &http), http, databases: sql::Databases::default(), config, store }
     }
 
     /// Creates the databases that have a `setup` and do not exist.
@@ -86,8 +117,42 @@ impl Tools {
         sql::set_up(&self.config).await
     }
 
+    /// The member of an MCP set with its arguments. `None` if the name is no such member's, or it is held.
+    pub async fn completed(&self, name: &str) -> Result<Option<Arc<Tool>>> {
+        let Some(server) = self.config.tool_named(name).and_then(|(_, tool)| self.mcp.get(tool.set.as_ref()?)) else {
+            return Ok(None);
+        };
+        Ok(server.known_in_time().await?.members.tools.get(name).cloned())
+    }
+
+    /// Those that an agent's model can call.
+    pub async fn completed_for(&self, agent: &Agent) -> Result<Vec<(String, Arc<Tool>)>> {
+        let mut tools = Vec::new();
+        for (set, _) in self
+            .config
+            .mcp_sets()
+            .filter(|(set, _)| self.config.sets[*set].members.iter().any(|member| agent.tools.contains(member)))
+        {
+            let members = self.mcp[set].known_in_time().await?.members.tools.clone();
+            tools.extend(members.into_iter().filter(|(name, _)| self.config.offers(agent, name)));
+        }
+        Ok(tools)
+    }
+
+    async fn call_mcp(&self, values: Values<'_>, call: &Call) -> Outcome {
+        match (&self.completed(&call.frozen.tool).await, &call.frozen.set) {
+            (Ok(Some(tool)), Some(set))
+                if let Some(member) = tool.kind.mcp().filter(|member| member.pin == call.frozen.pin) =>
+            {
+                self.mcp[set].call(member, values, call, tool.timeout).await
+            }
+            (Ok(_), _) => mcp::outdated(),
+            (Err(error), _) => Outcome::Failed(error.root_cause().to_string()),
+        }
+    }
+
     /// Makes one attempt.
-    pub async fn run(&self, permit: Permit) -> Outcome {
+    pub async fn run(&self, permit: Permit, senders: &Senders) -> Outcome {
         let call = permit.call();
         let Some(tool) = self.config.tool_of(&call.origin.agent, &call.frozen.tool) else {
             return Outcome::Failed("the tool no longer exists".into());
@@ -96,7 +161,13 @@ impl Tools {
             Values { parameters: &call.frozen.parameters, computed: &call.frozen.computed, secrets: Secrets::Revealed };
         let mut outcome = match &tool.kind {
             ToolKind::Http(http) => self.http.send(http, values, call, tool).await,
-            ToolKind::Sql(sql) => self.databases.execute(sql, values, call.frozen.effect, tool.timeout).await,
+            ToolKind::Sql(sql) => self.databases.execute(sql, values, call.frozen.effect, tool.timeout).boxed().await,
+            ToolKind::Clickhouse(server) => {
+                clickhouse::execute(&self.http, server, values, call.frozen.effect, tool.timeout).boxed().await
+            }
+            ToolKind::Email(_) | ToolKind::Message(_) => {
+                sending::send(senders, &tool.kind, values, call.id, tool.timeout).await
+            }
             ToolKind::Note(_) => note::save(&self.store, call).await,
             ToolKind::Calculator(_) => {
                 let expression = call.frozen.text();
@@ -112,21 +183,21 @@ impl Tools {
             ToolKind::Think(_) => Outcome::Succeeded("Noted.".into()),
             // It was done in the transaction that started the call.
             ToolKind::Handoff(_) => Outcome::Succeeded("Staff have been asked to take over.".into()),
-            ToolKind::Agent(_) => Outcome::Failed("a task goes to a run of its own, and is never sent".into()),
+            ToolKind::Mcp(_) => self.call_mcp(values, call).boxed().await,
+            ToolKind::Agent(_) | ToolKind::Workflow(_) => {
+                Outcome::Failed("a task goes to a run of its own, and is never sent".into())
+            }
             // The run sends it as it ends.
             ToolKind::Answer => Outcome::Succeeded(String::new()),
         };
         let text = outcome.text_mut();
         // Scrub before cutting, or the cut could leave half a secret.
-        *text = self.config.scrubber.scrub(std::mem::take(text));
-        if is_longer(text, LARGEST_RESULT) {
-            *text =
-                format!("{}\n[The result was cut at {LARGEST_RESULT} characters.]", shortened(text, LARGEST_RESULT));
-        }
+        *text = capped(self.config.scrubber.scrub(std::mem::take(text)));
         outcome
     }
 
     pub async fn close(&self) {
         self.databases.close().await;
+        join_all(self.mcp.values().map(McpServer::close)).await;
     }
 }

@@ -1,8 +1,8 @@
 //! The form in which a reviewer changes a call's arguments.
 
-use crate::config::Config;
 use crate::domain::text::visible;
 use crate::domain::{Call, Json, Object};
+use crate::gate::Gate;
 use crate::tools;
 use indexmap::IndexMap;
 use minijinja::{Value, context};
@@ -25,13 +25,14 @@ impl Fields {
     }
 
     /// Only what differs, so that no value is changed by its trip through a browser.
-    pub fn changes(&self, call: &Call, config: &Config) -> Result<Object, String> {
-        let tool = config.tool_of(&call.origin.agent, &call.frozen.tool);
+    pub async fn changes(&self, call: &Call, gate: &Gate) -> Result<Object, String> {
+        let tool = gate.tool_of(&call.origin.agent, &call.frozen.tool).await.ok();
         let typed = self.arguments().map(|(name, text)| (name, text.replace("\r\n", "\n")));
         let is_changed = |(name, text): &(&str, String)| {
             call.frozen.parameters.get(*name).is_none_or(|value| as_typed(value) != *text)
         };
-        let value_of = |(name, text): (&str, String)| Ok((name.to_owned(), tools::typed_argument(tool, name, text)?));
+        let value_of =
+            |(name, text): (&str, String)| Ok((name.to_owned(), tools::typed_argument(tool.as_deref(), name, text)?));
         typed.filter(is_changed).map(value_of).collect()
     }
 }

@@ -145,7 +145,7 @@ async fn act(web: &Web, visit: &Visit, pressed: &Pressed) -> Result<(), Problem>
     };
     let parameters = match pressed.edits.is_empty() {
         true => None,
-        false => Some(pressed.edits.changes(&visit.call(web).await?, &gate.config).map_err(Problem::invalid)?),
+        false => Some(pressed.edits.changes(&visit.call(web).await?, gate).await.map_err(Problem::invalid)?),
     };
     let (reason, digest) = (checked_reason(pressed.reason.clone())?, Some(pressed.digest.clone()));
     Ok(gate.vote(id, Ballot { reason, digest, parameters, ..Ballot::new(by, via, decision) }).await?.map(drop)?)

@@ -1,12 +1,14 @@
-//! Doing the work that is due: runs, deadlines, deliveries, schedules and summaries.
+//! Doing the work that is due: runs, deadlines, deliveries, schedules, summaries and looks at what tools depend on.
 
 mod compose;
+mod mcp;
 mod outbox;
 mod runs;
 mod schedules;
 mod summaries;
 mod sweep;
 
+pub use mcp::watch_server;
 pub use outbox::deliver;
 pub use runs::work_on_runs;
 pub use schedules::keep_schedule;

@@ -193,3 +193,25 @@ async fn the_deepest_argument_can_be_stored_inside_a_nested_body() {
     assert_has(&story.shop.requests.next().await.body, &nested(31));
     story.finish().await;
 }
+
+#[tokio::test]
+async fn the_models_own_query_can_only_read_its_one_file() {
+    let tool = "kind = 'sql'\ndatabase = 'sqlite://log.db'\nsetup = 'log.sql'\nquery = \"{{ $fromAI('sql') }}\"";
+    let plan = Story::plan().file("log.sql", "CREATE TABLE log (line); INSERT INTO log VALUES ('kept');");
+    let story = plan.tool("ask", tool).killable().start([]).await;
+    for (sql, result) in [
+        ("WITH l AS (SELECT line FROM log) SELECT * FROM l; ", r#"[{"line":"kept"}]"#),
+        ("SELECT word FROM log", "FAILED: (code: 1) no such column: word"),
+        ("DELETE FROM log", "FAILED"),
+        ("SELECT 1); DELETE FROM log; SELECT (1", "write one query"),
+        ("ATTACH 'countersign.db' AS own", "FAILED"),
+        ("VACUUM INTO 'copy.db'", "FAILED"),
+        ("PRAGMA hard_heap_limit = 1", "FAILED"),
+        ("SELECT length(randomblob(900000000))", "FAILED"),
+    ] {
+        assert_has(&story.result_of("robin", calls("ask", json!({ "sql": sql }))).await, result);
+    }
+    assert_eq!(Database::sqlite(&story.folder.path().join("log.db")).count("log").await, 1);
+    assert!(!story.folder.path().join("copy.db").exists());
+    story.finish().await;
+}

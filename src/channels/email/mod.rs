@@ -2,7 +2,7 @@
 
 use super::Link;
 use crate::config::EmailConfig;
-use crate::domain::{Address, ApprovalState, Card, Channel, Outgoing, SendError, sha256};
+use crate::domain::{Address, ApprovalState, Card, Channel, Mail, Outgoing, SendError, sha256};
 use anyhow::Result;
 use async_trait::async_trait;
 use lettre::message::header::{HeaderName, HeaderValue};
@@ -68,6 +68,16 @@ impl Email {
         Ok(message.multipart(MultiPart::alternative_plain_html(text, html))?)
     }
 
+    fn mail(&self, mail: Mail) -> Result<Message> {
+        let id = format!("<{}@{}>", mail.id, self.from.email.domain());
+        let mut message = Message::builder().from(self.from.clone()).subject(mail.subject).message_id(Some(id));
+        message = mail.to.into_iter().fold(message, MessageBuilder::to);
+        message = mail.cc.into_iter().fold(message, MessageBuilder::cc);
+        message = mail.bcc.into_iter().fold(message, MessageBuilder::bcc);
+        message = mail.reply_to.into_iter().fold(message, MessageBuilder::reply_to);
+        Ok(message.singlepart(SinglePart::plain(mail.text))?)
+    }
+
     fn text(&self, to: &Address, text: String) -> Result<Message> {
         let subject = text.lines().next().unwrap_or_default();
         Ok(self.envelope(to)?.subject(subject).message_id(None).singlepart(SinglePart::plain(text))?)
@@ -83,6 +93,12 @@ impl Channel for Email {
             Outgoing::Card(card) if card.is_settling => return Ok(()),
             Outgoing::Handoff(_) | Outgoing::InThread { .. } | Outgoing::Event { .. } | Outgoing::Memory(_) => {
                 return Ok(());
+            }
+            Outgoing::Mail(mail) => {
+                // After this, a connection that breaks may have carried the mail.
+                let connected = self.transport.test_connection().await;
+                connected.map_err(|error| SendError { may_have_arrived: false, ..explained(error) })?;
+                ("mail", self.mail(*mail))
             }
             Outgoing::Card(card) if receipt.as_deref() == Some(card.state.into()) => return Ok(()),
             Outgoing::Card(card) => (card.state.into(), self.card(to, *card, receipt.is_some())),
@@ -117,7 +133,7 @@ fn explained(error: smtp::Error) -> SendError {
         )),
         Some(_) if error.is_permanent() => SendError::refused(format!("The mail server refused the email: {error}")),
         Some(_) => SendError::temporary(format!("The mail server put the email off: {error}")),
-        None => SendError::temporary(format!("Cannot reach the mail server. Check `smtp_url`. ({error})")),
+        None => SendError::unanswered(format!("Cannot reach the mail server. Check `smtp_url`. ({error})")),
     }
 }
 

@@ -100,7 +100,7 @@ impl Slack {
         let session = self.client.open_session(token);
         let answer =
             tokio::time::timeout(API_TIMEOUT, session.http_session_api.http_post(method, &request, None)).await;
-        let answer = answer.map_err(|_| SendError::temporary("Slack did not answer in time."))?;
+        let answer = answer.map_err(|_| SendError::unanswered("Slack did not answer in time."))?;
         answer.map_err(|error| explained(error, method, request["channel"].as_str().unwrap_or_default()))
     }
 }
@@ -127,7 +127,7 @@ impl Channel for Slack {
                 }
                 return Ok(());
             }
-            Outgoing::Event { .. } | Outgoing::Memory(_) => return Ok(()),
+            Outgoing::Event { .. } | Outgoing::Memory(_) | Outgoing::Mail(_) => return Ok(()),
         };
         if let Some(posted) = receipt.as_deref().and_then(|receipt| serde_json::from_str::<Posted>(receipt).ok()) {
             (request["channel"], request["ts"]) = (posted.channel.into(), posted.ts.into());
@@ -158,9 +158,9 @@ fn explained(error: SlackClientError, method: &str, channel: &str) -> SendError 
             };
         }
         SlackClientError::HttpError(error) => {
-            return SendError::temporary(format!("Slack answered HTTP {}.", error.status_code));
+            return SendError::unanswered(format!("Slack answered HTTP {}.", error.status_code));
         }
-        other => return SendError::temporary(format!("Cannot reach Slack: {other}")),
+        other => return SendError::unanswered(format!("Cannot reach Slack: {other}")),
     };
     let token = if method == "apps.connections.open" { "app_token" } else { "bot_token" };
     match code.as_str() {
@@ -184,6 +184,7 @@ fn explained(error: SlackClientError, method: &str, channel: &str) -> SendError 
         | "invalid_blocks"
         | "is_archived"
         | "user_not_in_channel" => SendError::refused(format!("Slack refused the message to {channel} ({code}).")),
-        _ => SendError::temporary(format!("Slack answered {method} with the error {code}.")),
+        // Of `internal_error` and `fatal_error`, Slack says that a part may have been done.
+        _ => SendError::unanswered(format!("Slack answered {method} with the error {code}.")),
     }
 }

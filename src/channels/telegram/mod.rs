@@ -103,7 +103,11 @@ impl Channel for Telegram {
                 buttons = Some(keyboard([&offer.button], offer.approval, ""));
                 Formatted::plain(text)
             }
-            Outgoing::Handoff(_) | Outgoing::InThread { .. } | Outgoing::Event { .. } | Outgoing::Memory(_) => {
+            Outgoing::Handoff(_)
+            | Outgoing::InThread { .. }
+            | Outgoing::Event { .. }
+            | Outgoing::Memory(_)
+            | Outgoing::Mail(_) => {
                 return Ok(());
             }
             Outgoing::Markdown(text) => Formatted::from_markdown(&text),
@@ -175,6 +179,9 @@ fn explained(error: RequestError) -> SendError {
         RequestError::RetryAfter(wait) => {
             SendError { retry_after: Some(wait.duration()), ..SendError::temporary("Telegram asked us to slow down.") }
         }
-        other => SendError::temporary(format!("Cannot reach Telegram: {}", anyhow::Error::from(other).root_cause())),
+        other => SendError {
+            may_have_arrived: !matches!(&other, RequestError::Network(error) if error.is_connect()),
+            ..SendError::temporary(format!("Cannot reach Telegram: {}", anyhow::Error::from(other).root_cause()))
+        },
     }
 }

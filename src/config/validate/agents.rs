@@ -14,7 +14,6 @@ impl Checks<'_, '_> {
             }
             self.names_read(&["tools", name], tool.kind.expressions(), &Vec::from_iter(&tool.parameters));
             self.no_secret(&["tools", name, "description"], &tool.descriptions().join("\n"));
-            self.not_own_database(&["tools", name, "database"], &tool.kind);
             tool.kind.agent().iter().for_each(|helper| self.helper(name, helper));
         }
     }

@@ -32,9 +32,12 @@ impl Checks<'_, '_> {
         config.lookups.iter().for_each(|(name, lookup)| self.lookup(name, lookup));
         for (name, follow_up) in &config.follow_ups {
             let path = ["follow_ups", name];
-            self.require(follow_up.kind.is_request(), &path, "a follow-up has the kind `http` or `sql`.");
+            self.require(
+                follow_up.kind.is_request(),
+                &path,
+                "a follow-up has the kind `http`, `sql`, `clickhouse`, `email` or `message`.",
+            );
             self.require(!config.tools.contains_key(name), &path, "a tool has this name too. Rename one of them.");
-            self.not_own_database(&path, &follow_up.kind);
         }
         config.tools.iter().for_each(|(name, tool)| self.action(name, tool));
         config.agents.iter().for_each(|(name, agent)| self.agents_lookups(name, agent));
@@ -42,14 +45,8 @@ impl Checks<'_, '_> {
 
     fn lookup(&mut self, name: &str, lookup: &Lookup) {
         let path = ["lookups", name];
-        let is_free_name =
-            Expression::parse(name).is_ok_and(|expression| expression.undefined_name(&[]).as_deref() == Some(name));
-        self.require(
-            is_free_name,
-            &path,
-            "expressions read a lookup by its name, and this one cannot be a JavaScript variable. Rename it.",
-        );
-        self.require(lookup.kind.is_request(), &path, "a lookup has the kind `http` or `sql`.");
+        self.is_variable(&path, "lookup", name);
+        self.require(lookup.kind.can_read(), &path, "a lookup has the kind `http`, `sql` or `clickhouse`.");
         let reads = match &lookup.kind {
             ToolKind::Http(http) => lookup.effect.map_or(http.method.is_safe(), |effect| effect == Effect::Read),
             _ => lookup.effect != Some(Effect::Write),
@@ -62,7 +59,6 @@ impl Checks<'_, '_> {
         for field in lookup.show.iter().flatten().filter_map(|field| field.strip_prefix(&format!("{name}."))) {
             self.require(false, &["lookups", name, "show"], &format!("name the field alone: \"{field}\"."));
         }
-        self.not_own_database(&path, &lookup.kind);
     }
 
     /// Each can read those before it.
@@ -104,7 +100,8 @@ impl Checks<'_, '_> {
             "add `unique_by`.",
         );
 
-        let is_as_usual = tool.kind.is_request() || tool.effect() == tool.kind.usual_effect();
+        let can_choose = tool.kind.can_read() && tool.kind.sql().is_none_or(|sql| sql.query.is_none());
+        let is_as_usual = can_choose || tool.effect() == tool.kind.usual_effect();
         self.require(is_as_usual, &["tools", name, "effect"], "this kind's effect is fixed. Remove this line.");
         if let ToolKind::Handoff(handoff) = &tool.kind {
             self.require(
@@ -134,10 +131,11 @@ impl Checks<'_, '_> {
     /// A misspelt key in a lookup or follow-up would be one more argument, of which the model is told nothing.
     fn borrowed_arguments(&mut self, name: &str, tool: &Tool) {
         let is_own = |key: &str| tool.kind.expressions().flat_map(Expression::parameters).any(|own| own.key == key);
-        let (defined, undefined): (Vec<_>, Vec<_>) = tool
-            .parameters
-            .iter()
-            .partition(|parameter| !tool.kind.is_request() || !parameter.is_just_a_key() || is_own(&parameter.key));
+        let (defined, undefined): (Vec<_>, Vec<_>) = tool.parameters.iter().partition(|parameter| {
+            tool.kind.templates().is_empty() && !tool.kind.is_request()
+                || !parameter.is_just_a_key()
+                || is_own(&parameter.key)
+        });
         for Parameter { key, .. } in undefined {
             let advice = suggestion(key, defined.iter().map(|parameter| parameter.key.as_str()));
             let cause = format!(

@@ -2,21 +2,24 @@
 
 mod agents;
 mod channels;
-mod credentials;
 mod desk;
 mod memory;
 mod models;
 mod people;
 mod pipeline;
+mod requests;
 mod reviews;
 mod rules;
 mod triggers;
+mod workflows;
 
 use super::document::Document;
-use super::{Config, Database, NO_REVIEW, Rule, ToolKind};
+use super::{Config, NO_REVIEW, Rule};
 use crate::domain::text::{is_plain_name, suggestion};
 use crate::domain::{FINAL_ANSWER, REQUESTER, Requester, WITHDRAW_REQUEST};
-use crate::template::{Expression, Parameter};
+use crate::template::{Expression, Parameter, Shape};
+
+use std::collections::HashSet;
 
 const SHORTEST_TOKEN: usize = 16;
 
@@ -31,13 +34,14 @@ pub(super) fn validate(config: &Config, document: &mut Document) {
     checks.reviews();
     checks.rules();
     checks.allowances();
-    checks.credentials();
+    checks.requests();
     checks.tools();
     checks.agents();
     checks.desk();
     checks.memories();
     checks.pipelines();
     checks.triggers();
+    checks.workflows();
 }
 
 struct Checks<'c, 'd> {
@@ -75,9 +79,12 @@ impl<'c> Checks<'c, '_> {
         names: &[String],
         known: impl IntoIterator<Item = &'k String> + Clone,
     ) {
-        for (index, name) in names.iter().enumerate() {
-            self.refers(path, what, name, known.clone());
-            self.require(!names[..index].contains(name), path, &format!("`{name}` is listed twice. Remove one."));
+        let (all, mut seen) = (HashSet::<_>::from_iter(known.clone()), HashSet::new());
+        for name in names {
+            if !all.contains(name) {
+                self.refers(path, what, name, known.clone());
+            }
+            self.require(seen.insert(name), path, &format!("`{name}` is listed twice. Remove one."));
         }
     }
 
@@ -100,7 +107,7 @@ impl<'c> Checks<'c, '_> {
             ("reviews", config.reviews.keys().collect(), &[NO_REVIEW, Rule::ALLOW, Rule::DENY]),
             ("follow_ups", config.follow_ups.keys().collect(), &[FINAL_ANSWER, WITHDRAW_REQUEST]),
             ("allowances", config.allowances.keys().collect(), &[]),
-            ("tools", config.tools.keys().collect(), &[FINAL_ANSWER, WITHDRAW_REQUEST]),
+            ("tools", config.tools.keys().chain(config.sets.keys()).collect(), &[FINAL_ANSWER, WITHDRAW_REQUEST]),
             ("agents", config.agents.keys().collect(), &[]),
             ("memories", config.memories.keys().collect(), &[]),
             ("triggers", config.triggers.keys().collect(), &[]),
@@ -149,6 +156,12 @@ impl<'c> Checks<'c, '_> {
             for field in expression.fields_read("$tool.parameters") {
                 self.refers(path, "argument", field, arguments.iter().map(|argument| &argument.key));
             }
+            self.fields_read(path, [expression].into_iter());
+        }
+    }
+
+    fn fields_read<'e>(&mut self, path: &[&str], expressions: impl Iterator<Item = &'e Expression>) {
+        for expression in expressions {
             for field in expression.fields_read("$tool") {
                 self.refers(
                     path,
@@ -201,18 +214,45 @@ impl<'c> Checks<'c, '_> {
         }
     }
 
-    fn hours_exist(&mut self, path: &[&str], hours: &Option<String>) {
-        hours.iter().for_each(|name| self.refers(path, "set of hours", name, self.config.hours.keys()));
+    fn is_variable(&mut self, path: &[&str], what: &str, name: &str) {
+        let is_free =
+            Expression::parse(name).is_ok_and(|expression| expression.undefined_name(&[]).as_deref() == Some(name));
+        let advice =
+            format!("expressions read a {what} by its name, and this one cannot be a JavaScript variable. Rename it.");
+        self.require(is_free, path, &advice);
     }
 
-    fn not_own_database(&mut self, path: &[&str], kind: &ToolKind) {
-        if let (ToolKind::Sql(sql), Database::Sqlite(own)) = (kind, &self.config.database) {
+    /// For a route or a workflow's step.
+    fn call(&mut self, path: &[&str], name: &str, with: Option<&Shape>) {
+        let config = self.config;
+        if config.sets.contains_key(name) || config.tool_named(name).is_some_and(|(governing, _)| governing != name) {
+            let advice = format!(
+                "`{name}` must be one tool. A tool of an MCP server is known here once the set's `include` or `tools` names it."
+            );
+            return self.require(false, path, &advice);
+        }
+        self.refers(path, "tool", name, config.tools.keys());
+        let Some(tool) = config.tools.get(name).filter(|tool| tool.kind.mcp().is_none()) else { return };
+        let given = match with {
+            Some(Shape::Object(fields)) => Vec::from_iter(fields.keys()),
+            // One expression may give them all.
+            Some(_) => return,
+            None => Vec::new(),
+        };
+        for key in &given {
+            self.refers(path, "argument", key, tool.parameters.iter().map(|parameter| &parameter.key));
+        }
+        for needed in tool.parameters.iter().filter(|parameter| parameter.default.is_none()) {
             self.require(
-                sql.path != *own,
+                given.contains(&&needed.key),
                 path,
-                "this is Countersign's own database, where a tool could approve itself. Use another file.",
+                &format!("{name} needs `{}`. Add it under `with`.", needed.key),
             );
         }
+    }
+
+    fn hours_exist(&mut self, path: &[&str], hours: &Option<String>) {
+        hours.iter().for_each(|name| self.refers(path, "set of hours", name, self.config.hours.keys()));
     }
 
     fn review_exists(&mut self, path: &[&str], review: &str, or_else: &[&str]) {

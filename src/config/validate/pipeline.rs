@@ -46,21 +46,7 @@ impl Checks<'_, '_> {
     fn route(&mut self, path: &[&str], agent: &Agent, route: &Route) {
         let expressions = route.when.iter().chain(route.with.iter().flat_map(Shape::expressions));
         self.reads_output(path, agent, expressions.collect());
-        self.refers(path, "tool", &route.call, self.config.tools.keys());
-        let Some(tool) = self.config.tools.get(&route.call) else { return };
-        let given = match &route.with {
-            Some(Shape::Object(fields)) => Vec::from_iter(fields.keys()),
-            // One expression may give them all.
-            Some(_) => return,
-            None => Vec::new(),
-        };
-        for name in &given {
-            self.refers(path, "argument", name, tool.parameters.iter().map(|parameter| &parameter.key));
-        }
-        for needed in tool.parameters.iter().filter(|parameter| parameter.default.is_none()) {
-            let advice = format!("{} needs `{}`. Add it under `with`.", route.call, needed.key);
-            self.require(given.contains(&&needed.key), path, &advice);
-        }
+        self.call(path, &route.call, route.with.as_ref());
     }
 
     fn reads_output(&mut self, path: &[&str], agent: &Agent, expressions: Vec<&Expression>) {

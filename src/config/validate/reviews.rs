@@ -57,7 +57,12 @@ impl Checks<'_, '_> {
     fn masks(&mut self, name: &str, review: &Review) {
         let config = self.config;
         let is_fact = |field: &&String| config.lookups.contains_key(field.split('.').next().unwrap_or_default());
-        for field in review.mask.iter().filter(|field| !is_fact(field)) {
+        let has_unknown_fields = config.agents.values().any(|agent| {
+            config
+                .tools_of(agent)
+                .any(|(_, tool)| tool.kind.mcp().is_some() && agent.reviews_of(tool).any(|review| review == name))
+        });
+        for field in review.mask.iter().filter(|field| !is_fact(field) && !has_unknown_fields) {
             let tools = config.tools.values().chain(config.follow_ups.values()).chain([Tool::final_answer()]);
             let facts = config
                 .lookups

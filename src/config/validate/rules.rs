@@ -1,10 +1,11 @@
 //! `rules` and `[allowances]`.
 
 use super::Checks;
-use crate::config::rule::matches;
+use crate::config::sets::member_name;
 use crate::config::{Allowance, Rule, Tool};
 use crate::domain::text::suggestion;
-use crate::template::{Expression, Parameter};
+use crate::template::Expression;
+use indexmap::IndexSet;
 
 impl Checks<'_, '_> {
     pub(super) fn rules(&mut self) {
@@ -15,28 +16,45 @@ impl Checks<'_, '_> {
             self.require(!rule.tools.is_empty(), &["rules"], advice);
             for pattern in &rule.tools {
                 let advice = suggestion(pattern, config.tools.keys().map(String::as_str));
-                let is_matched = config.tools.keys().any(|tool| matches(pattern, tool));
+                let is_matched = config.tools.iter().any(|(name, tool)| tool.is_named_by(name, pattern));
                 self.require(is_matched, &["rules"], &format!("`{pattern}` matches no tool. {advice}"));
             }
-            let tools = config.tools.iter().filter(|(name, _)| rule.is_shared_with(name)).map(|(_, tool)| tool);
+            let tools =
+                config.tools.iter().filter(|(name, tool)| rule.is_shared_with(name, tool)).map(|(_, tool)| tool);
             self.rule(&["rules"], rule, &Vec::from_iter(tools));
         }
-        for (name, tool) in &config.tools {
-            let path = ["tools", name, "rules"];
-            for (index, rule) in tool.rules.iter().enumerate() {
-                self.item = Some(index);
-                self.require(rule.tools.is_empty(), &path, "`tools` is for a shared rule. Move it under [[rules]].");
-                self.rule(&path, rule, &[tool]);
+        for (name, tool) in config.tools.iter().filter(|(_, tool)| tool.set.is_none()) {
+            self.own_rules(&["tools", name, "rules"], &tool.rules, &[tool]);
+        }
+        for (name, set) in &config.sets {
+            self.own_rules(
+                &["tools", name, "rules"],
+                &set.each.rules,
+                &Vec::from_iter(set.members.iter().map(|member| &config.tools[member])),
+            );
+            for (own_name, settings) in &set.tools {
+                let member = Vec::from_iter(config.tools.get(&member_name(name, own_name)));
+                self.own_rules(&["tools", name, "tools", own_name, "rules"], &settings.rules, &member);
             }
         }
         self.item = None;
     }
 
+    fn own_rules(&mut self, path: &[&str], rules: &[Rule], tools: &[&Tool]) {
+        for (index, rule) in rules.iter().enumerate() {
+            self.item = Some(index);
+            self.require(rule.tools.is_empty(), path, "`tools` is for a shared rule. Move it under [[rules]].");
+            self.rule(path, rule, tools);
+        }
+    }
+
     fn rule(&mut self, path: &[&str], rule: &Rule, tools: &[&Tool]) {
         self.review_exists(path, &rule.then, &[Rule::ALLOW, Rule::DENY]);
         self.no_arguments(path, rule.when.iter());
-        self.names_read(path, rule.when.iter(), &parameters_of(tools.iter().copied()));
-        for field in rule.when.iter().flat_map(|when| when.fields_read("$tool.fixed")) {
+        self.arguments_read(path, rule.when.iter(), tools);
+        for field in
+            rule.when.iter().flat_map(|when| when.fields_read("$tool.fixed")).filter(|_| !has_unknown_arguments(tools))
+        {
             self.refers(path, "fixed value", field, &Vec::from_iter(tools.iter().flat_map(|tool| tool.field_names())));
         }
         self.require(
@@ -44,11 +62,26 @@ impl Checks<'_, '_> {
             path,
             "`=` would change the value. To compare, write `===`.",
         );
-        tools.iter().for_each(|tool| self.no_bare_names(path, rule.when.iter(), &tool.lookups));
+        let lookups = IndexSet::<_>::from_iter(tools.iter().map(|tool| &tool.lookups));
+        lookups.into_iter().for_each(|lookups| self.no_bare_names(path, rule.when.iter(), lookups));
         let advice = "an allowance limits what a rule allows. Remove `allowances`, or set `then = \"allow\"`.";
         self.require(rule.allowances.is_empty() || rule.then == Rule::ALLOW, path, advice);
         for name in &rule.allowances {
             self.refers(path, "allowance", name, self.config.allowances.keys());
+        }
+    }
+
+    fn arguments_read<'e>(
+        &mut self,
+        path: &[&str],
+        expressions: impl Iterator<Item = &'e Expression>,
+        tools: &[&Tool],
+    ) {
+        match has_unknown_arguments(tools) {
+            true => self.fields_read(path, expressions),
+            false => {
+                self.names_read(path, expressions, &Vec::from_iter(tools.iter().flat_map(|tool| &tool.parameters)))
+            }
         }
     }
 
@@ -69,12 +102,12 @@ impl Checks<'_, '_> {
             self.no_arguments(&path, allowance.expressions());
             tools.iter().for_each(|tool| self.no_bare_names(&path, allowance.expressions(), &tool.lookups));
             if !tools.is_empty() {
-                self.names_read(&path, allowance.expressions(), &parameters_of(tools));
+                self.arguments_read(&path, allowance.expressions(), &tools);
             }
         }
     }
 }
 
-fn parameters_of<'t>(tools: impl IntoIterator<Item = &'t Tool>) -> Vec<&'t Parameter> {
-    tools.into_iter().flat_map(|tool| &tool.parameters).collect()
+fn has_unknown_arguments(tools: &[&Tool]) -> bool {
+    tools.iter().any(|tool| tool.kind.mcp().is_some())
 }

@@ -6,12 +6,12 @@ mod picking;
 mod request;
 mod response;
 
-pub(super) use request::describe;
+pub(super) use request::{describe, headers};
 pub(super) use response::read_up_to;
 
 use super::credentials::{Credentials, Header};
 use crate::config::{HttpTool, Tool};
-use crate::domain::{Call, CallId, Effect, Outcome, Scrubber};
+use crate::domain::{Call, CallId, Effect, Object, Outcome, Scrubber};
 use crate::template::Values;
 use clients::Clients;
 use reqwest::header::{HeaderMap, LOCATION};
@@ -72,6 +72,13 @@ impl Http {
         }
     }
 
+    /// For another kind that speaks HTTP, and has filled in its values itself.
+    pub async fn send_fixed(&self, tool: &HttpTool, timeout: Duration) -> Result<Response, Outcome> {
+        let none = Object::new();
+        let attempt = Attempt { tool, values: Values::masked(&none, &none), timeout, key: None, may_repeat: false };
+        Ok(self.make(attempt).await?.0)
+    }
+
     /// Returns the answer, and the tokens that it may echo.
     async fn make(&self, attempt: Attempt<'_>) -> Result<(Response, Scrubber), Outcome> {
         let (Attempt { tool, values, timeout, key, .. }, mut tokens) = (attempt, Scrubber::default());
@@ -102,8 +109,23 @@ impl Http {
         deadline: Instant,
     ) -> Result<Option<Header>, Outcome> {
         let Some(name) = &tool.credential else { return Ok(None) };
-        let header = timeout_at(deadline, self.credentials.header(name, &self.clients.reaching(None)?, refused)).await;
-        header.unwrap_or(Err(format!("the credential {name} got no token in time"))).map(Some).map_err(Outcome::Failed)
+        let header = timeout_at(deadline, self.header_of(Some(name), refused)).await;
+        header.unwrap_or(Err(format!("the credential {name} got no token in time"))).map_err(Outcome::Failed)
+    }
+
+    /// `refused` is an earlier one that the target did not take.
+    pub async fn header_of(
+        &self,
+        credential: Option<&String>,
+        refused: Option<Header>,
+    ) -> Result<Option<Header>, String> {
+        let Some(name) = credential else { return Ok(None) };
+        self.credentials.header(name, &self.client()?, refused).await.map(Some)
+    }
+
+    /// For a fixed address.
+    pub fn client(&self) -> Result<Client, String> {
+        self.clients.reaching(None).map_err(Outcome::into_text)
     }
 }
 

@@ -1,6 +1,7 @@
-//! `pick`: the fields of a JSON answer that the model is given.
+//! `pick` and `result`: what of a JSON answer the model is given.
 
 use crate::domain::{Json, Object};
+use crate::template::{Engine, Scope, Shape};
 
 /// It may be there to withhold the other fields, so an answer that cannot be picked from is withheld whole.
 pub(super) fn picked(answer: &str, paths: &[String]) -> String {
@@ -10,6 +11,17 @@ pub(super) fn picked(answer: &str, paths: &[String]) -> String {
         Ok(json) => keep(json, &Vec::from_iter(paths.iter().map(Vec::as_slice))).to_string(),
         Err(_) => "[The answer is withheld: it is not whole JSON, so its fields cannot be picked.]".into(),
     }
+}
+
+pub(super) fn reshaped(answer: &str, result: &Shape) -> String {
+    if answer.is_empty() {
+        return String::new();
+    }
+    let response = answer.parse::<Json>().map_err(|_| "it is not whole JSON".to_owned());
+    let reshaped =
+        response.and_then(|response| result.render_in(&Engine::new(&Scope::default().with("$response", &response))?));
+    let withheld = |cause| format!("[The answer is withheld, because `result` failed: {cause}.]");
+    reshaped.map_or_else(withheld, |value| value.text().into_owned())
 }
 
 /// A path passes through a list to each of its items.

@@ -9,12 +9,13 @@ use crate::tools::credentials::Header;
 use indexmap::IndexMap;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, Request};
+use std::borrow::Cow;
 use url::Url;
 
 /// The target, and the values that the config supplies.
 pub(in crate::tools) fn describe(tool: &HttpTool, values: Values) -> Result<(String, Object), String> {
     let mut fixed = Object::new();
-    match &tool.body {
+    match body(tool, values).as_deref() {
         Some(Shape::Object(fields)) => {
             fields.iter().for_each(|(name, shape)| add_fixed(&mut fixed, name.clone(), name, shape, values));
         }
@@ -22,15 +23,24 @@ pub(in crate::tools) fn describe(tool: &HttpTool, values: Values) -> Result<(Str
         None => {}
     }
     tool.form.iter().for_each(|(name, shape)| add_fixed(&mut fixed, name.clone(), name, shape, values));
+    fixed.extend(tool.text.as_ref().map(|text| ("text".into(), Json::String(text.text(values)))));
     for (name, shape) in &tool.query {
         add_fixed(&mut fixed, format!("query {name}"), name, shape, values);
     }
     // A header without an expression is the same in every call, and is most often a credential.
-    for (name, template) in tool.headers.iter().filter(|(_, template)| template.expressions().next().is_some()) {
+    for (name, template) in tool.headers.iter().filter(|(_, template)| {
+        template.expressions().next().is_some() && !matches!(template.value(values), Json::Null)
+    }) {
         fixed.insert(format!("header {name}"), Json::String(template.text(values)));
     }
     headers(tool, values)?;
     Ok((format!("{} {}", <&str>::from(tool.method), url(tool, values)?), fixed))
+}
+
+fn body<'t>(tool: &'t HttpTool, values: Values) -> Option<Cow<'t, Shape>> {
+    tool.body
+        .as_ref()
+        .map(|body| if tool.omit_null { Cow::Owned(body.without_nulls(values)) } else { Cow::Borrowed(body) })
 }
 
 /// The address without `query`. Each value from an expression stays within its path segment or query value.
@@ -75,13 +85,13 @@ fn chosen_url(tool: &HttpTool, hosts: &Hosts, text: &str) -> Result<String, Stri
     }
 }
 
-fn headers(tool: &HttpTool, values: Values) -> Result<HeaderMap, String> {
+pub(in crate::tools) fn headers(tool: &HttpTool, values: Values) -> Result<HeaderMap, String> {
     let header = |(name, template): (&String, &Template)| {
         let value = HeaderValue::try_from(template.text(values)).ok();
         let header = HeaderName::try_from(name).ok().zip(value);
         header.ok_or(format!("the header {name} cannot hold a line break or a control character"))
     };
-    tool.headers.iter().map(header).collect()
+    tool.headers.iter().filter(|(_, template)| !matches!(template.value(values), Json::Null)).map(header).collect()
 }
 
 /// An array repeats its name, and null leaves the name out.
@@ -112,7 +122,10 @@ pub(super) fn build(
     if let Some(Header { name, value, .. }) = credential {
         request = request.header(name, value.expose());
     }
-    if let Some(body) = &tool.body {
+    if let Some(text) = &tool.text {
+        request = request.body(text.text(values));
+    }
+    if let Some(body) = body(tool, values) {
         request = request.header(CONTENT_TYPE, "application/json").body(body.value(values).to_string());
     }
     if !tool.form.is_empty() {

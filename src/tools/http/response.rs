@@ -43,8 +43,9 @@ fn is_page(response: &Response) -> bool {
 pub(super) async fn text_of(response: Response, tool: &HttpTool, tokens: Scrubber) -> String {
     let (kind, address) = (type_of(&response).parse::<Mime>().ok(), response.url().clone());
     let picks = (response.status().is_success() && !tool.pick.is_empty()).then(|| tool.pick.clone());
+    let reshapes = tool.result.clone().filter(|_| response.status().is_success());
     let converts = !tool.raw_html && is_page(&response);
-    let is_reduced = picks.is_some() || converts;
+    let is_reduced = picks.is_some() || reshapes.is_some() || converts;
     // Only links that the model could follow are worth their tokens.
     let base = tool.hosts.as_ref().map(|_| address);
     let (bytes, is_whole) = read_up_to(response, if is_reduced { LARGEST_SOURCE } else { 5 * LARGEST_RESULT }).await;
@@ -54,6 +55,7 @@ pub(super) async fn text_of(response: Response, tool: &HttpTool, tokens: Scrubbe
         let (text, ..) = charset.unwrap_or(UTF_8).decode(&bytes);
         let text = match picks {
             Some(paths) => picking::picked(&text, &paths),
+            None if let Some(result) = reshapes => picking::reshaped(&text, &result),
             None if converts => html::text_of(&text, base.as_ref()),
             None => text.into_owned(),
         };

@@ -2,8 +2,10 @@
 
 mod browser;
 mod chromium;
+mod databases;
 mod mail;
 mod mailpit;
+mod mcp;
 mod memories;
 mod model;
 mod postgres;

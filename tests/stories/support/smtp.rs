@@ -2,6 +2,7 @@
 
 use super::queue::Queue;
 use mail_parser::MessageParser;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -38,6 +39,8 @@ pub struct Smtp {
     pub mails: Queue<Mail>,
     /// The answer to every `RCPT`, in place of 250.
     pub refusal: Mutex<Option<&'static str>>,
+    /// It takes a mail and closes the connection without a word.
+    pub hangs_up: AtomicBool,
 }
 
 impl Smtp {
@@ -72,6 +75,9 @@ impl Smtp {
                         "500 line too long"
                     } else {
                         self.mails.push(Mail::read(std::mem::take(&mut recipients), raw));
+                        if self.hangs_up.load(Relaxed) {
+                            return Ok(());
+                        }
                         "250 queued"
                     }
                 }

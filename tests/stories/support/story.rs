@@ -365,6 +365,17 @@ impl Story {
         self.model.last_result()
     }
 
+    /// The tools that the model is offered for a new message, by their names.
+    pub async fn offered(&self) -> serde_json::Map<String, Value> {
+        self.model.will([says("Hello.")]);
+        self.api("shop").send(&format!("{:x}", rand::random::<u64>()), "hello").await;
+        let request = self.model.last_request();
+        items(&request.raw["tools"])
+            .iter()
+            .map(|tool| (text(&tool["function"]["name"]), tool["function"].clone()))
+            .collect()
+    }
+
     /// What the model is told about one call that is approved.
     pub async fn approved_result_of(&self, user: &str, call: Turn) -> String {
         self.model.will([call, says("Noted.")]);

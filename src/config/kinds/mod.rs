@@ -1,17 +1,36 @@
 //! What a tool, a lookup or a follow-up does when it runs.
 
-use super::{HandoffTool, Hosts, HttpTool, SqlTool, hours};
+mod http;
+mod sending;
+mod sql;
+mod statement;
+mod workflow;
+
+pub use http::{HttpTool, Method};
+pub use sending::{EmailTool, MessageTool};
+pub use sql::{ClickhouseTool, Sql, SqlDatabase, SqlTool};
+pub use statement::Statement;
+pub use workflow::{Workflow, WorkflowStep};
+
+use super::{HandoffTool, Hosts, McpTool, hours};
 use crate::domain::{Effect, Json};
-use crate::template::{Environment, Expression, Parameter, ParameterType, Template};
+use crate::template::{Environment, Expression, Parameter, ParameterType, Shape, Template};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ToolKind {
     Http(Box<HttpTool>),
-    Sql(SqlTool),
+    Sql(Box<SqlTool>),
+    Clickhouse(Box<ClickhouseTool>),
+    Email(Box<EmailTool>),
+    Message(Box<MessageTool>),
+    Workflow(Box<Workflow>),
+    /// A member of a [`super::Set`].
+    #[serde(skip_deserializing)]
+    Mcp(Box<McpTool>),
     /// Saves something about the user for later conversations.
     Note(NoSettings),
     Calculator(NoSettings),
@@ -25,11 +44,11 @@ pub enum ToolKind {
     Answer,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NoSettings {}
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DatetimeTool {
     /// For a call that names none.
@@ -38,7 +57,7 @@ pub struct DatetimeTool {
 }
 
 /// `kind = "agent"`: gives another agent a task, and returns its answer.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AgentTool {
     pub agent: String,
@@ -51,8 +70,9 @@ impl ToolKind {
     pub(super) fn usual_effect(&self) -> Effect {
         match self {
             Self::Http(http) if http.method.is_safe() => Effect::Read,
-            // What a sub-agent does passes the gate call by call.
-            Self::Handoff(_) | Self::Agent(_) => Effect::Read,
+            _ if let Some(sql) = self.sql() => sql.usual_effect(),
+            // What a sub-agent or a workflow does passes the gate call by call.
+            Self::Handoff(_) | Self::Agent(_) | Self::Workflow(_) => Effect::Read,
             Self::Calculator(_) | Self::Datetime(_) | Self::Think(_) => Effect::Read,
             _ => Effect::Write,
         }
@@ -60,7 +80,49 @@ impl ToolKind {
 
     /// Whether it is a request to another system, and not something that Countersign does itself.
     pub fn is_request(&self) -> bool {
-        matches!(self, Self::Http(_) | Self::Sql(_))
+        self.can_read() || self.channel().is_some()
+    }
+
+    /// Whether it is a request that `effect` may call a read.
+    pub fn can_read(&self) -> bool {
+        matches!(self, Self::Http(_) | Self::Mcp(_)) || self.sql().is_some()
+    }
+
+    pub fn mcp(&self) -> Option<&McpTool> {
+        if let Self::Mcp(tool) = self { Some(tool) } else { None }
+    }
+
+    pub fn workflow(&self) -> Option<&Workflow> {
+        if let Self::Workflow(workflow) = self { Some(workflow) } else { None }
+    }
+
+    pub fn sql(&self) -> Option<Sql<'_>> {
+        match self {
+            Self::Sql(tool) => Some(tool.sql()),
+            Self::Clickhouse(tool) => Some(tool.sql()),
+            _ => None,
+        }
+    }
+
+    /// The one that it sends through.
+    pub fn channel(&self) -> Option<&String> {
+        match self {
+            Self::Email(email) => Some(&email.channel),
+            Self::Message(message) => Some(&message.channel),
+            _ => None,
+        }
+    }
+
+    /// The values of a kind that is no more than a list of them.
+    pub fn fields(&self) -> Vec<(&str, &Shape)> {
+        let table = match self {
+            Self::Email(email) => return email.fields(),
+            Self::Message(message) => return message.fields(),
+            Self::Workflow(workflow) => Some(&workflow.inputs),
+            Self::Mcp(tool) => Some(&tool.arguments),
+            _ => self.sql().map(|sql| sql.params),
+        };
+        table.into_iter().flatten().map(|(name, shape)| (name.as_str(), shape)).collect()
     }
 
     pub fn agent(&self) -> Option<&str> {
@@ -72,14 +134,22 @@ impl ToolKind {
     }
 
     pub fn credential(&self) -> Option<&String> {
-        if let Self::Http(http) = self { http.credential.as_ref() } else { None }
+        match self {
+            Self::Http(http) => http.credential.as_ref(),
+            Self::Clickhouse(clickhouse) => clickhouse.credential.as_ref(),
+            Self::Mcp(tool) => tool.server.credential.as_ref(),
+            _ => None,
+        }
     }
 
     pub fn templates(&self) -> Vec<&Template> {
         match self {
             Self::Http(http) => http.templates(),
-            Self::Sql(sql) => sql.params.values().flat_map(|shape| shape.templates()).collect(),
-            _ => Vec::new(),
+            Self::Mcp(tool) => {
+                tool.arguments.values().flat_map(Shape::templates).chain(tool.server.templates()).collect()
+            }
+            _ if let Some(sql) = self.sql() => sql.templates(),
+            _ => self.fields().into_iter().flat_map(|(_, shape)| shape.templates()).collect(),
         }
     }
 
@@ -90,7 +160,6 @@ impl ToolKind {
     /// The arguments of a kind that has no templates.
     pub(super) fn own_parameters(&self) -> Vec<Parameter> {
         let described: &[_] = match self {
-            Self::Http(_) | Self::Sql(_) => &[],
             Self::Note(_) => &[("note", "One fact, in a sentence that makes sense on its own")],
             Self::Handoff(_) => {
                 &[("summary", "What the user needs and what has been tried, for the person who takes over")]
@@ -108,6 +177,7 @@ impl ToolKind {
             ],
             Self::Think(_) => &[("thought", "Your reasoning. Nothing happens with it")],
             Self::Answer => &[("answer", "")],
+            _ => &[],
         };
         let default = matches!(self, Self::Datetime(_)).then(|| Json::String(String::new()));
         let parameter = |&(key, description): &(&str, &str)| Parameter {
@@ -115,6 +185,7 @@ impl ToolKind {
             description: description.into(),
             kind: ParameterType::String,
             default: default.clone(),
+            schema: None,
         };
         described.iter().map(parameter).collect()
     }
@@ -123,18 +194,22 @@ impl ToolKind {
     pub(super) fn fixed_names(&self) -> Vec<String> {
         match self {
             Self::Http(http) => http.field_names(),
-            Self::Sql(sql) => sql.params.keys().cloned().collect(),
             Self::Answer => vec!["question".into()],
-            _ => Vec::new(),
+            _ => self.fields().into_iter().map(|(name, _)| name.into()).collect(),
         }
     }
 
     /// Resolves variables and paths.
     pub(super) fn complete(&mut self, environment: &Environment, folder: &Path) -> Result<(), KeyError> {
         match self {
-            Self::Http(http) => http.complete(environment),
-            Self::Sql(sql) => sql.complete(environment, folder),
-            _ => Ok(()),
+            Self::Http(http) => http.complete(environment)?,
+            Self::Sql(sql) => sql.complete(environment, folder)?,
+            Self::Clickhouse(clickhouse) => clickhouse.complete(environment)?,
+            Self::Workflow(workflow) => workflow.complete(environment)?,
+            Self::Email(email) => email.complete(environment),
+            Self::Message(message) => message.complete(environment),
+            _ => {}
         }
+        Ok(())
     }
 }

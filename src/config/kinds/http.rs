@@ -1,16 +1,16 @@
 //! `kind = "http"`.
 
-use super::tool_kind::KeyError;
-use super::{Hosts, hiding, values};
+use super::KeyError;
+use crate::config::{Hosts, hiding, values};
 use crate::domain::Object;
-use crate::template::{Environment, Part, Secrets, Shape, Template, Values};
+use crate::template::{Environment, Fixed, Handling, Part, Secrets, Shape, Template, Values};
 use indexmap::IndexMap;
 use reqwest::header::HeaderName;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 use url::Url;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct HttpTool {
     #[serde(default)]
@@ -22,6 +22,11 @@ pub struct HttpTool {
     pub query: IndexMap<String, Shape>,
     /// Sent as JSON.
     pub body: Option<Shape>,
+    /// Leaves the fields of `body` out that are null.
+    #[serde(default)]
+    pub omit_null: bool,
+    /// Sent as it is.
+    pub text: Option<Template>,
     /// Sent as a web form is.
     #[serde(default)]
     pub form: IndexMap<String, Shape>,
@@ -32,6 +37,8 @@ pub struct HttpTool {
     /// The paths of the answer's fields that are kept. Without any, all.
     #[serde(default)]
     pub pick: Vec<String>,
+    /// What the model is given in place of a JSON answer, which it reads as `$response`.
+    pub result: Option<Shape>,
     #[serde(default)]
     pub raw_html: bool,
 }
@@ -66,10 +73,23 @@ impl Method {
 impl HttpTool {
     pub(super) fn templates(&self) -> Vec<&Template> {
         let nested = self.query.values().chain(self.form.values()).chain(&self.body).flat_map(Shape::templates);
-        [&self.url].into_iter().chain(self.headers.values()).chain(nested).collect()
+        [&self.url].into_iter().chain(self.headers.values()).chain(&self.text).chain(nested).collect()
     }
 
-    pub(super) fn complete(&mut self, environment: &Environment) -> Result<(), KeyError> {
+    pub(in crate::config) fn fix(&mut self, fixed: &Fixed) -> Result<(), String> {
+        self.query
+            .values_mut()
+            .chain(self.form.values_mut())
+            .chain(&mut self.body)
+            .try_for_each(|shape| shape.fix(fixed))?;
+        [&mut self.url]
+            .into_iter()
+            .chain(self.headers.values_mut())
+            .chain(&mut self.text)
+            .try_for_each(|text| text.fix(fixed))
+    }
+
+    pub(in crate::config) fn complete(&mut self, environment: &Environment) -> Result<(), KeyError> {
         hiding::resolve_url(&mut self.url, environment);
         if self.hosts.is_none() {
             self.fixed_start().map_err(|cause| ("url", cause))?;
@@ -83,17 +103,12 @@ impl HttpTool {
             }
             hiding::resolve_header(name, value, environment);
         }
-        if self.body.is_some() && !self.form.is_empty() {
-            return Err(("form", "a request has a `body` or a `form`. Remove one.".into()));
-        }
-        if (self.body.is_some() || !self.form.is_empty()) && self.method.is_safe() {
-            return Err((
-                if self.body.is_some() { "body" } else { "form" },
-                "a GET or HEAD request has no body. Set `method = \"POST\"`, or use `query`.".into(),
-            ));
-        }
+        self.check_body()?;
         for (name, shape) in self.query.iter_mut().chain(&mut self.form) {
             shape.for_each_template(name, &mut |name, value| hiding::resolve_query(name, value, environment));
+        }
+        if let Some(result) = &mut self.result {
+            result.for_each_template("", &mut |_, text| text.resolve(environment, |_| Handling::Shown));
         }
         if let Some(body) = &mut self.body {
             body.for_each_template("body", &mut |name, value| hiding::resolve_field(name, value, environment));
@@ -109,6 +124,24 @@ impl HttpTool {
             ));
         }
         self.hosts.as_ref().map_or(Ok(()), |hosts| self.check_hosts(hosts))
+    }
+
+    fn check_body(&self) -> Result<(), KeyError> {
+        let bodies = [("body", self.body.is_some()), ("form", !self.form.is_empty()), ("text", self.text.is_some())];
+        match Vec::from_iter(bodies.into_iter().filter_map(|(key, is_set)| is_set.then_some(key)))[..] {
+            [one, other, ..] => Err((other, format!("a request has a `{one}` or a `{other}`. Remove one."))),
+            [key] if self.method.is_safe() => {
+                Err((key, "a GET or HEAD request has no body. Set `method = \"POST\"`, or use `query`.".into()))
+            }
+            _ if self.text.as_ref().is_some_and(|text| text.whole_expression().is_none()) => Err((
+                "text",
+                "nothing here is encoded for you, so write one expression that gives the whole body.".into(),
+            )),
+            _ if self.result.is_some() && !self.pick.is_empty() => {
+                Err(("result", "an answer has `pick` or a `result`. Remove one.".into()))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn check_hosts(&self, hosts: &Hosts) -> Result<(), KeyError> {
@@ -135,7 +168,8 @@ impl HttpTool {
             Some(Shape::Object(fields)) => fields.keys().cloned().collect(),
             other => Vec::from_iter(other.as_ref().map(|_| "body".into())),
         };
-        self.query.keys().chain(self.form.keys()).chain(self.headers.keys()).cloned().chain(body).collect()
+        let text = self.text.as_ref().map(|_| "text".into());
+        self.query.keys().chain(self.form.keys()).chain(self.headers.keys()).cloned().chain(body).chain(text).collect()
     }
 
     /// The address up to the first expression. The scheme and the host must be complete by then.
