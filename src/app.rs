@@ -75,6 +75,9 @@ impl App {
         if gate.config.agents.values().any(|agent| agent.memory.summary_model.is_some()) {
             tasks.spawn(worker::keep_summaries(gate.clone(), models, stopping.clone()));
         }
+        for number in 0..gate.tools.libraries.len() {
+            tasks.spawn(worker::keep_index(gate.clone(), number, stopping.clone()));
+        }
         for set in gate.tools.mcp.keys() {
             tasks.spawn(worker::watch_server(gate.clone(), set.clone(), stopping.clone()));
         }

@@ -66,7 +66,15 @@ impl Thinker<'_> {
         let tools =
             self.briefing.tools(run.recalled.as_ref().is_some_and(|recalled| recalled.has_pending), &of_servers);
         let (exchanges, format) = (self.exchanges(run).await?, self.briefing.format.as_ref());
-        let prompt = Prompt { system: &system, stable, tools: &tools, must_answer, format, exchanges: &exchanges };
+        let prompt = Prompt {
+            system: &system,
+            stable,
+            tools: &tools,
+            must_answer,
+            format,
+            exchanges: &exchanges,
+            needs_images: false,
+        };
         Ok(self.ask(run, &prompt).await.map_err(RunEnd::Failed))
     }
 

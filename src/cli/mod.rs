@@ -4,6 +4,7 @@ mod approvals;
 mod audit;
 mod chat;
 mod check;
+mod index;
 mod init;
 mod operations;
 mod outlook;
@@ -63,6 +64,8 @@ enum Command {
     Chat(chat::Arguments),
     /// List the tools and the catalogue, call one by hand, or accept what an MCP server has changed
     Tools(tools::Arguments),
+    /// Bring the indexes of the knowledge tools up to date, and name the files that cannot be read
+    Index(index::Arguments),
     /// List, show and decide approvals
     Approvals(approvals::Arguments),
     /// List the calls whose outcome is unknown, say what became of one, or retry one that failed
@@ -76,7 +79,7 @@ enum Command {
     Audit(audit::Action),
     /// Show tokens, cost and latency by day, agent and model
     Usage(usage::Arguments),
-    #[command(name = files::READER.command, hide = true)]
+    #[command(name = files::READER, hide = true)]
     ReadDocument,
     #[command(name = QUERIER.command, hide = true)]
     QuerySqlite,
@@ -111,6 +114,7 @@ async fn run(file: PathBuf, command: Command) -> Result<()> {
         Command::Check { json } => check::run(config()?, json).await,
         Command::Chat(arguments) => chat::run(&file, arguments).await,
         Command::Tools(arguments) => tools::run(&file, arguments).await,
+        Command::Index(arguments) => index::run(config()?, arguments).await,
         Command::Approvals(arguments) => visiting(config()?, async |gate| approvals::run(gate, arguments).await).await,
         Command::Resolve(arguments) => {
             visiting(config()?, async |gate| operations::resolve(gate, arguments).await).await

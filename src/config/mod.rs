@@ -42,8 +42,8 @@ pub use document::ConfigError;
 pub use hosts::Hosts;
 pub use hours::{Calendar, Hours};
 pub use kinds::{
-    ClickhouseTool, EmailTool, HttpTool, MessageTool, Method, Sql, SqlDatabase, SqlTool, Statement, ToolKind, Workflow,
-    WorkflowStep,
+    ClickhouseTool, EmailTool, HttpTool, Knowledge, MessageTool, Method, Sql, SqlDatabase, SqlTool, Statement,
+    ToolKind, Workflow, WorkflowStep,
 };
 pub use limits::Limits;
 pub use lookup::Lookup;

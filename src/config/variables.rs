@@ -63,7 +63,7 @@ impl Place {
         match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["tools", _, "tools", _, ..] => Self::of(&path[2..]),
             ["tools", _, "steps", "when" | "for_each" | "check"] => Self::Code,
-            ["tools", _, "steps", "with" | "because", ..] | ["tools", _, "inputs", ..] => Self::Wording,
+            ["tools", _, "steps", "with" | "because", ..] | ["tools", _, "inputs" | "within", ..] => Self::Wording,
             ["tools" | "lookups" | "follow_ups", _, key, ..] if let Some(place) = Self::in_tool(key) => place,
             ["tools", _, "rules", "when"] | ["rules", "when"] | ["allowances", _, "per" | "amount"] => Self::Code,
             ["agents", _, "routes", "when"] | ["triggers", _, "when"] => Self::Code,

@@ -1,9 +1,11 @@
 //! The text of a PDF, a Word document or a spreadsheet.
 
-use anyhow::Result;
+use crate::domain::text::is_longer;
+use anyhow::{Context, Result, anyhow};
 use calamine::{Cell, Data, Range, Reader, SheetVisible};
 use indexmap::IndexSet;
 use quick_xml::events::Event;
+use serde::{Deserialize, Serialize};
 use std::io::{BufRead, BufReader, Cursor};
 use zip::ZipArchive;
 
@@ -11,33 +13,82 @@ const PDF: &[u8] = b"%PDF-";
 const ZIP: &[u8] = b"PK\x03\x04";
 const OLD_OFFICE: &[u8] = b"\xD0\xCF\x11\xE0";
 
-pub(super) fn is_one(bytes: &[u8]) -> bool {
+/// In characters.
+const LONGEST_STAMP: usize = 60;
+/// In pixels. Providers scale a larger image down.
+const LONGEST_SIDE: f32 = 1568.0;
+
+pub fn is_one(bytes: &[u8]) -> bool {
     [PDF, ZIP, OLD_OFFICE].iter().any(|start| bytes.starts_with(start))
 }
 
+/// A page, a sheet, or all of a document that has neither.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Part {
+    pub label: String,
+    pub text: String,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Form {
+    #[default]
+    Prose,
+    /// The text is CSV.
+    Table,
+    /// The page of this index is a picture, with hardly any text.
+    Scan(usize),
+}
+
 /// It may panic or never end, so it only runs in a process of its own.
-pub(super) fn text_of(bytes: &[u8]) -> Result<String> {
+pub(super) fn parts_of(bytes: &[u8]) -> Result<Vec<Part>> {
     if bytes.starts_with(PDF) {
         return of_pdf(bytes);
     }
     match ZipArchive::new(Cursor::new(bytes)) {
-        Ok(archive) if archive.index_for_name("word/document.xml").is_some() => of_word(archive),
+        Ok(archive) if archive.index_for_name("word/document.xml").is_some() => {
+            Ok(vec![Part { text: of_word(archive)?, ..Part::default() }])
+        }
         _ => of_spreadsheet(bytes),
     }
 }
 
 /// The library's own shortcuts run pages together, or stop without a word at one that they cannot read.
-fn of_pdf(bytes: &[u8]) -> Result<String> {
-    let (mut document, mut text) = (pdf_extract::Document::load_mem(bytes)?, String::new());
+fn of_pdf(bytes: &[u8]) -> Result<Vec<Part>> {
+    let (mut document, mut pages) = (pdf_extract::Document::load_mem(bytes)?, Vec::new());
     // Many are locked against changes, and open to read.
     if document.is_encrypted() {
-        document.decrypt("")?;
+        document.decrypt("").map_err(|_| anyhow!("it has a password"))?;
     }
-    for page in document.get_pages().into_keys() {
-        pdf_extract::output_doc_page(&document, &mut pdf_extract::PlainTextOutput::new(&mut text), page)?;
-        text.push('\n');
+    for (index, (number, id)) in document.get_pages().into_iter().enumerate() {
+        let mut text = String::new();
+        pdf_extract::output_doc_page(&document, &mut pdf_extract::PlainTextOutput::new(&mut text), number)?;
+        let has_picture = || {
+            text.trim().is_empty() && !document.get_page_content(id).unwrap_or_default().trim_ascii().is_empty()
+                || document.get_page_images(id).is_ok_and(|images| !images.is_empty())
+        };
+        // A scanner may stamp a line on each page.
+        let form =
+            if !is_longer(text.trim(), LONGEST_STAMP) && has_picture() { Form::Scan(index) } else { Form::Prose };
+        pages.push(Part { label: format!("page {number}"), text, form });
     }
-    Ok(text)
+    Ok(pages)
+}
+
+/// As a PNG. `None` if the page is blank.
+pub(super) fn picture_of(pdf: Vec<u8>, index: usize) -> Result<Option<Vec<u8>>> {
+    let pdf = hayro::hayro_syntax::Pdf::new(pdf).map_err(|error| anyhow!("{error:?}"))?;
+    let page = pdf.pages().get(index).context("the page is missing")?;
+    let (width, height) = page.render_dimensions();
+    let scale = LONGEST_SIDE / width.max(height);
+    let size = hayro::PixmapSettings {
+        x_scale: scale,
+        y_scale: scale,
+        bg_color: hayro::vello_cpu::color::palette::css::WHITE,
+    };
+    let picture = hayro::render(page, &hayro::RenderCache::new(), &Default::default(), &Default::default(), &size);
+    let is_blank = picture.data_as_u8_slice().iter().all(|&byte| byte == u8::MAX);
+    Ok(if is_blank { None } else { Some(picture.into_png()?) })
 }
 
 /// A letter has its number and its bank account around the body.
@@ -89,9 +140,8 @@ fn end_with(text: &mut String, in_place_of: char, end: char) {
     text.push(end);
 }
 
-/// Each sheet under its name, as CSV.
-fn of_spreadsheet(bytes: &[u8]) -> Result<String> {
-    let (mut workbook, mut text) = (calamine::open_workbook_auto_from_rs(Cursor::new(bytes))?, Vec::new());
+fn of_spreadsheet(bytes: &[u8]) -> Result<Vec<Part>> {
+    let (mut workbook, mut sheets) = (calamine::open_workbook_auto_from_rs(Cursor::new(bytes))?, Vec::new());
     for calamine::Sheet { name, visible, .. } in workbook.sheets_metadata().to_vec() {
         let sheet =
             with_formulas(workbook.worksheet_range(&name)?, &workbook.worksheet_formula(&name).unwrap_or_default())?;
@@ -101,9 +151,13 @@ fn of_spreadsheet(bytes: &[u8]) -> Result<String> {
         }
         let table = String::from_utf8(table.into_inner()?)?;
         let remark = if visible == SheetVisible::Visible { "" } else { " (hidden)" };
-        text.extend((!table.is_empty()).then(|| format!("Sheet {name}{remark}:\n{table}")));
+        sheets.extend((!table.is_empty()).then(|| Part {
+            label: format!("Sheet {name}{remark}"),
+            text: table,
+            form: Form::Table,
+        }));
     }
-    Ok(text.join("\n"))
+    Ok(sheets)
 }
 
 /// A program that writes a sheet may leave its formulas uncalculated. They are then shown in place of their values.

@@ -1,19 +1,19 @@
-//! Attached files: what kind each is, the text of a document, and the limits on one message.
+//! Files: what kind each is, the text of a document, and the limits on what is attached to one message.
 
 mod documents;
+pub mod html;
+mod reader;
+
+pub use documents::{Form, Part, is_one as is_document};
+pub use reader::{READER, parts_of, picture_of, serve_one_document};
 
 use crate::domain::text::{shortened, visible};
 use crate::domain::{ConversationKey, File, FileContent, Image, sha256};
-use crate::isolation::{self, Isolated};
 use crate::template::Wording;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use std::time::Duration;
-
 const LONGEST_NAME: usize = 100;
-const TIME_LIMIT: Duration = Duration::from_secs(20);
-pub static READER: Isolated = Isolated::new("read-document");
 
 /// Why a message's files are not taken. Each has the phrase of the same name.
 #[derive(Debug, PartialEq, strum::IntoStaticStr)]
@@ -74,20 +74,15 @@ pub async fn read(conversation: &ConversationKey, name: Option<String>, bytes: V
         let image = Image { id, media_type: media_type.into(), size, base64: Some(STANDARD.encode(&bytes).into()) };
         return Ok(File { name, size, content: FileContent::Image(image) });
     }
-    let text = if documents::is_one(&bytes) { READER.run(&bytes, TIME_LIMIT).await } else { plain_text(&bytes) };
+    let text = if documents::is_one(&bytes) { reader::text_of(&bytes).await } else { plain_text(&bytes) };
     match text.ok_or(Refusal::FileUnreadable(label.clone()))?.replace("\r\n", "\n").trim() {
         "" => Err(Refusal::FileWithoutText(label)),
         text => Ok(File { name, size, content: FileContent::Text(text.into()) }),
     }
 }
 
-/// What [`READER`] does. It gives just enough of a text to show that it is too long.
-pub async fn serve_one_document() -> anyhow::Result<()> {
-    isolation::serve(async |bytes| Ok(shortened(documents::text_of(&bytes)?.trim(), File::MOST_CHARACTERS + 1))).await
-}
-
 /// Those that every provider takes.
-fn image_type(bytes: &[u8]) -> Option<&'static str> {
+pub fn image_type(bytes: &[u8]) -> Option<&'static str> {
     Some(match bytes {
         [0xFF, 0xD8, 0xFF, ..] => "image/jpeg",
         [0x89, b'P', b'N', b'G', ..] => "image/png",
@@ -98,7 +93,7 @@ fn image_type(bytes: &[u8]) -> Option<&'static str> {
 }
 
 /// UTF-8, or UTF-16 with its byte order mark.
-fn plain_text(bytes: &[u8]) -> Option<String> {
+pub fn plain_text(bytes: &[u8]) -> Option<String> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     (!is_malformed && !text.contains('\0')).then(|| text.into())
 }

@@ -55,7 +55,7 @@ impl Gate {
                 return Ok(false);
             }
             tx.audit(format!("tool:{set}"), EventKind::ToolsAccepted, Some(&by), digest)
-                .with_values("service", &serde_json::json!({ "tools": held }));
+                .with_values("service", serde_json::json!({ "tools": held }));
             pins.accepted.extend(held);
             tx.save_pins(&set, &pins).await.map(|()| true)
         };

@@ -67,6 +67,9 @@ impl Hosted {
         patience: Option<Duration>,
         show: Show<'_>,
     ) -> Result<Answer, ModelError> {
+        if prompt.needs_images && !self.sees_images {
+            return Err(ModelError::new(Fault::Lasting, "it takes no images. If it does, set `images = true`"));
+        }
         let (mut options, latest) = (self.options_for(prompt), prompt.exchanges.len().saturating_sub(1));
         let mut writer = Writer {
             name: &self.name,
@@ -87,7 +90,9 @@ impl Hosted {
                     continue;
                 }
                 // An earlier image that it cannot take must not hide the new ones.
-                () if let Some(index) = first_with_images.filter(|_| error.is_about_images()) => {
+                () if let Some(index) =
+                    first_with_images.filter(|_| error.is_about_images() && !prompt.needs_images) =>
+                {
                     writer.images_from = latest + usize::from(index == latest);
                     "images"
                 }

@@ -6,10 +6,12 @@ mod failure;
 mod frames;
 mod hosted;
 mod lineup;
+mod ranking;
 mod request;
 mod scripted;
 
 pub use lineup::{Lineup, Models};
+pub use ranking::Rankers;
 
 use crate::domain::{Exchange, Step, tokens_in};
 use async_trait::async_trait;
@@ -61,6 +63,8 @@ pub struct Prompt<'a> {
     pub tools: &'a [ToolSpec],
     /// No tool may be called.
     pub must_answer: bool,
+    /// Without its images, the model would make the answer up.
+    pub needs_images: bool,
     /// The JSON Schema of the answer.
     pub format: Option<&'a serde_json::Value>,
     pub exchanges: &'a [Exchange],

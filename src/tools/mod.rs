@@ -7,6 +7,7 @@ mod clickhouse;
 mod credentials;
 mod datetime;
 mod http;
+pub mod knowledge;
 mod lookup;
 mod mcp;
 mod note;
@@ -27,7 +28,9 @@ use crate::template::{Secrets, Shape, Values};
 use anyhow::Result;
 use futures_util::FutureExt;
 use futures_util::future::join_all;
+use indexmap::IndexMap;
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::task::spawn_blocking;
 
@@ -44,6 +47,7 @@ pub fn freeze(name: &str, tool: &Tool, parameters: Object, computed: Object) -> 
         ToolKind::Sql(sql) => (sql::target(&sql.address, sql.sql()), fields),
         ToolKind::Clickhouse(tool) => (sql::target(&clickhouse::address(tool), tool.sql()), fields),
         ToolKind::Email(_) | ToolKind::Message(_) => (sending::target(&tool.kind, values)?, fields),
+        ToolKind::Knowledge(tool) => knowledge::describe(tool, &the_text(&parameters)?, values)?,
         ToolKind::Mcp(tool) => (mcp::target(tool, values)?, fields),
         ToolKind::Workflow(workflow) => (
             format!("A workflow that calls {}", Vec::from_iter(workflow.calls().map(String::as_str)).join(", ")),
@@ -102,6 +106,8 @@ pub struct Tools {
     http: Arc<http::Http>,
     /// By the name of their set.
     pub mcp: HashMap<String, McpServer>,
+    /// By the place of their index.
+    pub libraries: IndexMap<PathBuf, knowledge::Library>,
     databases: sql::Databases,
 }
 
@@ -109,7 +115,14 @@ impl Tools {
     /// Connects to nothing until it is needed.
     pub fn new(config: Arc<Config>, store: Store) -> Self {
         let http = Arc::new(http::Http::new(credentials::Credentials::new(config.clone(), store.clone())));
-        Self { mcp: mcp::servers(&config, &store, &http), http, databases: sql::Databases::default(), config, store }
+        Self {
+            libraries: knowledge::libraries(&config, store.clock()),
+            mcp: mcp::servers(&config, &store, &http),
+            http,
+            databases: sql::Databases::default(),
+            config,
+            store,
+        }
     }
 
     /// Creates the databases that have a `setup` and do not exist.
@@ -183,6 +196,10 @@ impl Tools {
             ToolKind::Think(_) => Outcome::Succeeded("Noted.".into()),
             // It was done in the transaction that started the call.
             ToolKind::Handoff(_) => Outcome::Succeeded("Staff have been asked to take over.".into()),
+            ToolKind::Knowledge(settings) => {
+                let library = &self.libraries[&self.config.index_of(settings)];
+                outcome_of(library.search(settings, call.frozen.text(), values, tool.timeout).boxed().await)
+            }
             ToolKind::Mcp(_) => self.call_mcp(values, call).boxed().await,
             ToolKind::Agent(_) | ToolKind::Workflow(_) => {
                 Outcome::Failed("a task goes to a run of its own, and is never sent".into())

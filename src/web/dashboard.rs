@@ -72,7 +72,7 @@ fn row(web: &Web, call: &Call) -> Option<Value> {
     })
 }
 
-/// Pauses, alerts, unknown outcomes, failures, undelivered messages, and broken channels and MCP servers.
+/// Pauses, alerts, unknown outcomes, failures, undelivered messages, and broken channels, servers and indexes.
 async fn needs_attention(web: &Web, db: &mut Db, person: &str, visibility: &Visibility) -> Result<Vec<Value>> {
     let is_admin = matches!(visibility, Visibility::All);
     let item = |text: String, call: Option<&Call>| {
@@ -87,6 +87,9 @@ async fn needs_attention(web: &Web, db: &mut Db, person: &str, visibility: &Visi
     }
     for (set, _) in web.gate.config.mcp_sets().filter(|_| is_admin) {
         items.extend(web.gate.troubles_of_server(set).await?.into_iter().map(|text| item(text, None)));
+    }
+    for library in web.gate.tools.libraries.values().filter(|_| is_admin) {
+        items.extend(library.trouble().map(|text| item(text, None)));
     }
     let yesterday = web.gate.store.clock().now() - Duration::from_secs(24 * 60 * 60);
     for (at, text) in if is_admin { db.alerts_since(yesterday, PAGE).await? } else { Vec::new() } {

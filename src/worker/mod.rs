@@ -1,6 +1,7 @@
 //! Doing the work that is due: runs, deadlines, deliveries, schedules, summaries and looks at what tools depend on.
 
 mod compose;
+mod knowledge;
 mod mcp;
 mod outbox;
 mod runs;
@@ -8,6 +9,7 @@ mod schedules;
 mod summaries;
 mod sweep;
 
+pub use knowledge::keep_index;
 pub use mcp::watch_server;
 pub use outbox::deliver;
 pub use runs::work_on_runs;

@@ -109,7 +109,7 @@ async fn a_server_that_gives_no_new_refresh_token_is_sent_the_old_one_again() {
 async fn a_service_account_signs_for_its_token_and_acting_for_another_user_cancels_what_is_pending() {
     let authority = Authority::start().await;
     let plan = signing_in("kind = 'google'\nkey_file = 'key.json'\nscopes = ['a', 'b']\nsubject = 'dana@example.com'");
-    let mut story = plan.file("key.json", &format!("\u{feff}{}\r\n", authority.key_file())).start([]).await;
+    let mut story = plan.file("key.json", format!("\u{feff}{}\r\n", authority.key_file())).start([]).await;
     read(&story).await;
     let claims = authority.claims.next().await;
     assert_eq!([&claims["iss"], &claims["scope"], &claims["sub"]], ["bot@example.com", "a b", "dana@example.com"]);

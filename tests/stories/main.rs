@@ -37,6 +37,7 @@ mod held_answers;
 mod hours;
 mod http;
 mod kinds;
+mod knowledge;
 mod lookups;
 mod main_story;
 mod masks;

@@ -1,12 +1,14 @@
 //! What a tool, a lookup or a follow-up does when it runs.
 
 mod http;
+mod knowledge;
 mod sending;
 mod sql;
 mod statement;
 mod workflow;
 
 pub use http::{HttpTool, Method};
+pub use knowledge::Knowledge;
 pub use sending::{EmailTool, MessageTool};
 pub use sql::{ClickhouseTool, Sql, SqlDatabase, SqlTool};
 pub use statement::Statement;
@@ -28,6 +30,7 @@ pub enum ToolKind {
     Email(Box<EmailTool>),
     Message(Box<MessageTool>),
     Workflow(Box<Workflow>),
+    Knowledge(Box<Knowledge>),
     /// A member of a [`super::Set`].
     #[serde(skip_deserializing)]
     Mcp(Box<McpTool>),
@@ -73,7 +76,7 @@ impl ToolKind {
             _ if let Some(sql) = self.sql() => sql.usual_effect(),
             // What a sub-agent or a workflow does passes the gate call by call.
             Self::Handoff(_) | Self::Agent(_) | Self::Workflow(_) => Effect::Read,
-            Self::Calculator(_) | Self::Datetime(_) | Self::Think(_) => Effect::Read,
+            Self::Calculator(_) | Self::Datetime(_) | Self::Think(_) | Self::Knowledge(_) => Effect::Read,
             _ => Effect::Write,
         }
     }
@@ -90,6 +93,10 @@ impl ToolKind {
 
     pub fn mcp(&self) -> Option<&McpTool> {
         if let Self::Mcp(tool) = self { Some(tool) } else { None }
+    }
+
+    pub fn knowledge(&self) -> Option<&Knowledge> {
+        if let Self::Knowledge(knowledge) = self { Some(knowledge) } else { None }
     }
 
     pub fn workflow(&self) -> Option<&Workflow> {
@@ -145,6 +152,7 @@ impl ToolKind {
     pub fn templates(&self) -> Vec<&Template> {
         match self {
             Self::Http(http) => http.templates(),
+            Self::Knowledge(knowledge) => knowledge.within.iter().flatten().collect(),
             Self::Mcp(tool) => {
                 tool.arguments.values().flat_map(Shape::templates).chain(tool.server.templates()).collect()
             }
@@ -157,7 +165,7 @@ impl ToolKind {
         self.templates().into_iter().flat_map(Template::expressions)
     }
 
-    /// The arguments of a kind that has no templates.
+    /// The arguments that a kind has without any `$fromAI`.
     pub(super) fn own_parameters(&self) -> Vec<Parameter> {
         let described: &[_] = match self {
             Self::Note(_) => &[("note", "One fact, in a sentence that makes sense on its own")],
@@ -175,6 +183,7 @@ impl ToolKind {
                 ("to_zone", "The zone to convert to"),
                 ("until", "Another time, or `now`, to get the span up to it"),
             ],
+            Self::Knowledge(_) => &[("query", "What to look for: a question, or the words that its answer would have")],
             Self::Think(_) => &[("thought", "Your reasoning. Nothing happens with it")],
             Self::Answer => &[("answer", "")],
             _ => &[],
@@ -195,6 +204,7 @@ impl ToolKind {
         match self {
             Self::Http(http) => http.field_names(),
             Self::Answer => vec!["question".into()],
+            Self::Knowledge(_) => vec!["within".into()],
             _ => self.fields().into_iter().map(|(name, _)| name.into()).collect(),
         }
     }
@@ -206,6 +216,7 @@ impl ToolKind {
             Self::Sql(sql) => sql.complete(environment, folder)?,
             Self::Clickhouse(clickhouse) => clickhouse.complete(environment)?,
             Self::Workflow(workflow) => workflow.complete(environment)?,
+            Self::Knowledge(knowledge) => knowledge.complete(environment, folder)?,
             Self::Email(email) => email.complete(environment),
             Self::Message(message) => message.complete(environment),
             _ => {}

@@ -28,6 +28,7 @@ pub(super) fn validate(config: &Config, document: &mut Document) {
     checks.names();
     checks.server();
     checks.models();
+    checks.models_of_knowledge();
     checks.identities();
     checks.absences();
     checks.channels();

@@ -1,7 +1,8 @@
-//! `[models]`, and what agents ask of them.
+//! `[models]`, and what agents and knowledge bases ask of them.
 
 use super::Checks;
 use crate::config::{Agent, Provider};
+use crate::template::Template;
 
 impl Checks<'_, '_> {
     pub(super) fn models(&mut self) {
@@ -32,6 +33,31 @@ impl Checks<'_, '_> {
                 provider == Provider::Gemini || url.host_str() != Some("generativelanguage.googleapis.com"),
                 &path,
                 "Gemini's thought signatures would be lost this way. Set `provider = \"gemini\"`, and remove this line.",
+            );
+        }
+    }
+
+    pub(super) fn models_of_knowledge(&mut self) {
+        for (name, tool) in self.config.knowledge() {
+            for (key, model) in [("embeddings", &tool.embeddings), ("rerank", &tool.rerank), ("vision", &tool.vision)] {
+                let (Some(model), path) = (model, ["tools", name, key]) else { continue };
+                self.refers(&path, "model", model, self.config.models.keys());
+                let lacks_it = self.config.models.get(model).is_some_and(|model| match key {
+                    "vision" => model.images == Some(false) || model.provider == Provider::Scripted,
+                    _ => matches!(model.provider, Provider::Anthropic | Provider::Scripted),
+                });
+                self.require(!lacks_it, &path, &format!("the model {model} cannot do this. Name another."));
+            }
+            let is_fixed = tool
+                .within
+                .iter()
+                .flatten()
+                .flat_map(Template::expressions)
+                .all(|expression| expression.parameters().is_empty());
+            self.require(
+                is_fixed,
+                &["tools", name, "within"],
+                "this keeps users apart, so the model cannot choose it.",
             );
         }
     }

@@ -1,7 +1,6 @@
 //! `kind = "http"`: sending a request, and judging what came of it.
 
 mod clients;
-mod html;
 mod picking;
 mod request;
 mod response;

@@ -1,8 +1,9 @@
 //! From a target's answer to an outcome, and to the text that the model reads.
 
-use super::{html, picking};
+use super::picking;
 use crate::config::HttpTool;
 use crate::domain::{Outcome, Scrubber};
+use crate::files::html;
 use crate::tools::LARGEST_RESULT;
 use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
@@ -56,7 +57,7 @@ pub(super) async fn text_of(response: Response, tool: &HttpTool, tokens: Scrubbe
         let text = match picks {
             Some(paths) => picking::picked(&text, &paths),
             None if let Some(result) = reshapes => picking::reshaped(&text, &result),
-            None if converts => html::text_of(&text, base.as_ref()),
+            None if converts => html::text_of(&text, base.as_ref(), 5 * LARGEST_RESULT),
             None => text.into_owned(),
         };
         tokens.scrub(text) + if is_whole { "" } else { "\n[The rest of the answer was lost.]" }

@@ -1,6 +1,5 @@
 //! The text of a web page. It is read token by token, because building the tree of a hostile page takes quadratic time.
 
-use crate::tools::LARGEST_RESULT;
 use html5gum::{StartTag, Token, Tokenizer, naive_next_state};
 use url::Url;
 
@@ -9,11 +8,10 @@ const STRUCK: [&str; 3] = ["del", "s", "strike"];
 const BLOCKS: &str = "address article aside blockquote br caption dd details div dl dt figcaption figure footer form h1 h2 h3 \
                       h4 h5 h6 header hr li main nav ol option p pre section summary table title tr ul";
 
-/// With a `base`, each link is followed by its address.
-pub(super) fn text_of(page: &str, base: Option<&Url>) -> String {
+/// With a `base`, each link is followed by its address. It stops soon after `most` bytes.
+pub fn text_of(page: &str, base: Option<&Url>, most: usize) -> String {
     let (mut tokens, mut writer) = (Tokenizer::new(page), Writer { base, ..Writer::default() });
-    // No result holds more.
-    while writer.text.len() <= 5 * LARGEST_RESULT
+    while writer.text.len() <= most
         && let Some(Ok(token)) = tokens.next()
     {
         match token {
@@ -111,7 +109,7 @@ mod tests {
             <h1>Prices</h1><svg/><svg><title/><text>icon</text></svg><p>From   <b>49</b>,50&nbsp;&euro;<br>See <a href='../terms?a=1&amp;b=2'>terms</a>.
             <ul><li><p>One<li>Two <img alt='pots'></ul><table><tr><th></th><th>Price<tr><td><p>S</p><td><del>6</del>5<sup>99</sup></table><pre>a\n  b</pre>";
         assert_eq!(
-            text_of(page, Some(&"https://example.com/shop/pots".parse().unwrap())),
+            text_of(page, Some(&"https://example.com/shop/pots".parse().unwrap()), usize::MAX),
             "Tea & pots\nPrices\nFrom 49,50 €\nSee terms (https://example.com/terms?a=1&b=2).\n- One\n- Two pots\n\
              | | Price\n| S | ~~6~~5^99\na\n  b"
         );
