@@ -38,7 +38,8 @@ impl Isolated {
         let mut command = Command::new(program);
         // The allocator would reserve more than the limit at once, and nothing further could then be mapped.
         let settings = [("MIMALLOC_ARENA_RESERVE", "32MiB"), ("TOKIO_WORKER_THREADS", "1")];
-        command.arg(self.command).env_clear().envs(settings).kill_on_drop(true);
+        let certificates = std::env::vars_os().filter(|(name, _)| name == "SSL_CERT_FILE" || name == "SSL_CERT_DIR");
+        command.arg(self.command).env_clear().envs(settings).envs(certificates).kill_on_drop(true);
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
         if let Some(mut stdin) = process.stdin.take() {
             stdin.write_all(input).await?;

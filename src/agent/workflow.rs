@@ -43,9 +43,17 @@ async fn advance(config: &Config, claim: &mut Claim) -> Result<Next, String> {
         return Err("CANCELLED: staff have taken over the conversation.".into());
     }
     loop {
+        let is_read_later =
+            workflow.steps.iter().zip(&claim.run.steps).next_back().is_some_and(|(step, _)| step.name.is_some());
         for used in claim.run.steps.last().iter().flat_map(|step| &step.tool_uses) {
             match call_of(used, claim) {
                 _ if !used.is_submitted() => return Ok(Next::Call(used.clone())),
+                // What is left of it is no JSON, and a check of one of its fields could pass.
+                Some(Call { state: CallState::Succeeded, result: Some(result), .. })
+                    if is_read_later && crate::tools::is_cut(result) =>
+                {
+                    return Err("Its call succeeded, but the result is too long for later steps to read.".into());
+                }
                 Some(call) if call.state == CallState::Succeeded => {}
                 // A result without a call may be that of an earlier one, with a reviewer's private words.
                 None if used.private.is_some() => {

@@ -82,7 +82,7 @@ enum Command {
     #[command(name = files::READER, hide = true)]
     ReadDocument,
     #[command(name = QUERIER.command, hide = true)]
-    QuerySqlite,
+    RunQuery,
     /// Print a one-time sign-in link for the dashboard
     Login {
         /// A name under [people] [default: the first admin]
@@ -126,7 +126,7 @@ async fn run(file: PathBuf, command: Command) -> Result<()> {
         Command::Audit(action) => visiting(config()?, async |gate| audit::run(gate, action).await).await,
         Command::Usage(arguments) => visiting(config()?, async |gate| usage::run(gate, arguments).await).await,
         Command::ReadDocument => files::serve_one_document().await,
-        Command::QuerySqlite => serve_one_query().await,
+        Command::RunQuery => serve_one_query().await,
         Command::Login { person } => visiting(config()?, async |gate| login(gate, person).await).await,
     }
 }

@@ -95,9 +95,18 @@ impl ServiceAccount {
     fn read(file: &Path) -> Result<Self, String> {
         let text = std::fs::read_to_string(file).map_err(|error| unreadable(file, error).to_string())?;
         // The parser's own message may quote the key.
-        let account: Self = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(
-            |_| "this is no service account's JSON key, which has `client_email`, `private_key` and `token_uri`.",
-        )?;
+        let account: Self =
+            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| match error.is_data() {
+                true => {
+                    "this is no service account's JSON key, which has `client_email`, `private_key` and `token_uri`."
+                        .into()
+                }
+                false => format!(
+                    "this is not valid JSON, at line {} column {}. Download the key again.",
+                    error.line(),
+                    error.column()
+                ),
+            })?;
         account.key().map(|_| account)
     }
 }

@@ -110,6 +110,21 @@ pub(super) fn without_password(url: &str) -> String {
     shown
 }
 
+/// In a command line: passwords in addresses, and the values of options that are named like credentials.
+pub(super) fn secrets_among(words: &[String]) -> Vec<&str> {
+    let in_addresses = words.iter().flat_map(|word| passwords_in(word).into_iter().map(|span| &word[span]));
+    let joined = words.iter().filter_map(|word| word.split_once('='));
+    let apart = words.array_windows().filter(|[name, value]| name.starts_with('-') && !value.starts_with('-'));
+    let named = joined.chain(apart.map(|[name, value]| (name.as_str(), value.as_str())));
+    let values = named.filter(|(name, _)| is_credential_field(name)).map(|(_, value)| value);
+    let headers = words.iter().filter_map(|word| word.split_once(':')).filter(|(name, _)| is_credential_header(name));
+    in_addresses
+        .chain(values)
+        .chain(headers.map(|(_, value)| value.trim()))
+        .filter(|secret| !secret.is_empty())
+        .collect()
+}
+
 /// The password of `scheme://user:password@host`.
 pub(super) fn password_in(url: &str) -> Option<(&str, Range<usize>)> {
     let start = url.find("://")? + "://".len();

@@ -38,6 +38,9 @@ pub(super) fn gather(config: &Config) -> Scrubber {
         scrubber.add(secret);
         scrubber.add_without_scheme(secret);
     }
+    for secret in config.mcp_sets().flat_map(|(_, server)| hiding::secrets_among(&server.words)) {
+        scrubber.add(secret);
+    }
     for url in urls.into_iter().map(Secret::expose) {
         for span in hiding::passwords_in(url) {
             scrubber.add(&percent_decode_str(&url[span]).decode_utf8_lossy());

@@ -126,12 +126,13 @@ pub(super) fn fill(
                 Place::Wording | Place::Request => Template::parse(text),
             };
             let Ok(mut template) = parsed.map_err(&mut report) else { return };
+            let has_secret = template.variables().any(|variable| variable.is_marked_secret);
             for variable in template.variables() {
                 let name = &variable.name;
                 if variable.is_secret() && !matches!(place, Place::Credential | Place::Request) {
-                    report(format!(
-                        "{name} is a secret, and this value is shown or logged. Remove it, or rename it if it is none."
-                    ));
+                    let is_command = path.last().is_some_and(|key| key == "command" || key == "args");
+                    let advice = if is_command { "Pass it in `env`" } else { "Remove it, or rename it if it is none" };
+                    report(format!("{name} is a secret, and this value is shown or logged. {advice}."));
                 } else if variable.value(environment).is_none() {
                     report(format!("the environment variable {name} is not set. Export it, or add {name}=… to .env."));
                 }
@@ -139,6 +140,10 @@ pub(super) fn fill(
             if !matches!(place, Place::Wording | Place::Request) {
                 template.resolve(environment, |_| Handling::Shown);
                 let filled = template.text(Values::masked(&Object::new(), &Object::new()));
+                let is_shown = path.last().is_some_and(|key| key == "database") && !filled.contains("://");
+                if is_shown && has_secret {
+                    report("a database's name is shown, so it cannot be a secret.".into());
+                }
                 *text = if place == Place::Keyword { filled.to_lowercase() } else { filled }.into();
             }
         }

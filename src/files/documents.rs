@@ -1,12 +1,13 @@
 //! The text of a PDF, a Word document or a spreadsheet.
 
 use crate::domain::text::is_longer;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use calamine::{Cell, Data, Range, Reader, SheetVisible};
 use indexmap::IndexSet;
-use quick_xml::events::Event;
+use quick_xml::events::{BytesStart, Event};
 use serde::{Deserialize, Serialize};
 use std::io::{BufRead, BufReader, Cursor};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use zip::ZipArchive;
 
 const PDF: &[u8] = b"%PDF-";
@@ -14,12 +15,14 @@ const ZIP: &[u8] = b"PK\x03\x04";
 const OLD_OFFICE: &[u8] = b"\xD0\xCF\x11\xE0";
 
 /// In characters.
-const LONGEST_STAMP: usize = 60;
+const LONGEST_STAMP: usize = 300;
+/// In pixels. A logo has fewer.
+const SMALLEST_SCAN: i64 = 300_000;
 /// In pixels. Providers scale a larger image down.
 const LONGEST_SIDE: f32 = 1568.0;
 
 pub fn is_one(bytes: &[u8]) -> bool {
-    [PDF, ZIP, OLD_OFFICE].iter().any(|start| bytes.starts_with(start))
+    [PDF, ZIP, OLD_OFFICE].iter().any(|start| bytes.trim_ascii_start().starts_with(start))
 }
 
 /// A page, a sheet, or all of a document that has neither.
@@ -34,16 +37,18 @@ pub struct Part {
 pub enum Form {
     #[default]
     Prose,
-    /// The text is CSV.
+    /// The text is CSV, with any separator.
     Table,
-    /// The page of this index is a picture, with hardly any text.
+    /// The text is CSV, with commas.
+    Sheet { is_hidden: bool },
+    /// The page of this index has hardly any text that can be read, but has something to look at.
     Scan(usize),
 }
 
-/// It may panic or never end, so it only runs in a process of its own.
-pub(super) fn parts_of(bytes: &[u8]) -> Result<Vec<Part>> {
-    if bytes.starts_with(PDF) {
-        return of_pdf(bytes);
+/// It may panic or never end, so it only runs in a process of its own. With `takes_scans`, a page that cannot be read is one.
+pub(super) fn parts_of(bytes: &[u8], takes_scans: bool) -> Result<Vec<Part>> {
+    if bytes.trim_ascii_start().starts_with(PDF) {
+        return of_pdf(bytes.trim_ascii_start(), takes_scans);
     }
     match ZipArchive::new(Cursor::new(bytes)) {
         Ok(archive) if archive.index_for_name("word/document.xml").is_some() => {
@@ -54,7 +59,7 @@ pub(super) fn parts_of(bytes: &[u8]) -> Result<Vec<Part>> {
 }
 
 /// The library's own shortcuts run pages together, or stop without a word at one that they cannot read.
-fn of_pdf(bytes: &[u8]) -> Result<Vec<Part>> {
+fn of_pdf(bytes: &[u8], takes_scans: bool) -> Result<Vec<Part>> {
     let (mut document, mut pages) = (pdf_extract::Document::load_mem(bytes)?, Vec::new());
     // Many are locked against changes, and open to read.
     if document.is_encrypted() {
@@ -62,17 +67,32 @@ fn of_pdf(bytes: &[u8]) -> Result<Vec<Part>> {
     }
     for (index, (number, id)) in document.get_pages().into_iter().enumerate() {
         let mut text = String::new();
-        pdf_extract::output_doc_page(&document, &mut pdf_extract::PlainTextOutput::new(&mut text), number)?;
+        let read =
+            || pdf_extract::output_doc_page(&document, &mut pdf_extract::PlainTextOutput::new(&mut text), number);
+        if !matches!(catch_unwind(AssertUnwindSafe(read)), Ok(Ok(()))) {
+            ensure!(takes_scans, "page {number} cannot be read");
+            text.clear();
+        }
         let has_picture = || {
             text.trim().is_empty() && !document.get_page_content(id).unwrap_or_default().trim_ascii().is_empty()
-                || document.get_page_images(id).is_ok_and(|images| !images.is_empty())
+                || document.get_page_images(id).is_ok_and(|images| {
+                    images.iter().any(|image| image.width.saturating_mul(image.height) >= SMALLEST_SCAN)
+                })
         };
         // A scanner may stamp a line on each page.
         let form =
             if !is_longer(text.trim(), LONGEST_STAMP) && has_picture() { Form::Scan(index) } else { Form::Prose };
+        text.extend(document.get_page_annotations(id).into_iter().flatten().filter_map(filled_in));
         pages.push(Part { label: format!("page {number}"), text, form });
     }
     Ok(pages)
+}
+
+/// What was typed into a form is not part of its page.
+fn filled_in(field: &pdf_extract::Dictionary) -> Option<String> {
+    let text_of =
+        |key: &[u8]| pdf_extract::decode_text_string(field.get(key).ok()?).ok().filter(|text| !text.is_empty());
+    Some(format!("\n{}: {}", text_of(b"T").unwrap_or_default(), text_of(b"V")?))
 }
 
 /// As a PNG. `None` if the page is blank.
@@ -103,14 +123,48 @@ fn of_word(mut archive: ZipArchive<Cursor<&[u8]>>) -> Result<String> {
     Ok(parts.into_iter().filter(|part| !part.trim().is_empty()).collect())
 }
 
+/// Of a run of text. Unmarked, 10⁶ would be 106, and an old price would run into the new.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Look {
+    Plain,
+    Raised,
+    Struck,
+    Hidden,
+}
+
+impl Look {
+    fn set_by(tag: &BytesStart) -> Self {
+        let value = tag.attributes().flatten().next().map(|attribute| attribute.value.into_owned());
+        match (tag.local_name().as_ref(), value.as_deref()) {
+            (_, Some("0" | "false" | "off")) => Self::Plain,
+            ("vertAlign", Some("superscript")) => Self::Raised,
+            ("strike" | "dstrike", _) => Self::Struck,
+            ("vanish", _) => Self::Hidden,
+            _ => Self::Plain,
+        }
+    }
+
+    fn marks(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Raised => ("^", ""),
+            Self::Struck => ("~~", "~~"),
+            Self::Plain | Self::Hidden => ("", ""),
+        }
+    }
+}
+
 /// One line for each paragraph, and for each row of a table.
 fn of_word_part(document: impl BufRead) -> Result<String> {
     let (mut reader, mut buffer) = (quick_xml::Reader::from_reader(document), Vec::new());
-    let (mut text, mut is_in_text) = (String::new(), false);
+    let (mut text, mut is_in_text, mut look) = (String::new(), false, Look::Plain);
     loop {
         buffer.clear();
         match reader.read_event_into(&mut buffer)? {
-            Event::Start(tag) => is_in_text = tag.local_name().as_ref() == "t",
+            Event::Start(tag) => {
+                look = if tag.local_name().as_ref() == "r" { Look::Plain } else { look };
+                is_in_text = tag.local_name().as_ref() == "t" && look != Look::Hidden;
+                text += if is_in_text { look.marks().0 } else { "" };
+            }
             Event::Text(words) if is_in_text => text += &words.xml10_content(),
             Event::GeneralRef(name) if is_in_text => text += &quick_xml::escape::unescape(&format!("&{};", &*name))?,
             Event::Empty(tag) => match tag.local_name().as_ref() {
@@ -118,10 +172,10 @@ fn of_word_part(document: impl BufRead) -> Result<String> {
                 "tab" if tag.attributes().next().is_none() => text.push('\t'),
                 "br" | "cr" => text.push('\n'),
                 "noBreakHyphen" => text.push('-'),
-                _ => {}
+                _ => look = Look::set_by(&tag).max(look),
             },
             Event::End(tag) => {
-                is_in_text = false;
+                text += if std::mem::take(&mut is_in_text) { look.marks().1 } else { "" };
                 match tag.local_name().as_ref() {
                     "p" => text.push('\n'),
                     "tc" => end_with(&mut text, '\n', '\t'),
@@ -150,11 +204,12 @@ fn of_spreadsheet(bytes: &[u8]) -> Result<Vec<Part>> {
             table.write_record(row.iter().map(cell_text))?;
         }
         let table = String::from_utf8(table.into_inner()?)?;
-        let remark = if visible == SheetVisible::Visible { "" } else { " (hidden)" };
+        let is_hidden = visible != SheetVisible::Visible;
+        let remark = if is_hidden { " (hidden)" } else { "" };
         sheets.extend((!table.is_empty()).then(|| Part {
             label: format!("Sheet {name}{remark}"),
             text: table,
-            form: Form::Table,
+            form: Form::Sheet { is_hidden },
         }));
     }
     Ok(sheets)

@@ -51,9 +51,9 @@ pub async fn serve_one_document() -> Result<()> {
     isolation::serve(async |mut input| {
         let document = input.split_off(input.iter().position(|&byte| byte == b'\n').context("no job was given")? + 1);
         let answer = match serde_json::from_slice(&input)? {
-            Job::Text => documents::parts_of(&document)
+            Job::Text => documents::parts_of(&document, false)
                 .map(|parts| json!(shortened(whole(parts).trim(), File::MOST_CHARACTERS + 1))),
-            Job::Parts => documents::parts_of(&document).map(|parts| json!(parts)),
+            Job::Parts => documents::parts_of(&document, true).map(|parts| json!(parts)),
             Job::Picture(index) => {
                 documents::picture_of(document, index).map(|png| json!(png.map(|png| BASE64_STANDARD.encode(png))))
             }
@@ -64,8 +64,8 @@ pub async fn serve_one_document() -> Result<()> {
 }
 
 fn whole(parts: Vec<Part>) -> String {
-    let texts = parts
-        .into_iter()
-        .map(|Part { label, text, form }| if form == Form::Table { format!("{label}:\n{text}") } else { text });
+    let texts = parts.into_iter().map(
+        |Part { label, text, form }| if let Form::Sheet { .. } = form { format!("{label}:\n{text}") } else { text },
+    );
     Vec::from_iter(texts).join("\n")
 }

@@ -5,7 +5,7 @@ use super::workbench::Proposed;
 use super::{Gate, Proposal, consequences, customers, delegations, raising, require_current_config, withdrawals};
 use crate::approval::{self, Circumstances};
 use crate::config::Config;
-use crate::domain::{Approval, Call, CallId, CallState, Input, Origin, Photo, Run, SkipReason, ToolUse};
+use crate::domain::{Approval, Call, CallId, CallState, Effect, Input, Origin, Photo, Run, SkipReason, ToolUse};
 use crate::store::{Claim, Tx};
 use anyhow::{Context, Result};
 
@@ -103,8 +103,15 @@ async fn admit(
 ) -> Result<Admitted> {
     let mut call = Call { facts: proposed.facts.clone(), ..Call::new(&claim.run, proposed.frozen.clone(), tx.now()) };
     // The model was told not to repeat these. If it does, it hears the same again.
-    let is_closed =
-        |earlier: &&Call| earlier.is_same_as(&call) && matches!(earlier.state, CallState::Skipped | CallState::Unknown);
+    let has_written = |workflow: &Call| {
+        let is_its_step = |step: &&Call| step.origin.callers.iter().any(|caller| caller.tool == workflow.frozen.tool);
+        others.iter().filter(is_its_step).any(|step| step.frozen.effect == Effect::Write && step.attempts > 0)
+    };
+    let is_closed = |earlier: &&Call| match earlier.state {
+        CallState::Skipped | CallState::Unknown => earlier.is_same_as(&call),
+        CallState::Failed => earlier.is_same_as(&call) && earlier.frozen.is_workflow && has_written(earlier),
+        _ => false,
+    };
     if let Some(earlier) = others.iter().chain(&claim.calls).find(is_closed) {
         return Ok(Admitted::Repeats(earlier.clone().into()));
     }

@@ -11,7 +11,7 @@ mod request;
 mod scripted;
 
 pub use lineup::{Lineup, Models};
-pub use ranking::Rankers;
+pub use ranking::{Rankers, RankingError};
 
 use crate::domain::{Exchange, Step, tokens_in};
 use async_trait::async_trait;

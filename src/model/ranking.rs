@@ -41,18 +41,28 @@ struct Ranked {
     relevance_score: f32,
 }
 
+/// It is scrubbed.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct RankingError {
+    pub cause: String,
+    /// The model is there, and refuses these texts.
+    pub is_about_texts: bool,
+}
+
 impl Rankers {
     pub fn new(config: Arc<Config>) -> Self {
         Self { config, client: OnceLock::new() }
     }
 
-    /// One vector for each text. The error is scrubbed.
-    pub async fn embed(&self, model: &str, texts: &[String]) -> Result<Vec<Vec<f32>>, String> {
+    /// One vector for each text.
+    pub async fn embed(&self, model: &str, texts: &[String]) -> Result<Vec<Vec<f32>>, RankingError> {
         let mut vectors = Vec::new();
         for batch in texts.chunks(BATCH) {
             let mut embedded: Vec<Embedded> = self.ask(model, "embeddings", json!({ "input": batch })).await?;
             if embedded.len() != batch.len() || embedded.iter().any(|one| one.embedding.is_empty()) {
-                return Err(format!("the model {model} did not give one vector for each text"));
+                let cause = format!("the model {model} did not give one vector for each text");
+                return Err(RankingError { cause, is_about_texts: true });
             }
             embedded.sort_by_key(|one| one.index);
             vectors.extend(embedded.into_iter().map(|one| one.embedding));
@@ -61,16 +71,20 @@ impl Rankers {
     }
 
     /// The index and the score of each text, best first.
-    pub async fn rerank(&self, model: &str, query: &str, texts: &[String]) -> Result<Vec<(usize, f32)>, String> {
+    pub async fn rerank(&self, model: &str, query: &str, texts: &[String]) -> Result<Vec<(usize, f32)>, RankingError> {
         let mut ranked: Vec<Ranked> = self.ask(model, "rerank", json!({ "query": query, "documents": texts })).await?;
         ranked.sort_by(|one, other| other.relevance_score.total_cmp(&one.relevance_score));
         Ok(ranked.into_iter().map(|one| (one.index, one.relevance_score)).collect())
     }
 
-    async fn ask<T: DeserializeOwned>(&self, name: &str, path: &str, body: Value) -> Result<Vec<T>, String> {
+    async fn ask<T: DeserializeOwned>(&self, name: &str, path: &str, body: Value) -> Result<Vec<T>, RankingError> {
         let answer = self.keep_asking(name, path, body).await;
-        answer.map_err(|error| {
-            shortened(&self.config.scrubber.scrub(format!("the model {name} failed: {}", error.root_cause())), 300)
+        answer.map_err(|error| RankingError {
+            cause: shortened(
+                &self.config.scrubber.scrub(format!("the model {name} failed: {}", error.root_cause())),
+                300,
+            ),
+            is_about_texts: error.downcast_ref().is_some_and(|error: &RankingError| error.is_about_texts),
         })
     }
 
@@ -107,7 +121,8 @@ impl Rankers {
                 continue;
             }
             let text = response.text().await.map_err(reqwest::Error::without_url)?;
-            ensure!(status.is_success(), "HTTP {status}. {text}");
+            let is_about_texts = [400, 413, 422].contains(&status.as_u16());
+            ensure!(status.is_success(), RankingError { cause: format!("HTTP {status}. {text}"), is_about_texts });
             return Ok(serde_json::from_str::<Answer<T>>(&text)
                 .ok()
                 .with_context(|| format!("its answer is not that of /{path}"))?

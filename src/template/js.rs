@@ -171,6 +171,16 @@ mod tests {
     }
 
     #[test]
+    fn a_name_that_is_a_vast_number_passes_through_alone() {
+        let engine = Engine::new(&Scope::default().with("$item", &u64::MAX)).unwrap();
+        let value_of = |source: &str| engine.evaluate(&source.to_owned().try_into().unwrap());
+        assert_eq!(
+            (value_of("$item").unwrap().to_string(), value_of("$item + 1").is_err()),
+            (u64::MAX.to_string(), true)
+        );
+    }
+
+    #[test]
     fn one_expression_cannot_change_what_the_next_sees() {
         let engine =
             Engine::new(&Scope::default().with("$call", &serde_json::json!({ "amount": 5, "tags": [2, 1] }))).unwrap();

@@ -38,14 +38,18 @@ impl ParameterType {
 }
 
 impl Parameter {
-    pub fn described_by(schema: serde_json::Value, key: String, is_required: bool) -> Self {
-        let kind = match schema["type"].as_str().or(schema["type"][0].as_str()) {
+    pub fn described_by(schema: Arc<serde_json::Value>, key: String, is_required: bool) -> Self {
+        let choices =
+            Vec::from_iter(schema["anyOf"].as_array().into_iter().flatten().filter(|choice| choice["type"] != "null"));
+        let types = &if let [only] = choices[..] { only } else { &*schema }["type"];
+        let kind = match types.as_str().or(types[0].as_str()) {
+            Some("boolean") => ParameterType::Boolean,
             Some("string") => ParameterType::String,
             Some("number" | "integer") => ParameterType::Number,
             _ => ParameterType::Json,
         };
         let description = schema["description"].as_str().unwrap_or_default().into();
-        Self { key, description, kind, default: (!is_required).then_some(Json::Null), schema: Some(schema.into()) }
+        Self { key, description, kind, default: (!is_required).then_some(Json::Null), schema: Some(schema) }
     }
 
     pub fn is_just_a_key(&self) -> bool {

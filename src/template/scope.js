@@ -53,7 +53,9 @@ function freezeDeeply(value, seen) {
 
   return (scope) => {
     const names = Object.create(null);
-    for (const name of Object.keys(scope)) names[name] = guarded(scope[name], name);
+    for (const name of Object.keys(scope)) {
+      Object.defineProperty(names, name, { get: () => guarded(scope[name], name) });
+    }
     names.$fromAI = (/** @type {string} */ key) => guarded(scope.$tool.parameters[key], key);
     Object.freeze(names);
 

@@ -69,12 +69,20 @@ impl Shape {
         }
     }
 
+    /// A null is left out, unless an API requires the argument and takes null for it.
+    pub fn is_left_out(&self, values: Values) -> bool {
+        let mut arguments =
+            self.bare_key().into_iter().flat_map(|_| self.expressions()).flat_map(Expression::parameters);
+        matches!(self.value(values), Json::Null)
+            && !arguments.any(|argument| argument.schema.is_some() && argument.default.is_none())
+    }
+
     /// Without the fields whose value is null, at every depth of the config's own tables.
     pub fn without_nulls(&self, values: Values) -> Self {
         match self {
             Self::Array(items) => Self::Array(items.iter().map(|item| item.without_nulls(values)).collect()),
             Self::Object(fields) => {
-                let kept = fields.iter().filter(|(_, field)| !matches!(field.value(values), Json::Null));
+                let kept = fields.iter().filter(|(_, field)| !field.is_left_out(values));
                 Self::Object(kept.map(|(name, field)| (name.clone(), field.without_nulls(values))).collect())
             }
             other => other.clone(),

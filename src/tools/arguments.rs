@@ -38,7 +38,8 @@ pub fn read_arguments(tool: &Tool, written: &str) -> Result<Object, String> {
     };
     let (mut arguments, mut faults) = (Object::new(), Vec::new());
     for Parameter { key, kind, default, schema, .. } in &tool.parameters {
-        match (given.swap_remove(key).filter(|value| !matches!(value, Json::Null)), default) {
+        let must_be_sent = schema.is_some() && default.is_none();
+        match (given.swap_remove(key).filter(|value| must_be_sent || !matches!(value, Json::Null)), default) {
             (Some(value), _) if let Some(schema) = schema => {
                 let checked = Schema::new(Value::clone(schema)).and_then(|schema| schema.check(&value));
                 faults.extend(checked.err().map(|fault| format!("`{key}` is not valid: {fault}")));

@@ -9,8 +9,8 @@ use reqwest::StatusCode;
 use std::time::Duration;
 use tokio::time::Instant;
 
-/// BAD_QUERY_PARAMETER, which is found before anything runs but has the status 500.
-const BAD_VALUE: &str = "Code: 457";
+/// What is found before anything runs: bad syntax, a missing or bad value, and a refused sign-in.
+const BEFORE_RUNNING: [&str; 5] = ["62", "456", "457", "194", "516"];
 
 pub(super) fn address(tool: &ClickhouseTool) -> String {
     tool.url.source() + &tool.database.as_ref().map(|name| format!(", database {name}")).unwrap_or_default()
@@ -87,9 +87,11 @@ impl Server<'_> {
         let (bytes, is_whole) = read_up_to(response, most).await;
         let body = String::from_utf8_lossy(&bytes);
         if status != StatusCode::OK {
-            // An insert that fails midway keeps what it has written.
-            let is_certain =
-                status.is_client_error() && status != StatusCode::REQUEST_TIMEOUT || body.contains(BAD_VALUE);
+            // An insert that fails midway keeps what it has written, even with a 400.
+            let code = body.split_once("Code: ").and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next());
+            let is_certain = code.map_or(status.is_client_error() && status != StatusCode::REQUEST_TIMEOUT, |code| {
+                status == StatusCode::UNAUTHORIZED || BEFORE_RUNNING.contains(&code)
+            });
             return Err(if is_certain { Outcome::Failed } else { Outcome::Unknown }(format!(
                 "HTTP {status}. {}",
                 body.trim()

@@ -96,6 +96,10 @@ pub fn capped(result: String) -> String {
     }
 }
 
+pub fn is_cut(result: &str) -> bool {
+    is_longer(result, LARGEST_RESULT)
+}
+
 fn outcome_of(result: Result<String>) -> Outcome {
     result.map_or_else(|cause| Outcome::Failed(cause.to_string()), Outcome::Succeeded)
 }

@@ -29,7 +29,8 @@ async fn index(story: &Story) -> Value {
 async fn keyword_search_needs_no_set_up_and_names_its_sources() {
     let story = plan("")
         .file("kb/ja.md", "返品は三十日以内です。")
-        .file("kb/fr.txt", "Le cafe\u{301} est ﬁni.")
+        .file("kb/fr.txt", "Le cafe\u{301} est ﬁ\u{ad}ni.")
+        .file("kb/ko.txt", "꽃을 샀다")
         .start([])
         .await;
     assert_eq!(
@@ -39,6 +40,7 @@ async fn keyword_search_needs_no_set_up_and_names_its_sources() {
     for (query, source) in [
         ("返品できますか", "ja.md"),
         ("CAFÉ", "fr.txt"),
+        ("꽃", "ko.txt"),
         ("fini", "fr.txt"),
         ("-parcel AND \"(words:*", "shipping/parcels.txt"),
     ] {
@@ -55,9 +57,17 @@ async fn each_kind_of_file_is_read_and_one_that_cannot_be_is_named() {
     let cells = |texts: [&str; 2]| {
         format!("<row>{}</row>", texts.map(|text| format!("<c t='inlineStr'><is><t>{text}</t></is></c>")).concat())
     };
+    let styled = [
+        ("b", "Badger "),
+        ("strike", "60"),
+        ("strike w:val='0'", "10"),
+        ("vertAlign w:val='superscript'", "6"),
+        ("vanish", "Secret"),
+    ];
+    let run = |(style, text)| format!("<w:r><w:rPr><w:{style}/></w:rPr><w:t>{text}</w:t></w:r>");
     let files = [
         ("a.PDF", pdf("BT /F 12 Tf 72 700 Td (Aardvark) Tj ET")),
-        ("b.docx", docx("<w:p><w:r><w:t>Badger</w:t></w:r></w:p>")),
+        ("b.docx", docx(&format!("<w:p>{}</w:p>", styled.map(run).concat()))),
         ("c.xlsx", xlsx(&(cells(["Animal", "Legs"]) + &cells(["Camel", "four"])))),
         ("d.csv", "\u{feff}Animal;Legs\r\nDuck;two\r\n".into()),
         ("e.html", "<script>Badger</script><p>Eel</p>".into()),
@@ -84,13 +94,13 @@ async fn each_kind_of_file_is_read_and_one_that_cannot_be_is_named() {
     broken.pdf: it cannot be opened (invalid file header).
     empty.md: it has no text.
     key.pem: files of this kind are not read. Save it as Markdown, text, HTML, CSV, PDF, DOCX, XLSX, JPEG or PNG.
-    link.txt: it links to a place outside the folder.
-    old.txt: it is not UTF-8. Save it as that.
-    scan.pdf: page 1 is a scan, and only a vision model can read it. Name one as `vision`.
+    link.txt: it links to a hidden file, or out of its own folder.
+    old.txt: it is not UTF-8 text. Save it as that.
+    scan.pdf: page 1 is a scan or has no readable text, and only a vision model can read it. Name one as `vision`.
     "#);
     for (query, found) in [
         ("aardvark", "a.PDF page 1 Aardvark"),
-        ("badger", "b.docx  Badger\nPay to DE02"),
+        ("badger", "b.docx  Badger ~~60~~10^6\nPay to DE02"),
         ("duck", "d.csv  Animal | Legs\nAnimal: Duck | Legs: two"),
         ("eel", "e.html  Eel"),
     ] {
@@ -106,7 +116,7 @@ async fn each_kind_of_file_is_read_and_one_that_cannot_be_is_named() {
         &search(&story, "camel").await.to_string(),
         r#""section":"Sheet Orders","text":"Animal | Legs\nAnimal: Camel | Legs: four""#,
     );
-    assert_eq!(sources(&story, "secret token").await, [""; 0]);
+    assert_eq!(sources(&story, "secret token copy").await, [""; 0]);
     assert_has(&story.signed_in("admin").await.open("/").await, "broken.pdf: it cannot be opened");
     story.finish().await;
 }
@@ -160,6 +170,22 @@ async fn meaning_and_words_are_merged_then_reranked_and_a_model_that_is_down_onl
 }
 
 #[tokio::test]
+async fn a_file_that_the_model_refuses_spoils_no_other_and_a_deleted_index_is_built_again() {
+    let ranker = Ranker::start().await;
+    let story = plan("embeddings = 'ranker'").file("kb/a.txt", "Too long").section(&ranker.model()).start([]).await;
+    assert_eq!(sources(&story, "money").await, ["refunds.md"]);
+    ranker.embedded.take_all();
+    story.pass(A_WHILE).await;
+    assert_eq!(Vec::from_iter(index(&story).await["problems"].as_object().unwrap().keys()), ["a.txt"]);
+    ranker.embedded.assert_empty("a file was read again");
+
+    std::fs::remove_dir_all(story.folder.path().join("data/knowledge")).unwrap();
+    story.pass(A_WHILE).await;
+    eventually("it is back", async || (sources(&story, "money").await == ["refunds.md"]).then_some(())).await;
+    story.finish().await;
+}
+
+#[tokio::test]
 async fn a_filter_keeps_each_client_to_its_own_folder() {
     let ranker = Ranker::start().await;
     let plan =
@@ -167,8 +193,14 @@ async fn a_filter_keeps_each_client_to_its_own_folder() {
     let story = ["a", "ab", "a/b"]
         .into_iter()
         .fold(plan, |plan, name| plan.file(&format!("kb/tenants/{name}/terms.txt"), "Refunds are slow."))
+        .file("kb/shipping/.env", "Refunds are secret.")
         .start([])
         .await;
+    #[cfg(unix)]
+    for (target, link) in [("../a", "tenants/ab/other"), (".env", "shipping/env.txt")] {
+        std::os::unix::fs::symlink(target, story.folder.path().join("kb").join(link)).unwrap();
+    }
+    index(&story).await;
     let asks = async |context: Value| {
         story.model.will([calls("search", json!({ "query": "refund money parcel" })), says("Noted.")]);
         story

@@ -60,7 +60,7 @@ async fn every_page_of_tools_is_offered_and_each_needs_a_review_whatever_it_says
 async fn a_set_chooses_its_tools_fixes_their_values_and_says_which_only_read() {
     let mcp = Mcp::start().await;
     mcp.change(|state| state.tools.push(Mcp::tool("delete_all", "Delete.")));
-    let settings = "exclude = ['delete_*']\nwith.owner = '{{ $user.external_id }}'\ntools.'issues.list'.effect = 'read'\n\
+    let settings = "exclude = ['Delete-*']\nwith.owner = '{{ $user.external_id }}'\ntools.'issues.list'.effect = 'read'\n\
                     rules = [{ when = '$tool.parameters.id === 13', then = 'deny' }]";
     let mut story = Story::plan().tool("hub", &format!("{}\n{settings}", mcp.set())).start([]).await;
     assert_eq!(hubs_tools(&story).await, ["hub_issues_list", "hub_close_issue"]);
@@ -74,7 +74,9 @@ async fn a_set_chooses_its_tools_fixes_their_values_and_says_which_only_read() {
         assert_has(&story.result_of("robin", calls(tool, json!({ "id": 1 }))).await, "an admin has paused");
     }
 
-    // A misspelt name must not leave the value to the model.
+    // A misspelt name must not leave a tool without its rules, or a value to the model.
+    story.reconfigure("tools.'issues.list'", "tools.closeIssue.review = 'finance'\ntools.'issues.list'").await;
+    assert_eq!(hubs_tools(&story).await, ["hub_issues_list"]);
     story.reconfigure("with.owner", "with.ownr").await;
     assert_eq!(hubs_tools(&story).await, [""; 0]);
     look_until(&story, "Did you mean `owner`?").await;
@@ -133,11 +135,12 @@ async fn an_approved_call_is_not_sent_to_a_tool_that_has_changed_since_its_card(
 async fn a_server_that_is_down_stops_nothing_and_is_used_once_it_is_back() {
     let mcp = Mcp::start().await;
     mcp.change(|state| state.is_down = true);
-    let missing = "kind = 'mcp'\ncommand = \"sh -c 'echo No such module >&2'\"\nreview = 'finance'";
+    let missing = "kind = 'mcp'\ncommand = \"sh -c 'echo No such module >&2' db://u:sesame@h --api-key sesame2\"\nreview = 'finance'";
     let mut story = Story::plan().tool("hub", &mcp.set()).tool("broken", missing).start([]).await;
     assert_eq!(hubs_tools(&story).await, [""; 0]);
     assert_has(&look_until(&story, "The MCP server hub cannot be reached").await, "sh failed: No such module");
 
+    assert_lacks(&story.command(&["tools", "--json"]).await.stdout, "sesame");
     mcp.change(|state| state.is_down = false);
     eventually("it is seen", async || {
         story.pass(A_WHILE).await;

@@ -13,6 +13,7 @@ fn plan(settings: &str) -> Plan {
 #[tokio::test]
 async fn a_get_runs_freely_with_each_value_encoded_as_the_document_says() {
     let story = plan("").start([]).await;
+    assert_eq!(story.offered().await["pets_addPet"]["parameters"]["properties"]["mother"]["required"], json!(["name"]));
     let all = json!({ "owner": "a/b", "tag": ["x y", "&"], "ids": [1, 2], "born_after": "2030-01-31", "X-Trace": "t" });
     story.result_of("robin", calls("pets_listPets", all)).await;
     let request = story.shop.requests.next().await;
@@ -36,8 +37,7 @@ async fn a_get_runs_freely_with_each_value_encoded_as_the_document_says() {
 async fn the_rest_is_reviewed_and_a_fixed_name_is_fixed_in_every_place() {
     let story = plan("with.owner = '{{ $user.external_id }}'").start([]).await;
     let schema = &story.offered().await["pets_addPet"]["parameters"];
-    assert_eq!(Vec::from_iter(schema["properties"].as_object().unwrap().keys()), ["name", "kind", "price", "mother"]);
-    assert_eq!(schema["properties"]["mother"]["required"], json!(["name"]));
+    assert_eq!(Vec::from_iter(schema["properties"].as_object().unwrap().keys()), ["name", "kind", "price"]);
     assert_has(
         &story.result_of("robin", calls("pets_addPet", json!({ "name": "Tom", "kind": "cow" }))).await,
         r#"one of ["cat","dog"]"#,
@@ -87,6 +87,44 @@ async fn json_and_a_windows_file_give_the_same_tools_and_a_changed_operation_can
     story.model.will([says("Cancelled.")]);
     story.restart().await;
     eventually("it is cancelled", async || (story.approval(&id).await["state"] == "cancelled").then_some(())).await;
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn what_cannot_be_sent_as_it_is_described_is_left_out_and_the_rest_is_sent_exactly() {
+    let document = "openapi: 3.1.0
+paths:
+  /far: { $ref: far.yaml }
+  /pets:
+    get:
+      operationId: list
+      parameters:
+        - { in: header, name: Host }
+        - { in: header, name: X-Key }
+        - { in: query, name: filter, style: deepObject, schema: { properties: { owner: {} } } }
+        - in: query
+          name: ids
+          explode: false
+          schema:
+            type: [array, 'null']
+            maximum: 18446744073709552000
+    put: { operationId: replace, requestBody: { content: { application/json: { schema: { allOf: [{ $ref: pet.yaml }] } } } } }
+    post: { operationId: add, requestBody: { content: { application/json: { schema: { oneOf: [{ properties: { owner: {} } }] } } } } }
+    patch:
+      operationId: assign
+      requestBody: { content: { application/json: { schema: { required: [to], properties: { to: { anyOf: [{ type: string }, { type: 'null' }] } } } } } }";
+    let plan = plan("with.owner = 'me'\ncredential = 'key'").file("pets.yaml", document);
+    let story = plan.section("[credentials.key]\nkind = 'header'\nname = 'X-Key'\nvalue = 'sesame'").start([]).await;
+    let warnings = story.command(&["check"]).await.stdout;
+    for left_out in ["/far is left out", "replace is left out", "add is left out, because `owner` is inside its `body`"]
+    {
+        assert_has(&warnings, left_out);
+    }
+    assert_eq!(story.offered().await["pets_list"]["parameters"]["properties"].as_object().unwrap().len(), 1);
+    story.result_of("robin", calls("pets_list", json!({ "ids": [1, 2] }))).await;
+    assert_eq!(story.shop.requests.next().await.line, "GET /pets?filter%5Bowner%5D=me&ids=1%2C2");
+    story.approved_result_of("robin", calls("pets_assign", json!({ "to": null }))).await;
+    assert_eq!(story.shop.requests.next().await.body, r#"{"to":null}"#);
     story.finish().await;
 }
 

@@ -87,7 +87,7 @@ async fn a_message_goes_to_telegram_or_slack_as_plain_text() {
         .slack()
         .tool("ping", &tool("bot", "-100200"))
         .tool("post", &tool("slack", "'C0SALES'"));
-    let (story, said) = (plan.start([]).await, json!({ "text": "<!channel> *1* [a](https://example.com)" }));
+    let (mut story, said) = (plan.start([]).await, json!({ "text": "<!channel> *1* [a](https://example.com)" }));
     assert_eq!(story.result_of("robin", calls("ping", said.clone())).await, "Sent.");
     assert_eq!(story.telegram.next_text().await, text(&said["text"]));
     assert_eq!(story.result_of("robin", calls("post", said.clone())).await, "Sent.");
@@ -97,6 +97,9 @@ async fn a_message_goes_to_telegram_or_slack_as_plain_text() {
         &story.result_of("robin", calls("post", json!({ "text": "x".repeat(3001) }))).await,
         "at most 3000 characters",
     );
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    story.reconfigure("${WORLD}/slack", &format!("http://{closed}")).await;
+    assert_has(&story.result_of("robin", calls("post", said)).await, "FAILED: Cannot reach Slack: Connection refused");
     story.finish().await;
 }
 

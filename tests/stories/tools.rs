@@ -62,6 +62,38 @@ async fn a_statement_changes_its_row_or_fails_whole() {
 }
 
 #[tokio::test]
+async fn what_a_trigger_logs_is_not_counted_as_a_change_unless_it_is_a_views() {
+    let steps = [
+        ("CREATE TABLE log (id)", r#"{"rows":[]}"#),
+        (
+            "INSERT OR IGNORE INTO orders (total, refunded) VALUES (1, 5)",
+            "FAILED: no row matched, so nothing was changed",
+        ),
+        ("INSERT INTO shown VALUES (1e999)", r#"{"rows_changed":1,"rows":[]}"#),
+        ("DELETE FROM log RETURNING id", r#"{"rows_changed":1,"rows":[{"id":"inf"}]}"#),
+    ];
+    let steps = Vec::from_iter(steps.into_iter().zip(["a", "b", "c", "d"]));
+    let tools = Vec::from_iter(
+        steps.iter().map(|((statement, _), name)| (*name, sql(statement, "review = 'none'\noverlaps = ['pay_back']"))),
+    );
+    let (story, orders) = shop_in_sqlite(&tools).await;
+    orders.texts("CREATE TRIGGER logs BEFORE INSERT ON orders BEGIN INSERT INTO log VALUES (1); END").await;
+    orders.texts("CREATE VIEW shown AS SELECT 1 AS id").await;
+    orders.texts("CREATE TRIGGER shows INSTEAD OF INSERT ON shown BEGIN INSERT INTO log VALUES (new.id); END").await;
+    for ((_, result), name) in steps {
+        assert_eq!(story.result_of(name, calls_raw(name, "")).await, result);
+    }
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_password_that_would_be_read_as_the_name_of_a_database_is_refused() {
+    let tool =
+        "kind = 'sql'\ndatabase = 'postgres://shop:/Xk9s@127.0.0.1/shop'\nstatement = 'SELECT 1'\neffect = 'read'";
+    assert_has(&Story::plan().tool("find", tool).mistakes().await, "Percent-encode");
+}
+
+#[tokio::test]
 async fn a_reading_tool_cannot_write_run_for_ever_or_return_without_limit() {
     let endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT";
     let tools = [
@@ -201,7 +233,7 @@ async fn the_models_own_query_can_only_read_its_one_file() {
     let story = plan.tool("ask", tool).killable().start([]).await;
     for (sql, result) in [
         ("WITH l AS (SELECT line FROM log) SELECT * FROM l; ", r#"[{"line":"kept"}]"#),
-        ("SELECT word FROM log", "FAILED: (code: 1) no such column: word"),
+        ("SELECT word FROM log", "FAILED: no such column: word"),
         ("DELETE FROM log", "FAILED"),
         ("SELECT 1); DELETE FROM log; SELECT (1", "write one query"),
         ("ATTACH 'countersign.db' AS own", "FAILED"),

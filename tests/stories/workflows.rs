@@ -127,6 +127,23 @@ async fn checks_conditions_and_loops_decide_what_is_called() {
 }
 
 #[tokio::test]
+async fn no_check_reads_a_result_that_was_cut_and_one_that_stopped_after_a_write_is_not_begun_again() {
+    let story = plan().edit("review = \"finance\"", "review = 'none'").start([]).await;
+    let gives_back = || calls("give_back", json!({ "order_id": "7" }));
+    story.shop.replies.push(Reply::With(200, json!({ "items": [], "pad": "x".repeat(100_000) }).to_string()));
+    assert_has(&story.result_of("robin", gives_back()).await, "the result is too long for later steps");
+    story.shop.requests.next().await;
+
+    for (status, body) in [(200, r#"{"items":[{"price":1},{"price":2}]}"#), (200, ""), (400, "")] {
+        story.shop.replies.push(Reply::With(status, body.into()));
+    }
+    story.model.will([gives_back()]);
+    assert_has(&story.result_of("kim", gives_back()).await, "do not run it again");
+    assert_eq!(story.shop.requests.take_all().len(), 3);
+    story.finish().await;
+}
+
+#[tokio::test]
 async fn a_change_a_pause_or_a_withdrawal_stops_one_that_is_waiting() {
     let mut story = plan().start([]).await;
     let id = approval_of(&begin(&story, &[10]).await);

@@ -133,6 +133,7 @@ fn explained(error: smtp::Error) -> SendError {
         )),
         Some(_) if error.is_permanent() => SendError::refused(format!("The mail server refused the email: {error}")),
         Some(_) => SendError::temporary(format!("The mail server put the email off: {error}")),
+        None if error.is_client() => SendError::temporary(format!("The mail server cannot take this email: {error}")),
         None => SendError::unanswered(format!("Cannot reach the mail server. Check `smtp_url`. ({error})")),
     }
 }

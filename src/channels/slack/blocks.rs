@@ -36,9 +36,10 @@ pub(super) fn text(text: &str) -> Value {
     // A line that is nothing but an address shows where it leads.
     let line = |line: &str| match line.starts_with("http") && !line.contains(' ') && url::Url::parse(line).is_ok() {
         true => json!({ "type": "rich_text_section", "elements": [{ "type": "link", "url": line }] }),
-        false => paragraph(line, false),
+        // Slack refuses an empty text.
+        false => paragraph(if line.is_empty() { " " } else { line }, false),
     };
-    message(text, vec![rich_text(shown.lines().filter(|line| !line.is_empty()).map(line))])
+    message(text, vec![rich_text(shown.trim_matches('\n').lines().map(line))])
 }
 
 /// Pieces that [`text`] does not cut. Each ends with a line, where one ends in it.

@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use slack_morphism::errors::SlackClientError;
+use slack_morphism::errors::{SlackClientError, SlackClientHttpProtocolError};
 use slack_morphism::prelude::{SlackApiToken, SlackClient, SlackClientHyperConnector, SlackHyperClient};
 use slack_morphism::signature_verifier::SlackEventSignatureVerifier;
 use std::sync::{Arc, OnceLock};
@@ -159,6 +159,14 @@ fn explained(error: SlackClientError, method: &str, channel: &str) -> SendError 
         }
         SlackClientError::HttpError(error) => {
             return SendError::unanswered(format!("Slack answered HTTP {}.", error.status_code));
+        }
+        SlackClientError::HttpProtocolError(SlackClientHttpProtocolError { cause: Some(cause) })
+            if cause.downcast_ref().is_some_and(hyper_util::client::legacy::Error::is_connect) =>
+        {
+            return SendError::temporary(format!(
+                "Cannot reach Slack: {}",
+                anyhow::Error::from_boxed(cause).root_cause()
+            ));
         }
         other => return SendError::unanswered(format!("Cannot reach Slack: {other}")),
     };

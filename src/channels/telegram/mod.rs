@@ -142,7 +142,10 @@ fn user_id(account: &str) -> String {
 
 fn chat_of(address: &Address) -> Result<(ChatId, Option<ThreadId>), SendError> {
     let chat = address.to.parse().map_err(|_| SendError::refused(format!("{} is not a Telegram chat.", address.to)))?;
-    Ok((ChatId(chat), message_id(&address.thread).map(ThreadId)))
+    match (&address.thread, message_id(&address.thread)) {
+        (Some(thread), None) => Err(SendError::refused(format!("{thread} is not the number of a topic."))),
+        (_, thread) => Ok((ChatId(chat), thread.map(ThreadId))),
+    }
 }
 
 fn message_id(id: &Option<String>) -> Option<MessageId> {

@@ -4,7 +4,7 @@ use super::KeyError;
 use crate::config::{Config, values};
 use crate::domain::sha256;
 use crate::domain::text::suggestion;
-use crate::template::{Environment, Handling, Template};
+use crate::template::{Environment, Handling, Part, Template};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use std::path::{Path, PathBuf};
@@ -95,12 +95,18 @@ impl Knowledge {
         self.within.iter_mut().flatten().for_each(|subfolder| subfolder.resolve(environment, |_| Handling::Shown));
         let is_inside =
             |path: String| path.split('/').all(|name| !["", ".", ".."].contains(&name) && !name.contains('\\'));
+        let pattern = |path: &Template| {
+            String::from_iter(
+                path.parts.iter().map(|part| if let Part::Text(text) = part { text.as_str() } else { "*" }),
+            )
+        };
+        let is_missing = |path: &String| !path.contains('*') && !self.folder.join(path).is_dir();
         match &self.within {
-            Some(within)
-                if within.is_empty()
-                    || !within.iter().all(|path| path.expressions().next().is_some() || is_inside(path.source())) =>
-            {
+            Some(within) if within.is_empty() || !within.iter().map(pattern).all(is_inside) => {
                 Err(("within", "list subfolders like \"public\" or \"customers/{{ $user.customer }}\".".into()))
+            }
+            Some(within) if let Some(path) = within.iter().map(pattern).find(is_missing) => {
+                Err(("within", format!("there is no folder {path} in {}.", self.folder.display())))
             }
             _ if !(1..=MOST_RESULTS).contains(&self.results) => {
                 Err(("results", format!("this must be from 1 to {MOST_RESULTS}.")))

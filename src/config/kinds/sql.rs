@@ -3,6 +3,7 @@
 use super::KeyError;
 use super::statement::{Dialect, Statement};
 use crate::config::{Database, hiding, values};
+use crate::domain::text::is_plain_name;
 use crate::domain::{Effect, Secret};
 use crate::template::{Environment, Shape, Template};
 use indexmap::IndexMap;
@@ -135,11 +136,16 @@ impl SqlTool {
 fn locate(url: &str, folder: &Path) -> Result<(SqlDatabase, String), String> {
     let advice = || {
         "a database is written as \"sqlite://data/name.db\", \"postgres://user:password@host/name\" or \"mysql://…\". \
-         Percent-encode any of `/?#` in the password."
+         Percent-encode any of `/?#@` in the password."
             .to_owned()
     };
     let place = |host: &str, port: u16, name: &str| format!("{}:{port}/{name}", values::host_name(host));
-    match url.split_once("://").ok_or_else(advice)?.0 {
+    let (scheme, rest) = url.split_once("://").ok_or_else(advice)?;
+    // The rest of such a password would be taken for the database's name, and be shown.
+    if scheme != "sqlite" && rest.split_once(['/', '?', '#']).is_some_and(|(_, after)| after.contains('@')) {
+        return Err(advice());
+    }
+    match scheme {
         "postgres" | "postgresql" => {
             let options: PgConnectOptions = url.parse().map_err(|_| advice())?;
             let name = options.get_database().unwrap_or(options.get_username());
@@ -179,6 +185,12 @@ impl ClickhouseTool {
         let Some(text) = self.sql().check("{name:Type}")? else { return Ok(()) };
         let braced = text.split('{').skip(1).filter_map(|rest| rest.split_once('}')?.0.split_once(':'));
         let types = IndexMap::<_, _>::from_iter(braced.map(|(name, kind)| ((name.trim(), kind.trim()), ())));
+        let is_placeholder = |name: &str, kind: &str| is_plain_name(name) && kind.starts_with(char::is_uppercase);
+        if let Some((name, kind)) =
+            types.keys().find(|(name, kind)| is_placeholder(name, kind) && !self.params.contains_key(*name))
+        {
+            return Err(("statement", format!("`{{{name}:{kind}}}` has no value. Add it under `params`.")));
+        }
         for (name, shape) in &self.params {
             if types.keys().all(|(used, _)| used != name) {
                 return Err((

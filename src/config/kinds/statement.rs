@@ -2,6 +2,8 @@
 
 use indexmap::IndexMap;
 
+const WRITES: [&str; 5] = ["insert", "update", "delete", "merge", "replace"];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Dialect {
     Sqlite,
@@ -15,12 +17,14 @@ pub struct Statement {
     /// Each with the index in `params` of the placeholder after it.
     pieces: Vec<(String, usize)>,
     rest: String,
-    first_word: String,
+    /// Its first word, or the first after its `WITH`.
+    verb: String,
+    starts_with_tables: bool,
 }
 
 impl Statement {
     pub(super) fn parse<T>(text: &str, dialect: Dialect, params: &IndexMap<String, T>) -> Result<Self, String> {
-        let (mut statement, mut has_ended) = (Self::default(), false);
+        let (mut statement, mut has_ended, mut depth) = (Self::default(), false, 0);
         for token in tokens(text, dialect) {
             let is_blank = token.trim().is_empty()
                 || ["--", "/*"].iter().any(|start| token.starts_with(start))
@@ -29,8 +33,13 @@ impl Statement {
                 return Err("a tool runs one statement. Put the next one in a tool of its own, or in a trigger.".into());
             }
             has_ended |= token == ";";
-            if statement.first_word.is_empty() && !is_blank {
-                statement.first_word = token.to_lowercase();
+            depth += i32::from(token == "(") - i32::from(token == ")");
+            if statement.verb.is_empty() && !is_blank {
+                let word = token.to_lowercase();
+                statement.starts_with_tables |= word == "with";
+                if !statement.starts_with_tables || (depth == 0 && (word == "select" || WRITES.contains(&&*word))) {
+                    statement.verb = word;
+                }
             }
             if let Some(name) =
                 token.strip_prefix(':').filter(|name| name.starts_with(|c: char| c.is_alphabetic() || c == '_'))
@@ -74,7 +83,12 @@ impl Statement {
 
     /// Whether the database counts the rows that it changes, as it does not for a procedure.
     pub fn counts_rows(&self) -> bool {
-        ["insert", "update", "delete", "merge", "replace", "with"].contains(&self.first_word.as_str())
+        WRITES.contains(&self.verb.as_str())
+    }
+
+    /// Whether changing no row and returning none means that it found nothing to do.
+    pub fn must_match(&self) -> bool {
+        self.counts_rows() || self.starts_with_tables
     }
 }
 

@@ -72,7 +72,7 @@ impl Choice {
         if entry.url_ends_in_secret {
             hide_last_segment(&mut base);
         }
-        if let Some(mistake) = set.misnamed(entry.tools.keys()) {
+        if let Some(mistake) = set.misnamed(entry.tools.keys()).next() {
             return Err(mistake);
         }
         let operation = |(name, mut tool): (String, Tool)| {

@@ -1,13 +1,13 @@
 //! `kind = "mcp"`. The config has a tool for each member that it names, and one under the set's own name that stands
 //! for the rest. Only the server knows their arguments, so a member is completed from its pinned definition.
 
-use super::schemas::{Arguments, Schemas};
-use super::{Set, member_name};
+use super::schemas::{Arguments, Inlined, Schemas};
+use super::{Set, member_name, without_ways_round};
 use crate::config::kinds::KeyError;
 use crate::config::{Config, HttpTool, Tool, ToolKind, hiding};
 use crate::domain::text::shortened;
 use crate::domain::{Definition, Pins};
-use crate::template::{Environment, Expression, Fixed, Template};
+use crate::template::{Environment, Expression, Fixed, Shape, Template};
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -94,7 +94,9 @@ impl McpServer {
 
     /// For a card. It holds no secret.
     pub fn address(&self) -> String {
-        self.url.as_ref().map_or_else(|| self.words.join(" "), Template::source)
+        let hidden = |line: String, secret| line.replace(secret, "…");
+        let command = || hiding::secrets_among(&self.words).into_iter().fold(self.words.join(" "), hidden);
+        self.url.as_ref().map_or_else(command, Template::source)
     }
 }
 
@@ -155,6 +157,11 @@ impl Config {
     pub fn mcp_members(&self, set_name: &str, pins: &Pins) -> Members {
         let (set, mut members) = (&self.sets[set_name], Members::default());
         members.remarks.extend(set.misnamed(pins.offered.keys()).map(|(key, cause)| format!("In `{key}`, {cause}")));
+        // What was meant for a misspelt member would be missing from one of those that are not named.
+        let is_in_doubt = set.tools.keys().any(|named| !pins.offered.contains_key(named));
+        members
+            .remarks
+            .extend(is_in_doubt.then(|| "Until that is mended, only those under `tools` are offered.".into()));
         let chosen = pins.offered.iter().filter(|(own_name, _)| set.chooses(own_name));
         let keys_of = |definition: &Definition| {
             Vec::from_iter(
@@ -167,6 +174,7 @@ impl Config {
             members.remarks.push(format!("No tool is offered, because in `with` {cause}"));
             return members;
         }
+        let chosen = chosen.filter(|(own_name, _)| !is_in_doubt || set.tools.contains_key(*own_name));
         for (own_name, definition) in chosen.filter(|&(own_name, offered)| pins.accepted.get(own_name) == Some(offered))
         {
             let name = member_name(set_name, own_name);
@@ -199,6 +207,8 @@ impl Config {
             let fixed = std::mem::take(&mut mcp.arguments);
             (mcp.name, mcp.pin, mcp.arguments) =
                 (Some(own_name.into()), Some(definition.digest()), arguments_of(definition, fixed.clone()));
+            let parameters = mcp.arguments.values().flat_map(Shape::expressions).flat_map(Expression::parameters);
+            let fixed = without_ways_round(fixed, parameters.collect())?;
             mcp.arguments.values_mut().try_for_each(|argument| argument.fix(&fixed))?;
         }
         if self.sets[set].tools.get(own_name).is_none_or(|own| own.description.is_none()) {
@@ -214,7 +224,7 @@ impl Config {
 
 fn arguments_of(definition: &Definition, fixed: Fixed) -> Fixed {
     let schemas = Schemas(&definition.schema);
-    let mut arguments = Arguments::new(schemas, fixed);
+    let mut arguments = Arguments::new(schemas, fixed, Inlined::default());
     let each = schemas.properties(&definition.schema).into_iter();
     each.map(|property| (property.name.into(), Expression::argument(arguments.add("the", &property, None), "").into()))
         .collect()

@@ -13,10 +13,10 @@ pub use settings::Settings;
 use super::document::Document;
 use super::kinds::KeyError;
 use super::rule::matches;
-use super::{Config, HttpTool, Tool, ToolKind, hiding};
-use crate::domain::Effect;
+use super::{Config, Credential, HttpTool, Tool, ToolKind, hiding};
 use crate::domain::text::{made_plain, suggestion};
-use crate::template::{Environment, Expression, Fixed, Part, Template};
+use crate::domain::{Effect, Json};
+use crate::template::{Environment, Expression, Fixed, Parameter, Part, Shape, Template};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use std::path::Path;
@@ -62,20 +62,23 @@ pub fn member_name(set: &str, own_name: &str) -> String {
 
 impl Set {
     pub fn chooses(&self, own_name: &str) -> bool {
-        let names = |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, own_name));
-        (self.include.is_empty() || names(&self.include)) && !names(&self.exclude)
+        // A slip of spelling must not let in what was to be kept out.
+        let loosely = |name: &str| name.to_lowercase().replace(['-', '_', '.'], "");
+        let is_excluded =
+            |pattern: &String| matches(pattern, own_name) || matches(&loosely(pattern), &loosely(own_name));
+        (self.include.is_empty() || self.include.iter().any(|pattern| matches(pattern, own_name)))
+            && !self.exclude.iter().any(is_excluded)
     }
 
-    /// The first of its names and patterns that matches none of the source's.
-    pub fn misnamed<'n>(&self, known: impl Iterator<Item = &'n String> + Clone) -> Option<KeyError> {
+    /// Those of its names and patterns that match none of the source's.
+    pub fn misnamed<'n>(&self, known: impl Iterator<Item = &'n String> + Clone) -> impl Iterator<Item = KeyError> {
         let lists = [("include", &self.include), ("exclude", &self.exclude)];
         let patterns = lists.into_iter().flat_map(|(key, list)| list.iter().map(move |pattern| (key, pattern)));
-        let (key, pattern) = (patterns.chain(self.tools.keys().map(|name| ("tools", name))))
-            .find(|(_, pattern)| !known.clone().any(|name| matches(pattern, name)))?;
-        Some((
-            key,
-            format!("`{pattern}` matches nothing. {}", suggestion(pattern, known.take(5000).map(String::as_str))),
-        ))
+        patterns.chain(self.tools.keys().map(|name| ("tools", name))).filter_map(move |(key, pattern)| {
+            let advice = || suggestion(pattern, known.clone().take(5000).map(String::as_str));
+            (!known.clone().any(|name| matches(pattern, name)))
+                .then(|| (key, format!("`{pattern}` matches nothing. {}", advice())))
+        })
     }
 
     fn fixed_for(&self, own_name: Option<&str>) -> Fixed {
@@ -101,6 +104,7 @@ impl Set {
     fn expand(
         &mut self,
         name: &str,
+        credentials: &IndexMap<String, Credential>,
         environment: &Environment,
         folder: &Path,
     ) -> Result<Vec<(Option<String>, Tool)>, KeyError> {
@@ -114,7 +118,7 @@ impl Set {
             ));
         }
         let mut members = match &self.kind {
-            SetKind::Openapi(api) => self.fixed_members(api.operations(self, environment, folder)?)?,
+            SetKind::Openapi(api) => self.fixed_members(api.operations(self, credentials, environment, folder)?)?,
             SetKind::Catalogue(choice) => self.fixed_members(choice.operations(self, environment)?)?,
             SetKind::Mcp(server) => self.named_members(server.completed(environment, folder)?)?,
         };
@@ -125,15 +129,19 @@ impl Set {
     fn fixed_members(&mut self, operations: Operations) -> Result<Vec<(Option<String>, Tool)>, KeyError> {
         let (mut members, mut keys) = (Vec::new(), IndexMap::new());
         for (own_name, operation) in operations {
-            match operation {
+            let with_fixed = operation.and_then(|tool| {
+                let parameters = tool.kind.expressions().flat_map(Expression::parameters).collect();
+                Ok((without_ways_round(self.fixed_for(Some(&own_name)), parameters)?, tool))
+            });
+            match with_fixed {
                 Err(cause) if self.include.contains(&own_name) || self.tools.contains_key(&own_name) => {
                     return Err(("include", format!("{own_name} cannot be a tool, because {cause}.")));
                 }
                 Err(cause) => self.left_out.push(format!("{own_name} is left out, because {cause}.")),
-                Ok(mut tool) => {
+                Ok((fixed, mut tool)) => {
                     keys.insert(own_name.clone(), tool.kind.argument_keys());
                     if let ToolKind::Http(http) = &mut tool.kind {
-                        http.fix(&self.fixed_for(Some(&own_name))).map_err(|cause| ("with", cause))?;
+                        http.fix(&fixed).map_err(|cause| ("with", cause))?;
                     }
                     members.push((Some(own_name), tool));
                 }
@@ -141,7 +149,9 @@ impl Set {
         }
         match self.misspelt_value(&keys) {
             Some(cause) => Err(("with", cause)),
-            None if members.is_empty() => Err(("kind", "this gives no tool.".into())),
+            None if members.is_empty() => {
+                Err(("kind", format!("this gives no tool. {}", self.left_out.join(" ")).trim().into()))
+            }
             None => Ok(members),
         }
     }
@@ -156,6 +166,23 @@ impl Set {
             self.tools.iter().filter_map(|(name, settings)| among(settings, keys.get(name)?.iter().collect()));
         among(&self.each, keys.values().flatten().collect()).or_else(|| own.next())
     }
+}
+
+/// A name that is fixed must not be the model's inside another argument. If the member has the name itself, such an
+/// argument is left out where it may be.
+fn without_ways_round(fixed: Fixed, parameters: Vec<&Parameter>) -> Result<Fixed, String> {
+    let mut left_out = Fixed::new();
+    for Parameter { key, schema, default, .. } in
+        parameters.iter().filter(|parameter| !fixed.contains_key(&parameter.key))
+    {
+        for name in fixed.keys().filter(|name| schema.as_ref().is_some_and(|schema| schemas::has_field(schema, name))) {
+            if default.is_none() || parameters.iter().all(|other| other.key != *name) {
+                return Err(format!("`{name}` is inside its `{key}`, where it cannot be fixed"));
+            }
+            left_out.insert(key.clone(), Shape::Constant(Json::Null));
+        }
+    }
+    Ok(fixed.into_iter().chain(left_out).collect())
 }
 
 /// Where a set's requests go, without a `/` at its end.
@@ -184,7 +211,7 @@ impl Config {
     /// Adds the members to the tools, and puts them wherever a list names their set.
     pub(super) fn expand_sets(&mut self, folder: &Path, environment: &Environment, document: &mut Document) {
         for (name, set) in &mut self.sets {
-            let members = set.expand(name, environment, folder);
+            let members = set.expand(name, &self.credentials, environment, folder);
             for (own_name, tool) in
                 members.map_err(|(key, cause)| document.report(&["tools", name, key], cause)).unwrap_or_default()
             {

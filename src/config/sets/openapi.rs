@@ -1,10 +1,10 @@
 //! `kind = "openapi"`: each operation of an OpenAPI 3 document as an `http` tool.
 
-use super::schemas::{Arguments, Property, Schemas};
+use super::schemas::{Arguments, Inlined, Property, Schemas};
 use super::{Operations, Set, base_of};
 use crate::config::kinds::KeyError;
 use crate::config::load::unreadable;
-use crate::config::{HttpTool, Method, Tool, ToolKind, values};
+use crate::config::{Credential, HttpTool, Method, Tool, ToolKind, values};
 use crate::domain::Json;
 use crate::domain::text::{made_plain, shortened};
 use crate::template::{Environment, Expression, Part, Shape, Template};
@@ -15,8 +15,10 @@ use std::path::{Path, PathBuf};
 
 /// In characters. OpenAI takes no more.
 const LONGEST_DESCRIPTION: usize = 1024;
-/// The specification says to ignore the first three, and every write gets the last.
-const OUR_HEADERS: [&str; 4] = ["accept", "content-type", "authorization", "idempotency-key"];
+/// Those that the specification says to ignore, the one that every write gets, and those that would make it another
+/// request.
+const OUR_HEADERS: &str = "accept content-type authorization idempotency-key host cookie content-length \
+                           transfer-encoding x-http-method-override x-http-method x-method-override";
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -41,6 +43,7 @@ impl OpenApi {
     pub(super) fn operations(
         &self,
         set: &Set,
+        credentials: &IndexMap<String, Credential>,
         environment: &Environment,
         folder: &Path,
     ) -> Result<Operations, KeyError> {
@@ -52,10 +55,16 @@ impl OpenApi {
         let advice = "the document names no server with a whole address. Add `base_url`.";
         let base = base_of(self.base_url.as_ref().or(server.as_ref()).ok_or(("spec", advice.into()))?, environment)?;
         let all = operations_in(schemas);
-        if let Some(mistake) = set.misnamed(all.iter().map(|(name, _)| name)) {
+        if let Some(mistake) = set.misnamed(all.iter().map(|(name, _)| name)).next() {
             return Err(mistake);
         }
-        let mut chosen = Operations::new();
+        let elsewhere =
+            document["paths"].as_object().into_iter().flatten().filter(|(_, item)| schemas.leads_outside(item));
+        let elsewhere = elsewhere.filter(|_| set.include.is_empty());
+        let mut chosen =
+            Operations::from_iter(elsewhere.map(|(path, _)| (path.clone(), Err("it is in another file".into()))));
+        let inlined = Inlined::default();
+        let credential = self.credential.as_ref().and_then(|name| credentials.get(name));
         for (name, operation) in all.into_iter().filter(|(name, _)| set.chooses(name)) {
             let start = HttpTool {
                 method: operation.method,
@@ -72,7 +81,11 @@ impl OpenApi {
                 {
                     Err("it has a server of its own, which needs a set with that `base_url`".into())
                 }
-                () => operation.request(start, Arguments::new(schemas, set.fixed_for(Some(&name)))),
+                () => operation.request(
+                    start,
+                    credential,
+                    Arguments::new(schemas, set.fixed_for(Some(&name)), inlined.clone()),
+                ),
             };
             chosen.insert(name, tool.map(|http| Tool::plain(operation.description(), ToolKind::Http(Box::new(http)))));
         }
@@ -84,7 +97,7 @@ fn read(file: &Path) -> Result<Value, String> {
     let text = std::fs::read_to_string(file).map_err(|error| unreadable(file, error).to_string())?;
     let text = text.trim_start_matches('\u{feff}');
     let from_yaml = || -> anyhow::Result<Value> {
-        let mut yaml: yaml_serde::Value = yaml_serde::from_str(text)?;
+        let mut yaml: yaml_serde::Value = yaml_serde::from_str(&with_vast_bounds_as_floats(text))?;
         yaml.apply_merge()?;
         Ok(serde_json::to_value(yaml)?)
     };
@@ -99,6 +112,20 @@ fn read(file: &Path) -> Result<Value, String> {
         }
         _ => Err("this is no OpenAPI 3 document, which starts with `openapi: 3.…`.".into()),
     }
+}
+
+/// Generators write the largest 64-bit number rounded up, and the YAML parser refuses that as an integer.
+fn with_vast_bounds_as_floats(yaml: &str) -> String {
+    let is_vast = |number: &str| {
+        number.len() >= 20
+            && number.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
+            && number.parse::<u64>().is_err()
+    };
+    let line = |line: &str| match line.trim_end().split_once("imum: ") {
+        Some((_, number)) if is_vast(number) => format!("{}.0\n", line.trim_end()),
+        _ => line.into(),
+    };
+    yaml.split_inclusive('\n').map(line).collect()
 }
 
 fn first_server(document: &Value) -> Option<String> {
@@ -130,7 +157,12 @@ impl<'d> Operation<'d> {
         shortened(&text, LONGEST_DESCRIPTION)
     }
 
-    fn request(&self, mut http: HttpTool, mut arguments: Arguments<'d>) -> Result<HttpTool, String> {
+    fn request(
+        &self,
+        mut http: HttpTool,
+        credential: Option<&Credential>,
+        mut arguments: Arguments<'d>,
+    ) -> Result<HttpTool, String> {
         let schemas = arguments.schemas;
         let declared = [self.item, self.own].into_iter().filter_map(|level| level["parameters"].as_array()).flatten();
         let declared = declared
@@ -146,18 +178,23 @@ impl<'d> Operation<'d> {
                 is_required: place == "path" || parameter["required"] == true,
             };
             let is_ours = || {
-                http.headers.keys().map(String::as_str).chain(OUR_HEADERS).any(|ours| ours.eq_ignore_ascii_case(name))
+                let own = http.headers.keys().map(String::as_str).chain(credential.map(Credential::header_name));
+                own.chain(OUR_HEADERS.split(' ')).any(|ours| ours.eq_ignore_ascii_case(name))
             };
             match place {
-                "query" => http.query.extend(pairs(&mut arguments, place, &property, parameter)?),
                 "header" if is_ours() => {}
+                _ if parameter.get("content").is_some() && property.is_required => {
+                    return Err(format!("its `{name}` is a document of its own"));
+                }
+                _ if parameter.get("content").is_some() => {}
+                "query" => http.query.extend(pairs(&mut arguments, place, &property, parameter)?),
                 "path" => drop(in_path.insert(name, joined(&mut arguments, place, &property, parameter))),
                 "header" => drop(http.headers.insert(
                     name.into(),
                     Template { parts: vec![Part::Expression(joined(&mut arguments, place, &property, parameter))] },
                 )),
-                _ if property.is_required => return Err(format!("it needs the {place} `{name}`")),
-                _ => {}
+                "cookie" if !property.is_required => {}
+                _ => return Err(format!("it needs the {place} `{name}`")),
             }
         }
         // Some documents tell two operations on one path apart by a fragment.
@@ -180,6 +217,9 @@ impl<'d> Operation<'d> {
             return Ok(());
         };
         let content = body["content"].as_object().ok_or("its body is defined outside the document")?;
+        if content.values().any(|form| schemas.leads_outside(&form["schema"])) {
+            return Err("its body is defined outside the document".into());
+        }
         let find = |is_it: fn(&str) -> bool| {
             content.iter().find(|(kind, _)| is_it(kind.split(';').next().unwrap_or_default()))
         };
@@ -209,6 +249,9 @@ impl<'d> Operation<'d> {
             for property in schemas.properties(&form["schema"]) {
                 http.form.extend(pairs(arguments, "body", &property, &form["encoding"][property.name])?);
             }
+            if http.form.is_empty() && body["required"] == true {
+                return Err("it does not list the fields of its form".into());
+            }
         } else if !content.is_empty() {
             return Err(format!("its body is {}", Vec::from_iter(content.keys().map(String::as_str)).join(" or ")));
         }
@@ -223,7 +266,7 @@ fn joined<'d>(arguments: &mut Arguments<'d>, place: &str, property: &Property<'d
         Some("pipeDelimited") => "|",
         _ => ",",
     };
-    let is_array = arguments.schemas.keyword(property.schema, "type") == "array";
+    let is_array = arguments.schemas.is_of_type(property.schema, "array");
     let suffix = if is_array { format!("?.join({}) ?? null", Json::String(separator.into())) } else { String::new() };
     Expression::argument(arguments.add(place, property, declared["description"].as_str()), &suffix)
 }
@@ -236,7 +279,7 @@ fn pairs<'d>(
     declared: &Value,
 ) -> Result<Vec<(String, Shape)>, String> {
     let (schemas, name) = (arguments.schemas, property.name);
-    let is_object = |schema| schemas.keyword(schema, "type") == "object" || !schemas.properties(schema).is_empty();
+    let is_object = |schema| schemas.is_of_type(schema, "object") || !schemas.properties(schema).is_empty();
     let is_nested = |schema| {
         let choices = schemas.keyword(schema, "anyOf").as_array().into_iter().flatten();
         [schema]
@@ -251,7 +294,7 @@ fn pairs<'d>(
             true => Expression::argument(arguments.add(place, property, declared["description"].as_str()), ""),
             false => joined(arguments, place, property, declared),
         };
-        let brackets = if is_deep && schemas.keyword(property.schema, "type") == "array" { "[]" } else { "" };
+        let brackets = if is_deep && schemas.is_of_type(property.schema, "array") { "[]" } else { "" };
         return Ok(vec![(format!("{name}{brackets}"), value.into())]);
     }
     let (nested, flat): (Vec<_>, Vec<_>) =

@@ -3,6 +3,10 @@
 use crate::domain::text::{made_plain, shortened};
 use crate::template::{Fixed, Parameter};
 use serde_json::{Map, Value, json};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
 
 /// Schemas that refer to each other can be vast, so an argument's is cut at the depth where it has more parts.
 const MOST_PARTS: usize = 150;
@@ -50,6 +54,21 @@ impl<'d> Schemas<'d> {
         self.layers(schema).into_iter().find_map(|layer| layer.get(keyword)).unwrap_or(&Value::Null)
     }
 
+    /// Also if that is one of several types that it allows.
+    pub fn is_of_type(self, schema: &'d Value, name: &str) -> bool {
+        let choices = ["anyOf", "oneOf"].into_iter().filter_map(|keyword| self.keyword(schema, keyword).as_array());
+        [schema]
+            .into_iter()
+            .chain(choices.flatten())
+            .map(|schema| self.keyword(schema, "type"))
+            .any(|kind| kind == name || kind.as_array().is_some_and(|kinds| kinds.iter().any(|kind| kind == name)))
+    }
+
+    /// Whether its own fields may be in another file.
+    pub fn leads_outside(self, schema: &'d Value) -> bool {
+        self.layers(schema).iter().any(|layer| layer.get("$ref").is_some() && self.resolve(layer).is_null())
+    }
+
     /// Those that can be sent.
     pub fn properties(self, schema: &'d Value) -> Vec<Property<'d>> {
         let layers = self.layers(schema);
@@ -63,10 +82,15 @@ impl<'d> Schemas<'d> {
 
     /// With no reference left in it.
     fn inline(self, schema: &'d Value) -> Value {
-        (1..=DEEPEST)
-            .rev()
-            .find_map(|depth| self.cut(schema, depth, &mut { MOST_PARTS }))
-            .unwrap_or_else(|| self.outline(schema).into())
+        let (mut deepest, mut left_before) = (self.outline(schema).into(), MOST_PARTS - 1);
+        for depth in 1..=DEEPEST {
+            let mut parts_left = MOST_PARTS;
+            match self.cut(schema, depth, &mut parts_left) {
+                Some(cut) if parts_left < left_before => (deepest, left_before) = (cut, parts_left),
+                _ => break,
+            }
+        }
+        deepest
     }
 
     /// `None` if it has more parts than are left.
@@ -136,16 +160,28 @@ impl<'d> Schemas<'d> {
     }
 }
 
+/// At any depth of a schema that has no references left.
+pub(super) fn has_field(schema: &Value, key: &str) -> bool {
+    let mut fields = schema["properties"].as_object().into_iter().flatten();
+    let mut others = schema.get("items").into_iter().chain(schema["anyOf"].as_array().into_iter().flatten());
+    fields.any(|(name, field)| made_plain(name) == key || has_field(field, key))
+        || others.any(|other| has_field(other, key))
+}
+
 /// Gives the arguments of one operation their keys.
 pub(super) struct Arguments<'d> {
     pub schemas: Schemas<'d>,
     fixed: Fixed,
     taken: Vec<String>,
+    inlined: Inlined,
 }
 
+/// By their references. The operations of a document share most of their schemas.
+pub(super) type Inlined = Rc<RefCell<HashMap<String, Arc<Value>>>>;
+
 impl<'d> Arguments<'d> {
-    pub fn new(schemas: Schemas<'d>, fixed: Fixed) -> Self {
-        Self { schemas, fixed, taken: Vec::new() }
+    pub fn new(schemas: Schemas<'d>, fixed: Fixed, inlined: Inlined) -> Self {
+        Self { schemas, fixed, taken: Vec::new(), inlined }
     }
 
     pub fn add(&mut self, place: &str, property: &Property<'d>, description: Option<&str>) -> Parameter {
@@ -154,13 +190,20 @@ impl<'d> Arguments<'d> {
 
     /// A name that stands in two places is two arguments, unless it is fixed: the model must then have neither.
     pub fn add_as(&mut self, name: &str, place: &str, property: &Property<'d>, description: Option<&str>) -> Parameter {
-        let mut key = made_plain(name);
+        // `filter[owner]` is fixed by `owner` too.
+        let mut key =
+            Some(made_plain(property.name)).filter(|key| self.fixed.contains_key(key)).unwrap_or(made_plain(name));
         while self.taken.contains(&key) && !self.fixed.contains_key(&key) {
             key = made_plain(&format!("{place}_{key}"));
         }
-        let mut schema = self.schemas.inline(property.schema);
+        let inline = || Arc::new(self.schemas.inline(property.schema));
+        let is_alone = property.schema.as_object().is_some_and(|keywords| keywords.len() == 1);
+        let mut schema = match property.schema["$ref"].as_str().filter(|_| is_alone) {
+            Some(reference) => self.inlined.borrow_mut().entry(reference.into()).or_insert_with(inline).clone(),
+            None => inline(),
+        };
         if let Some(description) = description {
-            schema["description"] = shortened(description, LONGEST_DESCRIPTION).into();
+            Arc::make_mut(&mut schema)["description"] = shortened(description, LONGEST_DESCRIPTION).into();
         }
         Parameter::described_by(schema, self.taken.push_mut(key).clone(), property.is_required)
     }

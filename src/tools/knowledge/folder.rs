@@ -1,6 +1,9 @@
 //! The files of a folder.
 
 use std::collections::BTreeMap;
+use std::fs::Metadata;
+#[cfg(unix)]
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use walkdir::{DirEntry, WalkDir};
@@ -9,7 +12,27 @@ use walkdir::{DirEntry, WalkDir};
 const LITTER: [&str; 3] = ["~$", "Thumbs.db", "desktop.ini"];
 
 /// Changes whenever a file is written.
-pub(super) type Stamp = (u64, Option<SystemTime>);
+pub(super) type Stamp = (u64, Option<SystemTime>, [i64; 2]);
+
+fn stamp_of(about: &Metadata) -> Stamp {
+    // An archive can give a new file an old one's size and time.
+    #[cfg(unix)]
+    let replaced_at = [MetadataExt::ctime(about), MetadataExt::ctime_nsec(about)];
+    #[cfg(not(unix))]
+    let replaced_at = [0; 2];
+    (about.len(), about.modified().ok(), replaced_at)
+}
+
+/// Any other could show one customer's files in another's folder, or a hidden file. Kubernetes mounts files as links
+/// into `..data`.
+fn leads_downward(link: &Path) -> bool {
+    let is_hidden = |name: &std::ffi::OsStr| matches!(name.as_encoded_bytes(), [b'.', next, ..] if *next != b'.');
+    let Some((Ok(own_folder), Ok(target))) = link.parent().map(|parent| (parent.canonicalize(), link.canonicalize()))
+    else {
+        return false;
+    };
+    target.strip_prefix(own_folder).is_ok_and(|rest| !rest.iter().any(is_hidden))
+}
 
 /// By their path within it, with `/`. The error is for one that cannot be looked at.
 pub(super) type Files = BTreeMap<String, Result<(PathBuf, Stamp), String>>;
@@ -33,18 +56,15 @@ pub(super) fn list(folder: &Path, indexes: &Path) -> std::io::Result<Files> {
                 error.path().unwrap_or(folder).into(),
                 Err(error.io_error().map_or("it links to a folder that it is in".into(), ToString::to_string)),
             ),
-            Ok(entry)
-                if entry.path_is_symlink()
-                    && !entry.path().canonicalize().is_ok_and(|target| target.starts_with(folder)) =>
-            {
+            Ok(entry) if entry.path_is_symlink() && !leads_downward(entry.path()) => {
                 if entry.file_type().is_dir() {
                     entries.skip_current_dir();
                 }
-                (entry.into_path(), Err("it links to a place outside the folder".into()))
+                (entry.into_path(), Err("it links to a hidden file, or out of its own folder".into()))
             }
             Ok(entry) if !entry.file_type().is_file() => continue,
             Ok(entry) => {
-                let stamp = entry.metadata().map(|about| (entry.path().into(), (about.len(), about.modified().ok())));
+                let stamp = entry.path().metadata().map(|about| (entry.path().into(), stamp_of(&about)));
                 (entry.into_path(), stamp.map_err(|error| error.to_string()))
             }
         };

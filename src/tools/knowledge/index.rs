@@ -91,6 +91,10 @@ impl Index {
         })
     }
 
+    pub fn has_been_deleted(&self) -> bool {
+        !self.manifest.exists()
+    }
+
     pub async fn records(self: &Arc<Self>) -> Result<Records> {
         let this = self.clone();
         spawn_blocking(move || Ok(serde_json::from_str(this.index.load_metas()?.payload.as_deref().unwrap_or("{}"))?))

@@ -6,6 +6,7 @@ use super::index::{Entry, Writer};
 use super::passages::{self, Passage};
 use super::reading::Kind;
 use crate::domain::sha256;
+use crate::model::RankingError;
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
@@ -66,12 +67,13 @@ impl Library {
         let files = files.with_context(|| format!("cannot read {}", self.settings.folder.display()))?;
         let (mut records, outage, mut report) = (index.records().await?, Outage::new(), Report::default());
         if records.values().any(|record| record.lacks_vectors) {
-            self.embed(&["Is the model back?".into()], &outage).await;
+            let _ = self.embed(&["Is the model back?".into()], &outage).await;
         }
         let is_wanted = |record: &Record| {
             (record.lacks_vectors && outage.get().is_none()) || (record.may_pass && effort == Effort::Thorough)
         };
         if !due(&files, &records, is_wanted).is_empty() || records.keys().any(|name| !files.contains_key(name)) {
+            progress(0, 0, "waiting for another process that is indexing");
             let mut writer = Writer::once_free(index.clone()).await?;
             // Another process may have done the work meanwhile.
             records = index.records().await?;
@@ -80,6 +82,7 @@ impl Library {
             }
             let due = due(&files, &records, is_wanted);
             let (count, mut committed) = (due.len(), Instant::now());
+            progress(0, count, "");
             let mut taken = stream::iter(due)
                 .map(|(name, file, known)| self.take_in(name, file, known, &outage))
                 .buffer_unordered(AT_ONCE)
@@ -118,11 +121,12 @@ impl Library {
         let stamp = file.as_ref().ok().map(|(_, stamp)| *stamp);
         let (kind, bytes, hash) = match load(&name, file).await {
             Ok(loaded) => loaded,
-            // Its permissions may be mended without a change of its stamp.
             Err(problem) => {
+                // Its permissions may be mended without a change of its stamp.
+                let may_pass = Kind::of(&name).is_ok();
                 return (
                     name,
-                    Record { stamp, problem: Some(problem), may_pass: true, ..Record::default() },
+                    Record { stamp, problem: Some(problem), may_pass, ..Record::default() },
                     Some(Vec::new()),
                 );
             }
@@ -133,25 +137,32 @@ impl Library {
         let (reading, source) = (self.read(kind, bytes).await, name.clone());
         let passages = spawn_blocking(move || passages::of(&source, reading.parts)).await.unwrap_or_default();
         let vectors = self.embed(&Vec::from_iter(passages.iter().map(Passage::in_context)), outage).await;
-        let unembedded = outage
-            .get()
-            .filter(|_| vectors.is_none())
-            .map(|cause| format!("it is found by its words alone, because {cause}"));
+        let failure = vectors.as_ref().err();
+        let unembedded = failure.map(|cause| format!("it is found by its words alone, because {cause}"));
         let record = Record {
             stamp,
             hash,
             passages: passages.len(),
-            may_pass: reading.may_pass,
-            lacks_vectors: unembedded.is_some(),
+            may_pass: reading.may_pass || failure.is_some(),
+            lacks_vectors: failure.is_some_and(|failure| !failure.is_about_texts),
             problem: reading.problem.or(unembedded).or(passages.is_empty().then(|| "it has no text".into())),
         };
         let mut vectors = vectors.into_iter().flatten();
         (name, record, Some(passages.into_iter().map(|passage| (passage, vectors.next())).collect()))
     }
 
-    async fn embed(&self, texts: &[String], outage: &Outage) -> Option<Vec<Vec<f32>>> {
-        let model = self.settings.embeddings.as_ref().filter(|_| outage.get().is_none() || texts.is_empty())?;
-        self.rankers.embed(model, texts).await.map_err(|cause| outage.set(cause)).ok()
+    async fn embed(&self, texts: &[String], outage: &Outage) -> Result<Vec<Vec<f32>>, RankingError> {
+        let Some(model) = self.settings.embeddings.as_ref().filter(|_| !texts.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        if let Some(cause) = outage.get().cloned() {
+            return Err(RankingError { cause, is_about_texts: false });
+        }
+        let vectors = self.rankers.embed(model, texts).await;
+        if let Err(RankingError { cause, is_about_texts: false }) = &vectors {
+            outage.get_or_init(|| cause.clone());
+        }
+        vectors
     }
 }
 
@@ -168,7 +179,7 @@ fn due(files: &Files, records: &Records, is_wanted: impl Fn(&Record) -> bool) ->
 }
 
 async fn load(name: &str, file: File) -> Result<(Kind, Vec<u8>, String), String> {
-    let ((path, (size, _)), kind) = (file?, Kind::of(name)?);
+    let ((path, (size, ..)), kind) = (file?, Kind::of(name)?);
     if size > LARGEST_FILE {
         return Err(format!("it is larger than {} MiB", LARGEST_FILE >> 20));
     }

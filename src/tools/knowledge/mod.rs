@@ -13,7 +13,7 @@ pub use indexing::{Effort, Report};
 use crate::config::{Config, Knowledge};
 use crate::domain::text::{is_longer, shortened};
 use crate::domain::{Clock, Json, Object};
-use crate::model::{Models, Rankers};
+use crate::model::{Models, Rankers, RankingError};
 use crate::template::{Part, Template, Values};
 use anyhow::{Result, anyhow};
 use index::Index;
@@ -23,7 +23,7 @@ use serde_json::json;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::{OnceCell, watch};
+use tokio::sync::{Mutex, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -40,7 +40,7 @@ pub struct Library {
     /// The shortest of its tools'.
     pub refresh: Duration,
     place: PathBuf,
-    index: OnceCell<Arc<Index>>,
+    index: Mutex<Option<Arc<Index>>>,
     rankers: Rankers,
     models: Models,
     /// How the last pass through the folder went.
@@ -56,7 +56,7 @@ pub fn libraries(config: &Arc<Config>, clock: &Clock) -> IndexMap<PathBuf, Libra
             settings: settings.clone(),
             refresh: settings.refresh,
             place: place.clone(),
-            index: OnceCell::new(),
+            index: Mutex::default(),
             rankers: Rankers::new(config.clone()),
             models: Models::new(config.clone(), clock.clone()),
             report: watch::Sender::default(),
@@ -96,8 +96,14 @@ fn subfolders(tool: &Knowledge, values: Values) -> Result<Option<Vec<String>>, S
 impl Library {
     async fn index(&self) -> Result<Arc<Index>> {
         let (place, language) = (self.place.clone(), self.settings.language);
-        let open = async || anyhow::Ok(Arc::new(spawn_blocking(move || Index::open(&place, language)).await??));
-        self.index.get_or_try_init(open).await.cloned()
+        let mut opened = self.index.lock().await;
+        if opened.take_if(|index| index.has_been_deleted()).is_some() {
+            self.report.send_replace(None);
+        }
+        match &*opened {
+            Some(index) => Ok(index.clone()),
+            None => Ok(opened.insert(Arc::new(spawn_blocking(move || Index::open(&place, language)).await??)).clone()),
+        }
     }
 
     /// For the dashboard.
@@ -123,6 +129,7 @@ impl Library {
         time_limit: Duration,
     ) -> Result<String> {
         let (share, mut reports, mut notes) = (time_limit / 3, self.report.subscribe(), Vec::new());
+        let index = self.index().await?;
         let waited =
             timeout_at((self.started + FIRST_PASS).min(Instant::now() + share), reports.wait_for(Option::is_some))
                 .await;
@@ -138,7 +145,7 @@ impl Library {
             );
         }
         let (index, wanted) =
-            (self.index().await?, if tool.rerank.is_some() { RERANKED.max(tool.results) } else { tool.results });
+            (index.clone(), if tool.rerank.is_some() { RERANKED.max(tool.results) } else { tool.results });
         let search = index::Search {
             query: query.clone(),
             meaning,
@@ -176,8 +183,8 @@ impl Library {
     }
 }
 
-fn unless_failed<T, E>(answer: Result<Result<T, String>, E>) -> Option<T> {
-    let answer = answer.unwrap_or(Err("it gave no answer in time".into()));
+fn unless_failed<T, E>(answer: Result<Result<T, RankingError>, E>) -> Option<T> {
+    let answer = answer.map_or(Err("it gave no answer in time".into()), |answer| answer.map_err(|error| error.cause));
     answer
         .inspect_err(|cause| tracing::warn!("A search went on without one of its models: {}", shortened(cause, 300)))
         .ok()

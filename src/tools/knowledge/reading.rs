@@ -67,9 +67,10 @@ impl Library {
             return Ok(());
         }
         if !files::is_document(bytes) {
-            return Err("it is not what its name says".into());
+            return Err(if bytes.is_empty() { "it is empty" } else { "it is not what its name says" }.into());
         }
-        reading.parts = files::parts_of(bytes).await?;
+        // A busy machine can run out of time.
+        reading.parts = files::parts_of(bytes).await.inspect_err(|_| reading.may_pass = true)?;
         for place in 0..reading.parts.len() {
             let Form::Scan(index) = reading.parts[place].form else { continue };
             let transcript = async {
@@ -78,8 +79,11 @@ impl Library {
             };
             let transcript: Result<_, String> = transcript.await;
             let Part { label, text, .. } = &mut reading.parts[place];
-            *text =
-                format!("{}\n{}", text.trim(), transcript.map_err(|cause| format!("{label} is a scan, and {cause}"))?);
+            *text = format!(
+                "{}\n{}",
+                text.trim(),
+                transcript.map_err(|cause| format!("{label} is a scan or has no readable text, and {cause}"))?
+            );
         }
         Ok(())
     }
@@ -107,10 +111,12 @@ impl Library {
 }
 
 fn read_text(kind: Kind, bytes: &[u8]) -> Result<Vec<Part>, String> {
-    let text = files::plain_text(bytes).ok_or("it is not UTF-8. Save it as that")?;
+    let text = files::plain_text(bytes).ok_or("it is not UTF-8 text. Save it as that")?;
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     Ok(match kind {
         Kind::Markdown => passages::sections_of(&text),
         Kind::Page => vec![Part { text: html::text_of(&text, None, usize::MAX), ..Part::default() }],
+        Kind::Table if passages::has_open_quote(&text) => return Err("a quote in it is never closed".into()),
         Kind::Table => vec![Part { text, form: Form::Table, ..Part::default() }],
         Kind::Text | Kind::Binary => vec![Part { text, ..Part::default() }],
     })

@@ -6,6 +6,7 @@ use tantivy::tokenizer::{
     AsciiFoldingFilter, Language, LowerCaser, RemoveLongFilter, SimpleTokenizer, Stemmer, StopWordFilter, TextAnalyzer,
 };
 use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 /// The library's English list is made for documents, and lacks the words that make a question.
 const ASKING: &str = "i me my we our you your am was were do does did can could would should have has had how what when where which who why s t";
@@ -32,13 +33,24 @@ pub(super) fn spaced(text: &str) -> String {
     }
     let unspaced = [Script::Han, Script::Hiragana, Script::Katakana, Script::Hangul, Script::Thai];
     let (mut spaced, mut before) = (String::new(), None);
-    // In lower case, İ would get a mark that splits its word.
-    for character in text.nfkc().map(|character| if character == 'İ' { 'i' } else { character }) {
+    // A soft hyphen or a mark would split its word, and İ gets one in lower case.
+    let splits =
+        |&character: &char| character == '\u{ad}' || (is_combining_mark(character) && !character.is_alphanumeric());
+    for character in text
+        .nfkc()
+        .filter(|character| !splits(character))
+        .map(|character| if character == 'İ' { 'i' } else { character })
+    {
         let script = CodePointMapData::<Script>::new().get(character);
         if unspaced.contains(&script) || character == 'ー' {
             spaced.extend(before.replace(character).into_iter().flat_map(|before| [' ', before, character]));
             // A single kana or letter is in every text.
-            spaced.extend([' '].into_iter().chain((script == Script::Han).then_some(character)).chain([' ']));
+            spaced.extend(
+                [' ']
+                    .into_iter()
+                    .chain([Script::Han, Script::Hangul].contains(&script).then_some(character))
+                    .chain([' ']),
+            );
         } else {
             before = None;
             spaced.push(character);

@@ -82,8 +82,8 @@ fn arguments(tool: &McpTool, values: Values) -> Result<Value, String> {
             _ => None,
         }
     }
-    let given = tool.arguments.iter().map(|(name, shape)| (name.clone(), shape.value(values)));
-    let given = Json::Object(Object::from_iter(given.filter(|(_, value)| !matches!(value, Json::Null))));
+    let given = tool.arguments.iter().filter(|(_, shape)| !shape.is_left_out(values));
+    let given = Json::Object(Object::from_iter(given.map(|(name, shape)| (name.clone(), shape.value(values)))));
     match inexact(&given) {
         Some(number) => Err(format!("{number} has more digits than this tool can be sent")),
         None => given.to_string().parse().map_err(|error: serde_json::Error| error.to_string()),

@@ -1,17 +1,19 @@
 //! `kind = "sql"`: a fixed statement with bound values, or the model's query where nothing can be written.
 
+mod apart;
 mod mysql;
 mod postgres;
 mod rows;
 mod server;
 mod sqlite;
 
+pub use apart::{QUERIER, serve_one_query};
 pub(super) use sqlite::set_up;
-pub use sqlite::{QUERIER, serve_one_query};
 
 use crate::config::{Sql, SqlDatabase, SqlTool, Statement};
 use crate::domain::{Effect, Json, Outcome};
 use crate::template::Values;
+use apart::Source;
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -19,6 +21,12 @@ use std::time::Duration;
 /// For a card.
 pub(super) fn target(address: &str, sql: Sql) -> String {
     format!("{address}\n{}", sql.statement.unwrap_or("The model's query, which can only read"))
+}
+
+/// The driver would add a line number of PostgreSQL's own source.
+fn cause_of(error: &anyhow::Error) -> String {
+    let refusal = error.downcast_ref().and_then(sqlx::Error::as_database_error);
+    refusal.map_or_else(|| error.root_cause().to_string(), |refusal| refusal.message().into())
 }
 
 /// One attempt.
@@ -52,14 +60,20 @@ impl Databases {
             timeout,
         };
         let attempt = async {
-            anyhow::ensure!(!job.statement.numbered().contains('\0'), "SQL cannot hold a NUL character");
+            let sql = job.statement.numbered();
+            anyhow::ensure!(!sql.contains('\0'), "SQL cannot hold a NUL character");
             match self.pool(tool, effect)? {
-                Pool::Sqlite(_) if job.is_models => sqlite::query_apart(&tool.place, &job).await,
+                Pool::Sqlite(_) if job.is_models => {
+                    apart::query(Source::SqliteFile(tool.place.clone()), sqlite::confined(&sql)?, timeout).await
+                }
+                Pool::Server(server::Pool::Mysql(_)) if job.is_models => {
+                    apart::query(Source::MysqlUrl(tool.url.expose().into()), sql, timeout).await
+                }
                 Pool::Sqlite(pool) => sqlite::execute(&pool, &job).await,
                 Pool::Server(pool) => pool.execute(&job).await,
             }
         };
-        attempt.await.unwrap_or_else(|error| Outcome::Failed(error.root_cause().to_string()))
+        attempt.await.unwrap_or_else(|error| Outcome::Failed(cause_of(&error)))
     }
 
     fn pool(&self, tool: &SqlTool, effect: Effect) -> anyhow::Result<Pool> {

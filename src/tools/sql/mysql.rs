@@ -2,7 +2,9 @@
 
 use super::Job;
 use super::rows::Rows;
+use crate::domain::text::shortened;
 use crate::domain::{Effect, Json};
+use crate::tools::LARGEST_RESULT;
 use anyhow::{Result, ensure};
 use futures_util::TryStreamExt;
 use sqlx::mysql::types::MySqlTime;
@@ -76,22 +78,31 @@ fn value_at(row: &MySqlRow, index: usize) -> Result<Json> {
         kind if kind.ends_with("UNSIGNED") || ["YEAR", "BIT"].contains(&kind) => {
             Json::of(&row.try_get_unchecked::<u64, _>(index)?)?
         }
+        // The driver calls any TINYINT(1) so, and only its check knows whether it is unsigned.
+        "BOOLEAN" if let Ok(unsigned) = row.try_get::<u64, _>(index) => Json::of(&unsigned)?,
         kind if kind.ends_with("INT") || kind == "BOOLEAN" => Json::of(&row.try_get_unchecked::<i64, _>(index)?)?,
         "FLOAT" => Json::of(&row.try_get_unchecked::<f32, _>(index)?)?,
         "DOUBLE" => Json::of(&row.try_get_unchecked::<f64, _>(index)?)?,
         "DECIMAL" | "JSON" => {
             let text = str::from_utf8(bytes()?)?;
-            text.parse().unwrap_or_else(|_| Json::String(text.into()))
+            // ZEROFILL pads a decimal.
+            let unpadded =
+                &text[text.as_bytes().windows(2).take_while(|pair| matches!(pair, [b'0', b'0'..=b'9'])).count()..];
+            unpadded.parse().unwrap_or_else(|_| Json::String(text.into()))
         }
         "DATE" => Json::String(moment(bytes()?)[..10].into()),
         "DATETIME" => Json::String(moment(bytes()?)),
-        // The driver sets the session's zone to UTC.
         "TIMESTAMP" => Json::String(moment(bytes()?) + "Z"),
-        "TIME" => Json::String(row.try_get_unchecked::<MySqlTime, _>(index)?.to_string()),
+        "TIME" => {
+            let time = row.try_get_unchecked::<MySqlTime, _>(index)?;
+            let (sign, rest) = (if time.sign().is_negative() { "-" } else { "" }, time.to_string());
+            Json::String(format!("{sign}{:02}:{}", time.hours(), rest.split_once(':').unwrap_or_default().1))
+        }
         // Text with a `_bin` collation is reported as binary.
         _ => {
             let text = str::from_utf8(bytes()?).ok().filter(|text| !text.contains('\0'));
-            Json::String(text.map_or(hex::encode(bytes()?), Into::into))
+            let start = &bytes()?[..bytes()?.len().min(LARGEST_RESULT)];
+            Json::String(text.map_or_else(|| hex::encode(start), |text| shortened(text, LARGEST_RESULT + 1)))
         }
     })
 }

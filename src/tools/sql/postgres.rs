@@ -4,20 +4,23 @@ use super::Job;
 use super::rows::{Rows, names_of};
 use crate::domain::{Effect, Json};
 use crate::tools::LARGEST_RESULT;
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use futures_util::TryStreamExt;
 use sqlx::encode::IsNull;
 use sqlx::error::BoxDynError;
 use sqlx::postgres::{PgArgumentBuffer, PgArguments, PgRow, PgTypeInfo, PgTypeKind, PgValueRef};
 use sqlx::{
     Arguments, AssertSqlSafe, Either, Encode, Executor, PgConnection, Postgres, Row, SqlSafeStr, Statement, Type,
-    ValueRef,
+    TypeInfo, ValueRef,
 };
 
-/// A read-only transaction does not keep these from files, programs and other sessions.
+/// A read-only transaction does not keep these from files, programs and other sessions. Any role can end its own
+/// sessions, so it must not be one that programs write with.
 const REACHES_FURTHER: &str =
     "SELECT EXISTS (SELECT FROM pg_roles WHERE pg_has_role(oid, 'MEMBER') AND (rolsuper OR rolreplication OR rolname IN
-    ('pg_read_server_files', 'pg_write_server_files', 'pg_execute_server_program', 'pg_signal_backend')))";
+    ('pg_read_server_files', 'pg_write_server_files', 'pg_execute_server_program', 'pg_signal_backend')))
+    OR EXISTS (SELECT FROM pg_class WHERE relkind IN ('r', 'p') AND relnamespace <> 'pg_catalog'::regnamespace
+               AND has_table_privilege(oid, 'INSERT, UPDATE, DELETE, TRUNCATE'))";
 
 pub(super) async fn run(connection: &mut PgConnection, job: &Job) -> Result<Rows> {
     let access = if job.effect == Effect::Read { "READ ONLY" } else { "" };
@@ -28,7 +31,7 @@ pub(super) async fn run(connection: &mut PgConnection, job: &Job) -> Result<Rows
         let reaches_further: bool = sqlx::query_scalar(REACHES_FURTHER).fetch_one(&mut *connection).await?;
         ensure!(
             !reaches_further,
-            "this tool signs in with an administrator's rights, so it runs no query. It needs a role that can only SELECT"
+            "this tool signs in as a role that can do more than read, so it runs no query. It needs one that can only SELECT"
         );
     }
     let described = connection.prepare(AssertSqlSafe(job.statement.numbered()).into_sql_str()).await?;
@@ -43,10 +46,15 @@ pub(super) async fn run(connection: &mut PgConnection, job: &Job) -> Result<Rows
     // The server cuts what a result could not hold, so a huge value is never sent.
     let (names, most) = (names.join(", "), LARGEST_RESULT + 1);
     let sql = format!("SELECT left(row_to_json(found.*)::text, {most}) FROM ({sql}\n) found({names}) LIMIT {most}");
+    // The statement has been prepared as it was written, so a syntax error now comes from the brackets around it.
+    let explained = |error: sqlx::Error| match error.as_database_error().and_then(|error| error.code()).as_deref() {
+        Some("42601") => anyhow!("this tool only reads, and takes one SELECT"),
+        _ => error.into(),
+    };
     let (mut stream, mut rows) =
         (sqlx::query_scalar_with(AssertSqlSafe(sql), arguments).fetch(connection), Rows::default());
     while !rows.is_full()
-        && let Some(row) = stream.try_next().await?
+        && let Some(row) = stream.try_next().await.map_err(explained)?
     {
         rows.add_text(row);
     }
@@ -112,7 +120,12 @@ async fn as_json(connection: &mut PgConnection, rows: &[PgRow]) -> Result<Vec<Op
     let mut query = sqlx::QueryBuilder::<Postgres>::new("SELECT ARRAY[NULL");
     for row in rows {
         for index in 0..row.len() {
-            query.push(", to_json(").push_bind(AsReceived(row.try_get_raw(index)?)).push(")::text");
+            let value = row.try_get_raw(index)?;
+            match value.type_info().name().to_lowercase().as_str() {
+                "void" => drop(query.push(", NULL::text")),
+                "record" => bail!("a row of no named type cannot be returned. Write SELECT * FROM the_function(…)"),
+                _ => drop(query.push(", to_json(").push_bind(AsReceived(value.clone())).push(")::text")),
+            }
         }
     }
     let values: Vec<_> = query.push("]").build_query_scalar().fetch_one(connection).await?;

@@ -1,5 +1,6 @@
 //! What a statement gave, in the one form that the model gets from every database.
 
+use crate::config::Statement;
 use crate::domain::{Json, Object, Outcome};
 use crate::tools::LARGEST_RESULT;
 use anyhow::{Result, ensure};
@@ -36,9 +37,12 @@ impl Rows {
     }
 
     /// Fails if nothing matched. Otherwise the user would hear that an order that does not exist was refunded.
-    pub fn into_write(self, counts_rows: bool) -> Result<Outcome> {
-        ensure!(!counts_rows || self.changed > 0 || !self.texts.is_empty(), "no row matched, so nothing was changed");
-        let count = if counts_rows { format!("\"rows_changed\":{},", self.changed) } else { String::new() };
+    pub fn into_write(self, statement: &Statement) -> Result<Outcome> {
+        ensure!(
+            !statement.must_match() || self.changed > 0 || !self.texts.is_empty(),
+            "no row matched, so nothing was changed"
+        );
+        let count = if statement.counts_rows() { format!("\"rows_changed\":{},", self.changed) } else { String::new() };
         Ok(Outcome::Succeeded(format!("{{{count}\"rows\":{}}}", self.list())))
     }
 

@@ -1,13 +1,13 @@
 //! One transaction on PostgreSQL or MySQL. Until its commit has been sent, a failure leaves no doubt.
 
 use super::rows::Rows;
-use super::{Job, mysql, postgres};
+use super::{Job, cause_of, mysql, postgres};
 use crate::domain::{Effect, Outcome};
 use anyhow::{Result, anyhow};
 use sqlx::mysql::MySqlConnectOptions;
 use sqlx::pool::{PoolConnection, PoolOptions};
 use sqlx::postgres::PgConnectOptions;
-use sqlx::{ConnectOptions, Database, Executor, MySql, MySqlPool, PgPool, Postgres};
+use sqlx::{AssertSqlSafe, ConnectOptions, Database, Executor, MySql, MySqlPool, PgPool, Postgres};
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
@@ -35,8 +35,10 @@ impl Pool {
 
     pub fn mysql(url: &str) -> Result<Self> {
         let options = url.parse::<MySqlConnectOptions>()?.statement_cache_capacity(0).disable_statement_logging();
-        // The statement is to mean what it means in any other client.
-        Ok(Self::Mysql(pool_options().connect_lazy_with(options.pipes_as_concat(false))))
+        // `||` is to mean what it means in any other client, and a TIMESTAMP is read as UTC.
+        Ok(Self::Mysql(
+            pool_options().connect_lazy_with(options.pipes_as_concat(false).timezone(Some("+00:00".into()))),
+        ))
     }
 
     pub async fn execute(&self, job: &Job) -> Result<Outcome> {
@@ -46,10 +48,17 @@ impl Pool {
             sqlx::Error::PoolTimedOut => anyhow!("the database is down or busy, and gave no connection in time"),
             other => anyhow!("could not connect: {}", anyhow::Error::from(other).root_cause()),
         })?;
+        let session = timeout_at(deadline, connection.mysql_session()).await??;
         let finished = connection.transact(job, deadline).await;
         // Closing rolls back, stops a query whose rows are not wanted, and drops whatever the model's query has set.
         if job.is_models || !matches!(finished, Ok((_, true))) {
             connection.discard();
+        }
+        // MySQL goes on with a statement after its client has gone.
+        if let (Self::Mysql(pool), Some(session)) = (self, session.filter(|_| Instant::now() >= deadline)) {
+            let _ =
+                tokio::time::timeout(Duration::from_secs(2), pool.execute(AssertSqlSafe(format!("KILL {session}"))))
+                    .await;
         }
         finished.map(|(outcome, _)| outcome)
     }
@@ -76,14 +85,14 @@ impl Connection {
         // On MySQL a procedure or a change of the schema commits by itself.
         let may_commit = matches!(self, Self::Mysql(_)) && job.effect == Effect::Write && !job.statement.counts_rows();
         let rows = match timeout_at(deadline, self.run(job)).await.unwrap_or_else(|_| Err(too_long())) {
-            Err(error) if may_commit => return Ok((Outcome::Unknown(error.root_cause().to_string()), false)),
+            Err(error) if may_commit => return Ok((Outcome::Unknown(cause_of(&error)), false)),
             rows => rows?,
         };
         if job.effect == Effect::Read {
             let has_ended = !rows.is_full() && matches!(timeout_at(deadline, self.say("ROLLBACK")).await, Ok(Ok(())));
             return Ok((rows.into_read(), has_ended));
         }
-        let written = rows.into_write(job.statement.counts_rows())?;
+        let written = rows.into_write(&job.statement)?;
         // Giving up now would turn a write that is all but done into an unknown one.
         let cause = match timeout_at(deadline + Duration::from_secs(5), self.say("COMMIT")).await {
             Ok(Ok(())) => return Ok((written, true)),
@@ -92,6 +101,11 @@ impl Connection {
             Err(_) => too_long(),
         };
         Ok((Outcome::Unknown(format!("the commit was not confirmed: {}", cause.root_cause())), false))
+    }
+
+    async fn mysql_session(&mut self) -> sqlx::Result<Option<u64>> {
+        let Self::Mysql(connection) = self else { return Ok(None) };
+        sqlx::query_scalar("SELECT CAST(CONNECTION_ID() AS UNSIGNED)").fetch_optional(&mut **connection).await
     }
 
     async fn run(&mut self, job: &Job) -> Result<Rows> {

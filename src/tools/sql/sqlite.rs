@@ -2,11 +2,8 @@
 
 use super::Job;
 use super::rows::Rows;
-use crate::config::{Config, Statement, ToolKind};
-use crate::domain::text::shortened;
+use crate::config::{Config, ToolKind};
 use crate::domain::{Effect, Json, Outcome};
-use crate::isolation::{self, Isolated};
-use crate::tools::LARGEST_RESULT;
 use anyhow::{Context, Result, anyhow, ensure};
 use futures_util::TryStreamExt;
 use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqlitePoolOptions, SqliteRow};
@@ -15,9 +12,7 @@ use sqlx::{
 };
 use std::fs;
 use std::path::Path;
-use std::time::{Duration, Instant};
-
-pub static QUERIER: Isolated = Isolated::new("query-sqlite");
+use std::time::Instant;
 
 /// SQLite itself keeps a connection for reads read-only.
 pub(super) fn pool(file: &str, reads: bool) -> SqlitePool {
@@ -26,8 +21,10 @@ pub(super) fn pool(file: &str, reads: bool) -> SqlitePool {
 }
 
 pub(super) async fn execute(pool: &SqlitePool, job: &Job) -> Result<Outcome> {
-    let mut connection = pool.acquire().await?;
-    let deadline = Instant::now() + job.timeout;
+    let (deadline, too_long) = (Instant::now() + job.timeout, || anyhow!("it took longer than {:?}", job.timeout));
+    let mut connection = tokio::time::timeout(job.timeout, pool.acquire()).await.map_err(|_| too_long())??;
+    let patience = deadline.saturating_duration_since(Instant::now()).as_millis().min(i32::MAX as u128);
+    sqlx::raw_sql(AssertSqlSafe(format!("PRAGMA busy_timeout = {patience}"))).execute(&mut *connection).await?;
     connection.lock_handle().await?.set_progress_handler(10_000, move || Instant::now() < deadline);
     let outcome = match job.effect {
         Effect::Read => rows(&mut connection, job).await.map(Rows::into_read),
@@ -36,38 +33,13 @@ pub(super) async fn execute(pool: &SqlitePool, job: &Job) -> Result<Outcome> {
     if let Ok(mut handle) = connection.lock_handle().await {
         handle.remove_progress_handler();
     }
-    outcome.map_err(
-        |error| if Instant::now() < deadline { error } else { anyhow!("it took longer than {:?}", job.timeout) },
-    )
+    outcome.map_err(|error| if Instant::now() < deadline { error } else { too_long() })
 }
 
-/// The model's query could fill the memory, so it gets a process of its own.
-pub(super) async fn query_apart(file: &str, job: &Job) -> Result<Outcome> {
-    let query = job.statement.numbered();
+/// Even a read-only connection would ATTACH any file, or VACUUM INTO one. Neither can stand in brackets.
+pub(super) fn confined(query: &str) -> Result<String> {
     ensure!(!query.contains(';'), "write one query, with no `;` in it. For one in a text, write char(59)");
-    // Even a read-only connection would ATTACH any file, or VACUUM INTO one. Neither can stand in brackets.
-    let input = serde_json::to_vec(&(file, format!("SELECT * FROM ({query}\n)"), job.timeout))?;
-    let answer: Option<Result<String, String>> = QUERIER.run(&input, job.timeout + Duration::from_secs(5)).await;
-    Ok(answer.context("it needed too much time or memory")?.map_or_else(Outcome::Failed, Outcome::Succeeded))
-}
-
-/// What [`QUERIER`] does.
-pub async fn serve_one_query() -> Result<()> {
-    isolation::serve(async |input| {
-        let (file, query, timeout): (String, String, _) = serde_json::from_slice(&input)?;
-        let job = Job {
-            statement: Statement::written(&query),
-            values: Vec::new(),
-            effect: Effect::Read,
-            is_models: true,
-            timeout,
-        };
-        let rows = execute(&pool(&file, true), &job).await;
-        Ok(rows
-            .map(|rows| shortened(&rows.into_text(), 2 * LARGEST_RESULT))
-            .map_err(|error| error.root_cause().to_string()))
-    })
-    .await
+    Ok(format!("SELECT * FROM ({query}\n)"))
 }
 
 pub(in crate::tools) async fn set_up(config: &Config) -> Result<()> {
@@ -108,13 +80,17 @@ async fn run_setup(connection: &mut SqliteConnection, script: String) -> Result<
 
 /// An error means that the transaction was rolled back.
 async fn write(connection: &mut SqliteConnection, job: &Job) -> Result<Outcome> {
-    // Unlike a statement's own count, this includes what its triggers changed.
-    let changes_so_far = || sqlx::query_scalar::<_, u64>("SELECT total_changes()");
+    // A write to a view has no count of its own, so what its triggers changed stands in.
+    const CHANGED: &str = "SELECT CASE WHEN changes() = 0 AND EXISTS (
+                               SELECT 1 FROM sqlite_schema v JOIN sqlite_schema t ON t.tbl_name = v.name
+                               WHERE v.type = 'view' AND t.type = 'trigger' AND instr(lower($1), lower(v.name)))
+                           THEN total_changes() - $2 ELSE min(changes(), total_changes() - $2) END";
     let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
-    let before = changes_so_far().fetch_one(&mut *transaction).await?;
+    let before: i64 = sqlx::query_scalar("SELECT total_changes()").fetch_one(&mut *transaction).await?;
     let mut rows = rows(&mut transaction, job).await?;
-    rows.changed = changes_so_far().fetch_one(&mut *transaction).await? - before;
-    let written = rows.into_write(true)?;
+    rows.changed =
+        sqlx::query_scalar(CHANGED).bind(job.statement.numbered()).bind(before).fetch_one(&mut *transaction).await?;
+    let written = rows.into_write(&job.statement)?;
     Ok(match transaction.commit().await {
         Ok(()) => written,
         Err(error) if is_certain(&error) => Outcome::Failed(error.to_string()),
@@ -168,7 +144,10 @@ fn value_at(row: &SqliteRow, index: usize) -> Result<Json> {
     Ok(match raw.type_info().name() {
         _ if raw.is_null() => Json::Null,
         "INTEGER" => Json::of(&row.try_get_unchecked::<i64, _>(index)?)?,
-        "REAL" => Json::of(&row.try_get_unchecked::<f64, _>(index)?)?,
+        "REAL" => match row.try_get_unchecked::<f64, _>(index)? {
+            real if real.is_finite() => Json::of(&real)?,
+            infinite => Json::String(infinite.to_string()),
+        },
         "BLOB" => Json::String(hex::encode(row.try_get_unchecked::<&[u8], _>(index)?)),
         _ => Json::String(row.try_get_unchecked(index)?),
     })

@@ -146,7 +146,12 @@ async fn the_model_queries_only_as_a_user_who_can_do_nothing_else() {
     for server in ["POSTGRES", "MYSQL"] {
         let shop = Shop::on(server).await;
         let tool = |url: &str| format!("kind = 'sql'\ndatabase = '{url}'\nquery = \"{{{{ $fromAI('sql') }}}}\"");
-        let story = Story::plan().tool("ask", &tool(&shop.readers_url)).tool("rule", &tool(&shop.url)).start([]).await;
+        let story = Story::plan()
+            .tool("ask", &tool(&shop.readers_url))
+            .tool("rule", &tool(&shop.url))
+            .killable()
+            .start([])
+            .await;
         let asks = async |tool, sql: &str| story.result_of("robin", calls(tool, json!({ "sql": sql }))).await;
         for sql in [
             "DELETE FROM orders",
@@ -159,9 +164,39 @@ async fn the_model_queries_only_as_a_user_who_can_do_nothing_else() {
         assert_has(&asks("rule", "SELECT 1").await, "so it runs no query");
         assert_has(&asks("ask", many).await, "[The result was cut at 100000 characters.]");
         assert_eq!(asks("ask", "SELECT SUM(total) AS sum FROM orders;").await, r#"[{"sum":5.00}]"#);
+        run(&shop.url, &format!("GRANT UPDATE ON orders TO {}", shop.url.rsplit('/').next().unwrap())).await;
+        assert_has(&asks("ask", "SELECT 1").await, "so it runs no query");
         assert_lacks(&story.database.dump().await, PASSWORD);
         story.finish().await;
     }
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/test-full"]
+async fn each_servers_own_oddities_come_back_right() {
+    let (postgres, mysql) = (Shop::on("POSTGRES").await, Shop::on("MYSQL").await);
+    run(&postgres.url, "CREATE FUNCTION pay() RETURNS void AS 'UPDATE orders SET total = 0' LANGUAGE sql").await;
+    let odd = "CREATE TABLE odd (a TINYINT(1) UNSIGNED, b TIME(1), c DECIMAL(8, 2) ZEROFILL, d TINYINT(1));
+               INSERT INTO odd VALUES (200, '09:05:00.5', 0.5, -1)";
+    run(&mysql.url, odd).await;
+    let counting = "WITH paid AS (UPDATE orders SET total = 0 WHERE id = 2 RETURNING id) SELECT count(*) FROM paid";
+    let sleeping = "SELECT count(*) AS n FROM information_schema.processlist WHERE info = 'DO SLEEP(61)'";
+    let tools = [
+        ("void", postgres.tool("SELECT pay()", WRITE), r#"{"rows":[{"pay":null}]}"#),
+        ("count", postgres.tool(counting, WRITE), r#"{"rows":[{"count":0}]}"#),
+        ("wrong", postgres.tool("SELECT * FROM nothing", READ), r#"FAILED: relation "nothing" does not exist"#),
+        ("odd", mysql.tool("SELECT * FROM odd", READ), r#"[{"a":200,"b":"09:05:00.5","c":0.50,"d":-1}]"#),
+        ("sleep", mysql.tool("DO SLEEP(61)", &format!("{READ}\ntimeout = '1s'")), "FAILED: it took longer than 1s"),
+    ];
+    let plan = Story::plan().set("agents.support", "limits = 'none'").tool("sleeping", &mysql.tool(sleeping, READ));
+    let story = tools.iter().fold(plan, |plan, (name, tool, _)| plan.tool(name, tool)).start([]).await;
+    for (name, _, result) in tools {
+        assert_eq!(story.result_of(name, calls(name, json!({}))).await, result);
+    }
+    let has_ended =
+        async || (story.result_of("robin", calls("sleeping", json!({}))).await == r#"[{"n":0}]"#).then_some(());
+    eventually("the statement has been ended", has_ended).await;
+    story.finish().await;
 }
 
 fn clickhouse(server: &str, rest: &str) -> String {
@@ -186,12 +221,16 @@ async fn clickhouse_signs_in_and_keeps_a_query_read_only() {
         )),
     );
     let story = plan
+        .tool("halfway", &fixed(&format!("INSERT INTO {table} (day) SELECT toDate(toString(toUInt8(concat('x', toString(number))))) FROM numbers(2)")))
+        .tool("garbled", &fixed("INSERT INTO"))
         .tool("add", &fixed(&format!("INSERT INTO {table} VALUES (1234567890123456789012345.15, '2030-01-31', NULL)")))
         .start([])
         .await;
     for tool in ["create", "add"] {
         assert_eq!(story.result_of("robin", calls(tool, json!({}))).await, "Done.");
     }
+    assert_has(&story.result_of("robin", calls("halfway", json!({}))).await, "UNKNOWN");
+    assert_has(&story.result_of("robin", calls("garbled", json!({}))).await, "FAILED");
     let asks =
         async |user, sql: &str| story.result_of(user, calls(user, json!({ "sql": sql.replace("log", &table) }))).await;
     for user in ["writer", "reader"] {

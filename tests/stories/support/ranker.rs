@@ -51,6 +51,7 @@ async fn handle(
         _ if request["model"] != "small" || !(1..=32).contains(&texts.len()) || texts.contains(&String::new()) => {
             Err(StatusCode::BAD_REQUEST)
         }
+        _ if texts.contains(&"Too long".into()) => Err(StatusCode::PAYLOAD_TOO_LARGE),
         "embeddings" => {
             texts.iter().for_each(|text| ranker.embedded.push(text.clone()));
             let vector = |text: &str| {
