@@ -4,6 +4,8 @@
 CREATE TABLE runs (
     id           TEXT PRIMARY KEY,
     conversation TEXT NOT NULL,
+    -- Set if it is listed, which a sub-agent's run, a gathered message and an erased one are not.
+    agent        TEXT,
     -- Arrival order among the conversation's open runs.
     position     BIGINT NOT NULL,
     status       TEXT NOT NULL,
@@ -28,6 +30,8 @@ CREATE TABLE runs (
     recalled     TEXT
 );
 CREATE INDEX runs_by_conversation ON runs (conversation, ended_at);
+CREATE INDEX runs_by_agent ON runs (agent, id) WHERE agent IS NOT NULL;
+CREATE INDEX runs_failed ON runs (id, agent) WHERE status = 'failed';
 CREATE INDEX runs_due ON runs (due_at) WHERE due_at IS NOT NULL;
 CREATE UNIQUE INDEX runs_once ON runs (dedupe_key) WHERE dedupe_key IS NOT NULL;
 CREATE INDEX runs_by_history ON runs (history, ended_at) WHERE history IS NOT NULL AND ended_at IS NOT NULL;
@@ -55,6 +59,7 @@ CREATE TABLE images (
     media_type   TEXT NOT NULL,
     base64       TEXT NOT NULL
 );
+CREATE INDEX images_by_conversation ON images (conversation);
 CREATE INDEX images_by_agent ON images (agent, at, size);
 
 -- What models have been asked for, by day in UTC. A request counts for its `maker` and for each agent above that.
@@ -80,6 +85,7 @@ CREATE TABLE spending (
 -- The latest alert on each subject that must not be raised again and again.
 CREATE TABLE alerts (
     subject TEXT PRIMARY KEY,
+    agent   TEXT,
     at      BIGINT NOT NULL,
     text    TEXT NOT NULL
 );
@@ -103,6 +109,8 @@ CREATE TABLE calls (
     id           TEXT PRIMARY KEY,
     run_id       TEXT NOT NULL,
     conversation TEXT NOT NULL,
+    -- The one that the user talks to.
+    agent        TEXT NOT NULL,
     approval_id  TEXT,
     digest       TEXT NOT NULL,
     -- Before any edit.
@@ -137,9 +145,9 @@ CREATE INDEX calls_unknown ON calls (id) WHERE state = 'unknown';
 CREATE TABLE approvals (
     id         TEXT PRIMARY KEY,
     call_id    TEXT NOT NULL,
-    -- The first of its reviews.
-    review     TEXT NOT NULL,
-    source     TEXT NOT NULL,
+    -- Its agent and its reviews, with spaces between them. They settle who sees it.
+    queue      TEXT NOT NULL,
+    expires_at BIGINT NOT NULL,
     requester  TEXT NOT NULL,
     state      TEXT NOT NULL,
     -- Its next reminder, escalation or deadline. NULL once it has ended.
@@ -149,16 +157,37 @@ CREATE TABLE approvals (
     record     TEXT NOT NULL
 );
 CREATE INDEX approvals_by_state ON approvals (state, id);
--- These two say "pending" without naming `state`, or the planner would prefer the index above and read all that are.
+-- These three say "pending" without naming `state`, or the planner would prefer the index above and read all that are.
 CREATE INDEX approvals_due ON approvals (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX approvals_by_requester ON approvals (requester) WHERE due_at IS NOT NULL;
+CREATE INDEX approvals_by_urgency ON approvals (queue, expires_at, id) WHERE due_at IS NOT NULL;
 CREATE INDEX approvals_refused ON approvals (requester, refused_at) WHERE refused_at IS NOT NULL;
 
--- The other reviews of an approval that has several.
-CREATE TABLE added_reviews (
-    review      TEXT NOT NULL,
+-- What each approval can be found by: its reviews, agents, tool and people, and the words of its arguments.
+CREATE TABLE terms (
+    term        TEXT NOT NULL,
     approval_id TEXT NOT NULL,
-    PRIMARY KEY (review, approval_id)
+    PRIMARY KEY (term, approval_id)
+);
+
+-- How the approvals of each day in UTC ended, and how long people took to decide.
+CREATE TABLE tallies (
+    day            TEXT NOT NULL,
+    agent          TEXT NOT NULL,
+    tool           TEXT NOT NULL,
+    shard          BIGINT NOT NULL,
+    approved       BIGINT NOT NULL,
+    -- Those of the approved that a reviewer changed.
+    edited         BIGINT NOT NULL,
+    rejected       BIGINT NOT NULL,
+    timed_out      BIGINT NOT NULL,
+    in_a_minute    BIGINT NOT NULL,
+    in_ten_minutes BIGINT NOT NULL,
+    in_an_hour     BIGINT NOT NULL,
+    in_four_hours  BIGINT NOT NULL,
+    in_a_day       BIGINT NOT NULL,
+    later          BIGINT NOT NULL,
+    PRIMARY KEY (day, agent, tool, shard)
 );
 
 -- What each call that ran unreviewed took from an allowance, in millionths.
@@ -187,6 +216,7 @@ CREATE TABLE handoffs (
     id           TEXT PRIMARY KEY,
     conversation TEXT NOT NULL,
     requester    TEXT NOT NULL,
+    agent        TEXT NOT NULL,
     tool         TEXT NOT NULL,
     is_open      BIGINT NOT NULL,
     -- Set while the user is waiting for staff.
@@ -194,6 +224,7 @@ CREATE TABLE handoffs (
     record       TEXT NOT NULL
 );
 CREATE UNIQUE INDEX handoffs_open ON handoffs (conversation) WHERE is_open = 1;
+CREATE INDEX handoffs_by_conversation ON handoffs (conversation);
 CREATE INDEX handoffs_by_requester ON handoffs (requester) WHERE is_open = 1;
 CREATE INDEX handoffs_due ON handoffs (due_at) WHERE due_at IS NOT NULL;
 
@@ -236,7 +267,7 @@ CREATE TABLE event_values (
     PRIMARY KEY (chain, position)
 );
 
--- The outbox.
+-- The outbox. A card stays, so that it can be updated. Anything else goes once it is sent.
 CREATE TABLE deliveries (
     id         TEXT PRIMARY KEY,
     channel    TEXT NOT NULL,
@@ -274,7 +305,7 @@ CREATE TABLE tokens (
 );
 CREATE INDEX tokens_by_expiry ON tokens (expires_at);
 
--- The current config's generation, and what is paused.
+-- The current config's generation, what is paused, and which agents have ever been taken over.
 CREATE TABLE settings (
     name  TEXT PRIMARY KEY,
     value TEXT NOT NULL

@@ -140,20 +140,30 @@ start_clickhouse() {
   export COUNTERSIGN_TEST_CHDB=http://127.0.0.1:$port
 }
 
-install_mcp_server() {
+# Puts the PACKAGES into the folder NAME, whose node_modules is $from_npm afterwards.
+from_npm() {
   command -v npm >/dev/null || from_debian npm
-  export COUNTERSIGN_TEST_MCP=$tools/mcp/node_modules/@modelcontextprotocol/server-everything/dist/index.js
-  [[ -f $COUNTERSIGN_TEST_MCP ]] ||
-    npm install --silent --prefix "$tools/mcp" --ignore-scripts @modelcontextprotocol/server-everything@2026.8.31
+  from_npm=$tools/$1/node_modules
+  [[ -f $from_npm/.package-lock.json ]] || npm install --silent --prefix "$tools/$1" --legacy-peer-deps --ignore-scripts "${@:2}"
+}
+
+install_mcp_server() {
+  from_npm mcp @modelcontextprotocol/server-everything@2026.8.31
+  export COUNTERSIGN_TEST_MCP=$from_npm/@modelcontextprotocol/server-everything/dist/index.js
+}
+
+start_openid_provider() {
+  from_npm oidc oidc-provider@9.16.1
+  local port
+  port=$(free_port)
+  NODE_PATH=$from_npm start "$port" node tests/oidc/provider.cjs "$port"
+  export COUNTERSIGN_TEST_OIDC=http://127.0.0.1:$port
 }
 
 # The versions that n8n 2.41 uses.
 install_langchain() {
-  command -v npm >/dev/null || from_debian npm
-  export NODE_PATH=$tools/langchain/node_modules
-  [[ -d $NODE_PATH/@langchain/community ]] ||
-    npm install --silent --prefix "$tools/langchain" --legacy-peer-deps --ignore-scripts \
-      @langchain/{community@1.1.27,redis@1.0.1,mongodb@1.0.1,core@1.5.1} pg@8.23.1
+  from_npm langchain @langchain/{community@1.1.27,redis@1.0.1,mongodb@1.0.1,core@1.5.1} pg@8.23.1
+  export NODE_PATH=$from_npm
 }
 
 start_mailpit() {
@@ -171,6 +181,8 @@ start_chromium() {
   local port
   port=$(free_port)
   start "http://127.0.0.1:$port/status" chromedriver "--port=$port"
+  from_npm axe axe-core@4.14.1
+  export COUNTERSIGN_TEST_AXE=$from_npm/axe-core/axe.min.js
   # Chromium's sandbox does not work for root.
   export COUNTERSIGN_TEST_WEBDRIVER=http://127.0.0.1:$port COUNTERSIGN_TEST_AS_ROOT=$((EUID == 0))
 }

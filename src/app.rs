@@ -10,11 +10,14 @@ use crate::store::{Duty, Store, Tx};
 use crate::{web, worker};
 use anyhow::{Context, Result, ensure};
 use axum::serve::ListenerExt;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
+
+pub use web::every_route;
 
 /// How long open connections get at shutdown. A client that has stalled must not keep the server alive.
 const CONNECTION_GRACE: Duration = Duration::from_secs(5);
@@ -99,7 +102,8 @@ impl App {
         );
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         self.tasks.spawn(async move {
-            let serving = axum::serve(listener, router).with_graceful_shutdown(stopping.clone().cancelled_owned());
+            let service = router.into_make_service_with_connect_info::<SocketAddr>();
+            let serving = axum::serve(listener, service).with_graceful_shutdown(stopping.clone().cancelled_owned());
             let out_of_grace = async {
                 stopping.cancelled().await;
                 tokio::time::sleep(CONNECTION_GRACE).await;

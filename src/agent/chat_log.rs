@@ -2,7 +2,7 @@
 
 use crate::approval::{self, Audience};
 use crate::config::Config;
-use crate::domain::{Call, CallState, Card, ConversationKey, Input, Offer, RunStatus};
+use crate::domain::{ApprovalState, Call, CallState, Card, ConversationKey, File, Input, Offer, RunStatus};
 use crate::gate::Gate;
 use anyhow::Result;
 use jiff::Timestamp;
@@ -28,6 +28,15 @@ pub struct Line {
     /// What the user is asked to confirm.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub card: Option<Card>,
+    /// For a notice about a call that has a review.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<ApprovalState>,
+    /// A later line says how it ended.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_overtaken: bool,
+    /// The ids of those that the user attached.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -47,7 +56,8 @@ pub async fn chat_log(gate: &Gate, conversation: &ConversationKey) -> Result<Cha
     for run in db.recent_runs(conversation, RUNS_SHOWN).await? {
         log.is_busy |= !run.status.is_at_rest() && run.input != Input::FollowUp;
         if let Input::Text(text) = &run.input {
-            log.lines.push(Line::new(run.created_at, Speaker::User, text.clone()));
+            let images = run.files.iter().filter_map(File::image).map(|image| image.id.clone()).collect();
+            log.lines.push(Line { images, ..Line::new(run.created_at, Speaker::User, text.clone()) });
         }
         let has_calls = run.steps.iter().any(|step| !step.tool_uses.is_empty());
         for call in if has_calls { db.calls_of_run(run.id).await? } else { Vec::new() } {
@@ -70,20 +80,26 @@ pub async fn chat_log(gate: &Gate, conversation: &ConversationKey) -> Result<Cha
 
 impl Line {
     fn new(at: Timestamp, speaker: Speaker, text: String) -> Self {
-        Self { at, speaker, text, offer: None, card: None }
+        Self { at, speaker, text, offer: None, card: None, review: None, is_overtaken: false, images: Vec::new() }
     }
 }
 
 /// That it was asked for, reviewers' questions, and how it ended. Its button goes under whichever end is its latest.
 fn lines_of(mut call: Call, config: &Config, now: Timestamp) -> Vec<Line> {
-    let notice = |call: &Call, at| Some(Line::new(at, Speaker::Service, approval::notice_for_user(call, config)?));
-    let mut offer = approval::offer_for_user(&call, &config.wording);
+    let review = call.approval.as_ref().map(|approval| approval.state);
+    let notice = |call: &Call, at| {
+        Some(Line { review, ..Line::new(at, Speaker::Service, approval::notice_for_user(call, config)?) })
+    };
+    let mut offer = approval::offer_for_user(&call, config);
     let ended = call.ended_at.and_then(|at| notice(&call, at)).map(|line| Line { offer: offer.take(), ..line });
     let is_asked = approval::awaits_requester(&call, config, now);
-    let card = is_asked.then(|| approval::card(&call, Audience::Requester, config, now)).flatten();
+    let card = is_asked
+        .then(|| approval::card(&call, Audience::Requester, config.wording_for(&call.origin.requester), config, now))
+        .flatten();
     let questions =
         approval::questions_for_user(&call, config).into_iter().map(|(at, text)| Line::new(at, Speaker::Staff, text));
     call.state = CallState::Waiting;
-    let asked = notice(&call, call.created_at).map(|line| Line { offer, card, ..line });
+    let asked =
+        notice(&call, call.created_at).map(|line| Line { offer, card, is_overtaken: call.ended_at.is_some(), ..line });
     asked.into_iter().chain(questions).chain(ended).collect()
 }

@@ -17,7 +17,8 @@ pub(super) async fn fetch_files(gate: &Gate, senders: &Senders, run: &mut Run) -
     if !run.files.iter().any(|file| matches!(file.content, FileContent::AtChannel { .. })) {
         return Ok(Ok(()));
     }
-    let refused = |refusal: files::Refusal| RunEnd::Said(refusal.message(&gate.config.wording));
+    let wording = gate.config.wording_for(&run.origin.requester);
+    let refused = |refusal: files::Refusal| RunEnd::Said(refusal.message(wording));
     let fetched = async {
         files::check(&run.files).map_err(refused)?;
         let each = join_all(run.files.iter().map(async |file| {

@@ -61,10 +61,10 @@ impl Unfit {
     }
 
     /// For a person in a chat, who has no use for the config's troubles. Admins hear of those.
-    pub async fn for_chat(self, gate: &Gate, agent: &str) -> Result<Self> {
+    pub async fn for_chat(self, gate: &Gate, origin: &Origin) -> Result<Self> {
         let Self::Unforeseen(cause) = self else { return Ok(self) };
-        gate.alert_failure(agent.into(), cause).await?;
-        Ok(Self::Unforeseen(gate.config.wording.phrase("apology", &[])))
+        gate.alert_failure(origin.agent.clone(), cause).await?;
+        Ok(Self::Unforeseen(gate.config.wording_for(&origin.requester).phrase("apology", &[])))
     }
 
     fn of_files(refusal: Refusal, wording: &Wording) -> Self {
@@ -84,6 +84,7 @@ pub(super) async fn prepare(gate: &Gate, message: Incoming) -> Result<Result<Pre
     let Incoming { mut origin, mut input, context, data, mut files, uploads, mut photos, .. } = message;
     let agent = config.agents.get(&origin.agent).context("the agent has gone")?;
 
+    let wording = config.wording_for(&origin.requester);
     let mut given = Given { at: data.as_ref().and_then(|data| data.at), ..Given::of(context) };
     let prepared = async {
         if let Input::Text(text) = &mut input {
@@ -91,9 +92,7 @@ pub(super) async fn prepare(gate: &Gate, message: Incoming) -> Result<Result<Pre
                 return Err(wrong_length());
             }
             (*text, given.input) = input::read(agent.input.as_ref(), text, data, &origin, &given, now).await?;
-            read_uploads(&origin, uploads, &mut files)
-                .await
-                .map_err(|refusal| Unfit::of_files(refusal, &config.wording))?;
+            read_uploads(&origin, uploads, &mut files).await.map_err(|refusal| Unfit::of_files(refusal, wording))?;
             let lines = files.iter().map(File::label).chain((!text.trim().is_empty()).then(|| text.clone()));
             *text = checked_text(Vec::from_iter(lines).join("\n"))?;
             photos.extend(
@@ -108,7 +107,7 @@ pub(super) async fn prepare(gate: &Gate, message: Incoming) -> Result<Result<Pre
     };
     Ok(match prepared.await {
         Ok(Prepared { run, .. }) if !budgets::has_room_for(gate, &run.origin, &run.files).await? => {
-            Err(Unfit::of_files(Refusal::TooManyImagesToday, &config.wording))
+            Err(Unfit::of_files(Refusal::TooManyImagesToday, wording))
         }
         prepared => prepared,
     })

@@ -91,7 +91,7 @@ impl Thinker<'_> {
         };
         let mut step = self.models.ask(Lineup::of(self.agent), prompt, &show, &mut run.charges).await?;
         if prompt.must_answer && !step.tool_uses.is_empty() {
-            let text = self.gate.config.wording.phrase("out_of_steps", &[]);
+            let text = self.gate.config.wording_for(&run.origin.requester).phrase("out_of_steps", &[]);
             return Ok(Step { text, tool_uses: Vec::new(), reasoning: Vec::new(), ..step });
         }
         give_distinct_ids(&mut step);

@@ -30,13 +30,13 @@ impl Audience {
 }
 
 /// `None` for a call that needed no review.
-pub fn card(call: &Call, audience: Audience, config: &Config, now: Timestamp) -> Option<Card> {
-    let (approval, wording) = (call.approval.as_ref()?, &config.wording);
+pub fn card(call: &Call, audience: Audience, wording: &Wording, config: &Config, now: Timestamp) -> Option<Card> {
+    let approval = call.approval.as_ref()?;
     let phrase = |name| wording.phrase(name, &[]);
     let masks = if audience == Audience::Shared { Masks::of(call, config) } else { None };
     let (is_masked, is_for_requester) = (masks.is_some(), audience == Audience::Requester);
     let hides_quotes = audience == Audience::Shared && (is_masked || !approval.masked.is_empty());
-    let writer = Writer { call, approval, config, masks, hides_quotes };
+    let writer = Writer { call, approval, wording, config, masks, hides_quotes };
     // The wording is the first review's, and can hold any value in any form.
     let is_for_staff = config.reviews.get(approval.reviews.first()?).is_none_or(|review| !review.names_requester());
     Some(Card {
@@ -50,7 +50,7 @@ pub fn card(call: &Call, audience: Audience, config: &Config, now: Timestamp) ->
             visible(&approval.message)
         },
         sections: if is_for_requester { writer.for_requester() } else { writer.for_reviewers() },
-        status: status_of(call, audience, config, now),
+        status: status_of(call, audience, wording, config, now),
         url: if is_for_requester { String::new() } else { config.server.link(&call.page()) },
         is_shortened: false,
         is_masked,
@@ -82,6 +82,7 @@ pub fn can_be_raised_again(call: &Call) -> bool {
     call.frozen.answer().is_none()
         && call.approval.as_ref().is_some_and(|approval| approval.state == ApprovalState::TimedOut)
         && !call.was_raised_again
+        && !call.origin.is_erased()
         && call.origin.callers.iter().all(|caller| caller.workflow.is_none())
 }
 

@@ -41,7 +41,7 @@ pub use telling::{
     result_for_caller, without_private_reasons,
 };
 pub use uniqueness::{action_of, is_overtaken};
-pub use voting::{Ballot, Refusal, may_approve, may_vote, reason_hint, vote, voter_name};
+pub use voting::{Ballot, Refusal, may_approve, may_vote, reason_hint, vote, voter_name, wording_of_voter};
 
 #[cfg(test)]
 mod tests;

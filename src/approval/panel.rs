@@ -53,9 +53,10 @@ pub(super) fn may_be_requester(call: &Call, voter: &str, config: &Config) -> boo
 impl<'a> Panel<'a> {
     /// Whether the review names a person at this time, be they the requester or not.
     pub fn names(&self, person: &str, at: Timestamp) -> bool {
-        self.config.names_include(&self.review.reviewers, person)
+        let is_named = self.config.names_include(&self.review.reviewers, person)
             || (self.escalates_at.is_some_and(|since| at >= since)
-                && self.config.names_include(self.review.escalates_to(), person))
+                && self.config.names_include(self.review.escalates_to(), person));
+        is_named && self.config.is_in_reach(person, &self.call.origin)
     }
 
     pub fn seats(&self, at: Timestamp) -> Vec<&'a str> {
@@ -83,7 +84,8 @@ impl<'a> Panel<'a> {
         } else if seats.contains(&voter) {
             seats.retain(|&seat| seat == voter);
         } else {
-            seats.retain(|seat| self.config.stand_in_for(seat, at) == Some(voter));
+            let is_in_reach = self.config.is_in_reach(voter, &self.call.origin);
+            seats.retain(|seat| is_in_reach && self.config.stand_in_for(seat, at) == Some(voter));
         }
         seats
     }

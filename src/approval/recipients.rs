@@ -44,5 +44,6 @@ pub fn is_reviewers(address: &Address, call: &Call, config: &Config, now: Timest
     address.person.as_ref().is_none_or(|person| {
         let open = reviews_open_to(person, config, now);
         call.approval.iter().flat_map(|approval| &approval.reviews).any(|review| open.contains(review))
+            && config.is_in_reach(person, &call.origin)
     })
 }

@@ -22,12 +22,13 @@ pub fn may_resolve(
     let panels = panels(first, config);
     let is_reviewer = panels.iter().any(|panel| !panel.seats_open_to(by, now).is_empty());
     let has_people = panels.iter().any(|panel| panel.has_people());
+    let is_admin = config.is_admin_of(by, call.origin.first_agent());
     let needs_reviewer = resolution == Resolution::RunAgain && has_people;
     let can_be_repeated = call.state == CallState::Failed && call.was_sanctioned() && !call.is_delegated();
     let is_retry = resolution == Resolution::RunAgain && can_be_repeated;
     match () {
-        () if may_be_requester(call, by, config) && (has_people || !config.is_admin(by)) => Err(Refusal::OwnRequest),
-        () if !is_reviewer && (needs_reviewer || !config.is_admin(by)) => Err(Refusal::NotReviewer),
+        () if may_be_requester(call, by, config) && (has_people || !is_admin) => Err(Refusal::OwnRequest),
+        () if !is_reviewer && (needs_reviewer || !is_admin) => Err(Refusal::NotReviewer),
         () if call.state != CallState::Unknown && !is_retry => Err(Refusal::Resolved),
         () if resolution == Resolution::RunAgain && !is_still_cleared(call, config) => Err(Refusal::Outdated),
         () => Ok(()),

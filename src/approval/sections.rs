@@ -4,7 +4,7 @@ use super::masking::{MASK, Masks};
 use crate::config::Config;
 use crate::domain::text::{shortened, utc, visible};
 use crate::domain::{
-    ATTACHED_DOCUMENT, Approval, Call, Field, FrozenCall, Ground, Json, Object, REQUESTER, Requester, Section,
+    ATTACHED_DOCUMENT, Approval, Call, Field, FrozenCall, Ground, Json, Object, Origin, REQUESTER, Requester, Section,
     facts_by_path,
 };
 use crate::template::Wording;
@@ -19,6 +19,7 @@ const LONGEST_FACT: usize = 100;
 pub(super) struct Writer<'a> {
     pub call: &'a Call,
     pub approval: &'a Approval,
+    pub wording: &'a Wording,
     pub config: &'a Config,
     pub masks: Option<Masks<'a>>,
     /// What people and targets wrote can hold anything, even if no field of this call is masked.
@@ -36,7 +37,7 @@ impl Writer<'_> {
 
     pub fn for_reviewers(&self) -> Vec<Section> {
         let Self { call: Call { frozen, .. }, approval, .. } = self;
-        let grounds = approval.grounds.iter().map(|ground| explained(ground, self.hides_quotes, &self.config.wording));
+        let grounds = approval.grounds.iter().map(|ground| explained(ground, self.hides_quotes, self.wording));
         let before = [
             self.section("card_why", grounds.collect()),
             self.section(
@@ -66,17 +67,18 @@ impl Writer<'_> {
     }
 
     fn phrase(&self, name: &str, values: &[(&str, &str)]) -> String {
-        self.config.wording.phrase(name, values)
+        self.wording.phrase(name, values)
     }
 
-    fn section(&self, heading: &str, fields: Vec<Field>) -> Option<Section> {
-        (!fields.is_empty()).then(|| Section { heading: self.phrase(heading, &[]), fields })
+    fn section(&self, kind: &'static str, fields: Vec<Field>) -> Option<Section> {
+        (!fields.is_empty()).then(|| Section { kind, heading: self.phrase(kind, &[]), fields })
     }
 
     fn follow_up(&self, follow_up: &FrozenCall, fields: Vec<Field>) -> Section {
         let description = self.config.follow_ups.get(&follow_up.tool).map_or("", |tool| &tool.description);
         let what = Field { name: follow_up.tool.clone(), value: description.into() };
-        Section { heading: self.phrase("card_follow_up", &[]), fields: [what].into_iter().chain(fields).collect() }
+        let kind = "card_follow_up";
+        Section { kind, heading: self.phrase(kind, &[]), fields: [what].into_iter().chain(fields).collect() }
     }
 
     fn shown(&self, label: &str, text: &str) -> String {
@@ -100,7 +102,7 @@ impl Writer<'_> {
     }
 
     fn request(&self) -> Vec<Field> {
-        let requester = self.shown(REQUESTER, &requester_of(&self.call.origin.requester, &self.config.wording));
+        let requester = self.shown(REQUESTER, &requester_of(&self.call.origin.requester, self.wording));
         let count = self.approval.photos.len().to_string();
         let photos = Field {
             name: self.phrase("card_photos", &[]),
@@ -208,6 +210,9 @@ fn explained(ground: &Ground, hides_quotes: bool, wording: &Wording) -> Field {
 }
 
 pub fn requester_of(requester: &Requester, wording: &Wording) -> String {
+    if requester.id == Origin::ERASED {
+        return wording.phrase("card_erased", &[]);
+    }
     let mut named = match requester.person.as_ref().or(requester.name.as_ref()) {
         Some(name) => format!("{name} ({})", requester.id),
         None => requester.id.clone(),

@@ -11,8 +11,8 @@ use jiff::Timestamp;
 const MOST_NAMES: usize = 10;
 
 /// Who it waits for or who ended it, and then how its call went. A requester is told no reviewer's name.
-pub fn status_of(call: &Call, audience: Audience, config: &Config, now: Timestamp) -> String {
-    let (Some(approval), wording) = (&call.approval, &config.wording) else { return String::new() };
+pub fn status_of(call: &Call, audience: Audience, wording: &Wording, config: &Config, now: Timestamp) -> String {
+    let Some(approval) = &call.approval else { return String::new() };
     let deadline = utc(approval.expires_at);
     let sentences = match audience {
         Audience::Requester if approval.is_pending() => {
@@ -20,14 +20,14 @@ pub fn status_of(call: &Call, audience: Audience, config: &Config, now: Timestam
             vec![wording.phrase(name, &[("deadline", &deadline)])]
         }
         Audience::Requester => vec![wording.phrase(&format!("ended_{}", <&str>::from(approval.state)), &[])],
-        _ if approval.is_pending() => progress(call, approval, config, now),
+        _ if approval.is_pending() => progress(call, approval, wording, config, now),
         _ => ending(call, approval, wording),
     };
     sentences.join(" ")
 }
 
-fn progress(call: &Call, approval: &Approval, config: &Config, now: Timestamp) -> Vec<String> {
-    let (panels, wording) = (panels(call, config), &config.wording);
+fn progress(call: &Call, approval: &Approval, wording: &Wording, config: &Config, now: Timestamp) -> Vec<String> {
+    let panels = panels(call, config);
     let people = names(&waiting_for(call, config, now), wording);
     let mut sentences =
         vec![wording.phrase("status_pending", &[("people", &people), ("deadline", &utc(approval.expires_at))])];

@@ -34,7 +34,7 @@ pub fn notice_for_user(call: &Call, config: &Config) -> Option<String> {
             return Some(how_to_be_known(call, config));
         }
         CallState::Succeeded if config.handoff(&call.frozen.tool).is_some() => {
-            return Some(handoff::notice(&call.frozen.tool, call.created_at, config));
+            return Some(handoff::notice(&call.frozen.tool, &call.origin, call.created_at, config));
         }
         CallState::Waiting if is_answer && is_reviewed => "answer_waiting",
         CallState::Skipped if is_answer => answer_not_sent(call.skipped?),
@@ -50,13 +50,14 @@ pub fn notice_for_user(call: &Call, config: &Config) -> Option<String> {
         CallState::Failed => "failed",
         CallState::Unknown => "unknown",
     };
-    let notice = config.wording.phrase(phrase, &[("tool", &call.frozen.tool)]);
+    let wording = config.wording_for(&call.origin.requester);
+    let notice = wording.phrase(phrase, &[("tool", &call.frozen.tool)]);
     if let Some(approval) = call.approval.as_ref().filter(|_| ["waiting", "answer_waiting"].contains(&phrase)) {
-        return Some(with_expectation(notice, approval.expectation.as_ref(), &config.wording));
+        return Some(with_expectation(notice, approval.expectation.as_ref(), wording));
     }
     let shared = rejection(call).filter(|vote| vote.reason_is_shared && call.state == CallState::Skipped);
     Some(match shared.and_then(|vote| vote.reason.as_ref()) {
-        Some(reason) => config.wording.phrase("with_reason", &[("notice", &notice), ("reason", reason)]),
+        Some(reason) => wording.phrase("with_reason", &[("notice", &notice), ("reason", reason)]),
         None => notice,
     })
 }
@@ -73,16 +74,18 @@ pub(super) fn with_expectation(notice: String, expectation: Option<&Expectation>
 }
 
 fn how_to_be_known(call: &Call, config: &Config) -> String {
+    let wording = config.wording_for(&call.origin.requester);
     match config.customers.as_ref().filter(|_| call.origin.requester.channel == "telegram") {
         Some(customers) => {
-            config.wording.phrase("link_first", &[("tool", &call.frozen.tool), ("url", customers.link_page.as_str())])
+            wording.phrase("link_first", &[("tool", &call.frozen.tool), ("url", customers.link_page.as_str())])
         }
-        None => config.wording.phrase("unverified", &[("tool", &call.frozen.tool)]),
+        None => wording.phrase("unverified", &[("tool", &call.frozen.tool)]),
     }
 }
 
 /// The button under a call's notice.
-pub fn offer_for_user(call: &Call, wording: &Wording) -> Option<Offer> {
+pub fn offer_for_user(call: &Call, config: &Config) -> Option<Offer> {
+    let wording = config.wording_for(&call.origin.requester);
     let (action, label) = match call.pending_approval() {
         Some(_) => (Action::Withdraw, "withdraw"),
         None => can_be_raised_again(call).then_some((Action::RaiseAgain, "raise_again"))?,
@@ -92,18 +95,17 @@ pub fn offer_for_user(call: &Call, wording: &Wording) -> Option<Offer> {
 
 /// Reviewers' questions, with when each was asked. The user is not told by whom.
 pub fn questions_for_user(call: &Call, config: &Config) -> Vec<(Timestamp, String)> {
+    let wording = config.wording_for(&call.origin.requester);
     let questions = call.approval.iter().flat_map(|approval| &approval.questions);
     questions
-        .map(|asked| {
-            (asked.at, config.wording.phrase("question", &[("tool", &call.frozen.tool), ("text", &asked.text)]))
-        })
+        .map(|asked| (asked.at, wording.phrase("question", &[("tool", &call.frozen.tool), ("text", &asked.text)])))
         .collect()
 }
 
 pub fn canned_answer(canned: Canned, requester: &Requester, config: &Config) -> String {
     let [user, customer] = [&requester.external_id, &requester.customer].map(|id| id.as_deref().unwrap_or_default());
     let url = config.customers.as_ref().map_or("", |customers| customers.link_page.as_str());
-    config.wording.phrase(canned.into(), &[("user", user), ("customer", customer), ("url", url)])
+    config.wording_for(requester).phrase(canned.into(), &[("user", user), ("customer", customer), ("url", url)])
 }
 
 fn asks_requester(call: &Call, config: &Config) -> bool {

@@ -7,6 +7,7 @@ use super::panel::{has_quorum, is_requester, panels};
 use super::status::status_of;
 use crate::config::Config;
 use crate::domain::{ApprovalState, Call, Decision, Object, Pauses, REQUESTER, SkipReason, Vote};
+use crate::template::Wording;
 use jiff::Timestamp;
 use strum::IntoStaticStr;
 
@@ -87,19 +88,28 @@ pub enum Refusal {
     /// For a handoff.
     NotOwner,
     HandoffEnded,
+    /// For a take-over.
+    HandedOver,
+    /// For an erasure: a run or a call of the conversation is under way.
+    Busy,
 }
 
 impl Refusal {
     /// For the voter. If the approval has ended, it says how, and to a reviewer, by whom.
-    pub fn message(&self, call: &Call, voter: &str, config: &Config, now: Timestamp) -> String {
+    pub fn message(&self, call: &Call, voter: &str, wording: &Wording, config: &Config, now: Timestamp) -> String {
         let audience = if is_requester(call, voter) { Audience::Requester } else { Audience::Reviewer };
         let detail = match self {
             Self::InvalidEdit(cause) | Self::DeniedEdit(cause) => cause.clone(),
-            _ => status_of(call, audience, config, now),
+            _ => status_of(call, audience, wording, config, now),
         };
         let name = format!("refused_{}", <&str>::from(self));
-        config.wording.phrase(&name, &[("detail", &detail)]).trim_end().into()
+        wording.phrase(&name, &[("detail", &detail)]).trim_end().into()
     }
+}
+
+/// The language in which someone who acts on a call is answered.
+pub fn wording_of_voter<'c>(call: &Call, voter: &str, config: &'c Config) -> &'c Wording {
+    if is_requester(call, voter) { config.wording_for(&call.origin.requester) } else { config.wording_of(voter) }
 }
 
 /// The name under which someone's vote is recorded, which is the same on every channel.
@@ -188,8 +198,8 @@ fn shares_reason(call: &Call, config: &Config) -> bool {
 }
 
 /// Tells a reviewer who will read their reason for a rejection.
-pub fn reason_hint(call: &Call, config: &Config) -> String {
-    config.wording.phrase(if shares_reason(call, config) { "reject_shared" } else { "reject_private" }, &[])
+pub fn reason_hint(call: &Call, wording: &Wording, config: &Config) -> String {
+    wording.phrase(if shares_reason(call, config) { "reject_shared" } else { "reject_private" }, &[])
 }
 
 /// Leaves only the votes that made the quorum, so that the record names nobody else as having approved.

@@ -5,7 +5,7 @@ use crate::approval::{self, Audience, Ballot};
 use crate::domain::text::{is_longer, utc, visible};
 use crate::domain::{ApprovalId, ApprovalState, Call, Card, Decision};
 use crate::gate::Gate;
-use crate::store::{ApprovalFilter, Visibility};
+use crate::store::ApprovalFilter;
 use crate::tools;
 use crate::views::{ApprovalPage, ApprovalView, Viewer};
 use anyhow::{Context, Result};
@@ -110,7 +110,7 @@ async fn list(gate: &Gate, Listing { state, after, limit }: Listing, as_json: bo
         .store
         .read()
         .await?
-        .approvals(&ApprovalFilter { visibility: Visibility::All, state, after, limit })
+        .approvals(&ApprovalFilter { state, after, limit, ..ApprovalFilter::default() })
         .await?;
     if as_json {
         return Ok(say!("{}", serde_json::to_string_pretty(&ApprovalPage::of(&calls, next, Viewer::of(gate)))?)?);
@@ -120,7 +120,16 @@ async fn list(gate: &Gate, Listing { state, after, limit }: Listing, as_json: bo
         let (asked, tool) = (utc(call.created_at), &call.frozen.tool);
         say!("{}  {state:9}  {outcome:9}  {asked}  {tool}  {}", approval.id, call.frozen.summary())?;
         if approval.is_pending() {
-            say!("  {}", approval::status_of(call, Audience::Reviewer, &gate.config, gate.store.clock().now()))?;
+            say!(
+                "  {}",
+                approval::status_of(
+                    call,
+                    Audience::Reviewer,
+                    &gate.config.wording,
+                    &gate.config,
+                    gate.store.clock().now()
+                )
+            )?;
         }
     }
     match next {
@@ -137,7 +146,7 @@ async fn show(gate: &Gate, id: ApprovalId, as_json: bool) -> Result<()> {
     if as_json {
         return print_json(gate, &call);
     }
-    let card = approval::card(&call, Audience::Reviewer, &gate.config, gate.store.clock().now());
+    let card = approval::card(&call, Audience::Reviewer, &gate.config.wording, &gate.config, gate.store.clock().now());
     print_card(&card.context("the call has no approval")?)?;
     say!("\nCall\n  {}\n\nDigest\n  {}\n\nTimeline", call.id, call.digest)?;
     for event in db.events_of(&call.id.to_string()).await? {
@@ -174,7 +183,10 @@ async fn decide(gate: &Gate, vote: Vote, decision: Decision, set: Vec<(String, S
     let call = gate.vote(vote.id, Ballot { reason, digest: vote.digest, parameters, ..ballot }).await??;
     match as_json {
         true => print_json(gate, &call),
-        false => Ok(say!("{}", approval::status_of(&call, Audience::Reviewer, config, gate.store.clock().now()))?),
+        false => Ok(say!(
+            "{}",
+            approval::status_of(&call, Audience::Reviewer, &config.wording, config, gate.store.clock().now())
+        )?),
     }
 }
 

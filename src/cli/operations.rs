@@ -79,8 +79,8 @@ pub(super) async fn resolve(gate: &Gate, Resolve { call, resolution, person, not
 
 async fn list_unresolved(gate: &Gate, as_json: bool) -> Result<()> {
     let (mut db, since) = (gate.store.read().await?, gate.store.clock().now() - FAILURES_SHOWN_FOR);
-    let mut calls = db.unknown_calls(&Visibility::All, MOST_LISTED).await?;
-    calls.extend(db.failed_calls(&Visibility::All, since, MOST_LISTED).await?);
+    let mut calls = db.unknown_calls(&Visibility::ALL, MOST_LISTED).await?;
+    calls.extend(db.failed_calls(&Visibility::ALL, since, MOST_LISTED).await?);
     if as_json {
         let items = Vec::from_iter(calls.iter().map(UnknownCallView::of));
         return Ok(say!("{}", serde_json::to_string_pretty(&Listed { items })?)?);

@@ -1,9 +1,9 @@
 //! Which pending approvals a config would cancel if a server were started with it.
 
 use crate::approval;
-use crate::domain::{ApprovalId, ApprovalState, Call, Object};
+use crate::domain::{ApprovalId, Call, Object};
 use crate::gate::Gate;
-use crate::store::{ApprovalFilter, Visibility};
+use crate::store::ApprovalFilter;
 use anyhow::Result;
 use serde::Serialize;
 
@@ -17,8 +17,7 @@ pub(super) struct Doomed {
 
 /// Changes nothing, and looks nothing up.
 pub(super) async fn doomed(gate: &Gate) -> Result<Vec<Doomed>> {
-    let mut filter =
-        ApprovalFilter { visibility: Visibility::All, state: Some(ApprovalState::Pending), after: None, limit: 500 };
+    let mut filter = ApprovalFilter::pending(500);
     let mut doomed = Vec::new();
     loop {
         let (calls, next) = gate.store.read().await?.approvals(&filter).await?;

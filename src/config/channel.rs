@@ -8,14 +8,26 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use url::Url;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum ChannelConfig {
     Telegram(TelegramConfig),
     Web(WebConfig),
     Slack(SlackConfig),
     Email(EmailConfig),
     Callback(CallbackConfig),
+}
+
+impl ChannelConfig {
+    /// The one that users talk to on it.
+    pub fn agent(&self) -> Option<&str> {
+        match self {
+            Self::Telegram(telegram) => telegram.agent.as_deref(),
+            Self::Web(web) => Some(&web.agent),
+            _ => None,
+        }
+    }
 }
 
 /// A program that is sent the results of runs.
@@ -55,8 +67,39 @@ pub enum TelegramMode {
 pub struct WebConfig {
     pub agent: String,
     pub allow: Allow,
-    /// Shown under the page's title.
+    /// Without it, the agent's name.
+    pub title: Option<String>,
+    /// Shown under the title.
     pub greeting: Option<String>,
+    pub embed: Option<Embed>,
+}
+
+/// Lets other sites show the chat in a frame.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Embed {
+    #[serde(deserialize_with = "origins")]
+    pub origins: Vec<String>,
+    /// Signs the tokens with which a site vouches for its user.
+    #[serde(default, deserialize_with = "values::optional_secret")]
+    pub secret: Option<Secret>,
+}
+
+impl Embed {
+    pub const SHORTEST_SECRET: usize = 32;
+}
+
+fn origins<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let origin = |text: String| {
+        let url = values::web_url(&text).ok().filter(|url| url.path() == "/" && url.query().is_none());
+        let is_plain = |origin: &String| origin.chars().all(|c| c.is_ascii_alphanumeric() || ":/.-".contains(c));
+        url.map(|url| url.origin().ascii_serialization()).filter(is_plain).ok_or_else(|| {
+            Error::custom(format!(
+                "`{text}` is not an origin. Write it like \"https://example.com\", with no path or `*`."
+            ))
+        })
+    };
+    Vec::<String>::deserialize(deserializer)?.into_iter().map(origin).collect()
 }
 
 #[derive(Debug, Deserialize)]

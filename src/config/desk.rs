@@ -34,7 +34,7 @@ pub struct HandoffTool {
     #[serde(default)]
     pub notify: Vec<Notify>,
     /// How long a customer waits for an answer before they are told that none is coming.
-    #[serde(default = "half_an_hour", deserialize_with = "values::duration")]
+    #[serde(default = "usual_deadline", deserialize_with = "values::duration")]
     pub deadline: Duration,
     /// A name under `[hours]`.
     pub hours: Option<String>,
@@ -43,8 +43,12 @@ pub struct HandoffTool {
     pub also_on: Vec<Trouble>,
 }
 
-fn half_an_hour() -> Duration {
-    Duration::from_secs(30 * 60)
+impl HandoffTool {
+    pub const USUAL_DEADLINE: Duration = Duration::from_secs(30 * 60);
+}
+
+fn usual_deadline() -> Duration {
+    HandoffTool::USUAL_DEADLINE
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

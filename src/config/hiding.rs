@@ -15,11 +15,11 @@ fn is_credential_field(name: &str) -> bool {
         .any(|end| name.ends_with(end))
 }
 
-fn is_credential_in_query(name: &str) -> bool {
+pub(super) fn is_credential_in_query(name: &str) -> bool {
     is_credential_field(name) || ["key", "auth"].contains(&name)
 }
 
-fn is_credential_header(name: &str) -> bool {
+pub(super) fn is_credential_header(name: &str) -> bool {
     let words = ["authorization", "auth", "cookie", "key", "signature"];
     is_credential_field(name) || name.to_ascii_lowercase().split('-').any(|word| words.contains(&word))
 }

@@ -6,8 +6,8 @@ use super::nesting::{common_keys, nest_kinds, take_sets};
 use super::sets::SET_KEYS;
 use super::tool::TOOL_KEYS;
 use super::{Config, Database, ToolKind, TriggerKind, secrets, validate, variables};
-use crate::domain::sha256;
-use crate::template::{Environment, Handling, Template, Wording};
+use crate::domain::{Secret, sha256};
+use crate::template::{Environment, Handling, Template};
 use indexmap::IndexSet;
 use std::path::Path;
 use std::{fs, io};
@@ -47,6 +47,7 @@ impl Config {
             3 => [TOOL_KEYS, SET_KEYS, &["with"]].concat(),
             _ => Vec::new(),
         })?;
+        config.source = Secret::new(&text);
         config.complete(&folder, environment, &mut document)?;
         validate::validate(&config, &mut document);
         document.check()?;
@@ -84,7 +85,7 @@ impl Config {
                 Err(error) => document.report(&["models", name, "script"], unreadable(&file, error)),
             }
         }
-        self.wording = Wording::load(folder).map_err(ConfigError::new)?;
+        self.load_wordings(folder, document)?;
         self.scrubber = secrets::gather(self);
         self.generation = self.work_out_generation();
         Ok(())

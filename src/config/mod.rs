@@ -7,11 +7,13 @@ mod channel;
 mod credential;
 mod desk;
 mod document;
+mod download;
 mod fingerprints;
 mod hiding;
 mod hosts;
 mod hours;
 mod kinds;
+mod languages;
 mod limits;
 mod load;
 mod lookup;
@@ -21,10 +23,12 @@ mod nesting;
 mod people;
 mod pipeline;
 mod review;
+mod roles;
 mod rule;
 mod schema;
 mod secrets;
 mod sets;
+mod sign_in;
 mod summary;
 mod tool;
 mod trigger;
@@ -34,7 +38,7 @@ mod variables;
 
 pub use agent::Agent;
 pub use channel::{
-    Allow, CallbackConfig, ChannelConfig, EmailConfig, SlackConfig, TelegramConfig, TelegramMode, WebConfig,
+    Allow, CallbackConfig, ChannelConfig, EmailConfig, Embed, SlackConfig, TelegramConfig, TelegramMode, WebConfig,
 };
 pub use credential::{ClientAuth, Credential, Google, OAuth};
 pub use desk::{Alerts, Customers, HandoffTool, Trouble};
@@ -49,12 +53,14 @@ pub use limits::Limits;
 pub use lookup::Lookup;
 pub use memory::{Memory, MemoryStore};
 pub use model::{Api, ModelConfig, Prices, Provider, ScriptRule};
-pub use people::{Client, Person, Role};
+pub use people::{Client, Person};
 pub use pipeline::{InputConfig, Output, Route};
 pub use review::{Notify, Review};
+pub use roles::Role;
 pub use rule::{Allowance, Rule};
 pub use schema::Schema;
 pub use sets::{McpServer, McpTool, Members, Set, catalogue};
+pub use sign_in::Oidc;
 pub use tool::Tool;
 pub use trigger::{Schedule, Signature, Trigger, TriggerKind, Webhook};
 pub use values::Database;
@@ -64,6 +70,7 @@ use crate::template::Wording;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use url::Url;
 
 /// The value of `review` that lets a tool run unreviewed.
@@ -78,6 +85,7 @@ pub struct Config {
     database_section: DatabaseSection,
     pub models: IndexMap<String, ModelConfig>,
     pub people: IndexMap<String, Person>,
+    pub oidc: Option<Oidc>,
     pub clients: IndexMap<String, Client>,
     pub customers: Option<Customers>,
     pub channels: IndexMap<String, ChannelConfig>,
@@ -99,8 +107,15 @@ pub struct Config {
     pub triggers: IndexMap<String, Trigger>,
     #[serde(skip)]
     pub database: Database,
+    /// In the main language.
     #[serde(skip)]
-    pub wording: Wording,
+    pub wording: Arc<Wording>,
+    /// In every language.
+    #[serde(skip)]
+    wordings: Vec<Arc<Wording>>,
+    /// The file as it was written.
+    #[serde(skip)]
+    source: Secret,
     #[serde(skip)]
     pub scrubber: Scrubber,
     /// Changes when anything changes that the gate decides by.
@@ -115,15 +130,22 @@ pub struct Server {
     pub listen: SocketAddr,
     #[serde(deserialize_with = "values::optional_web_url")]
     pub public_url: Option<Url>,
+    pub language: String,
+    /// Those that a reader's own language can choose. Without it, all that are built in.
+    pub languages: Option<Vec<String>>,
 }
 
 impl Default for Server {
     fn default() -> Self {
-        Self { listen: ([127, 0, 0, 1], 8080).into(), public_url: None }
+        Self { listen: ([127, 0, 0, 1], 8080).into(), public_url: None, language: "en".into(), languages: None }
     }
 }
 
 impl Server {
+    pub fn is_secure(&self) -> bool {
+        self.link("").starts_with("https://")
+    }
+
     /// The address at which people reach `path`.
     pub fn link(&self, path: &str) -> String {
         match &self.public_url {

@@ -1,6 +1,6 @@
 //! `[people]` and `[clients]`.
 
-use super::{Config, Notify, values};
+use super::{Config, Notify, Role, values};
 use crate::domain::{Period, Requester, Secret};
 use jiff::Timestamp;
 use serde::de::Error;
@@ -17,8 +17,22 @@ pub struct Person {
     pub groups: Vec<String>,
     #[serde(deserialize_with = "values::optional_secret")]
     pub token: Option<Secret>,
+    /// Their `sub` at the OpenID provider.
+    #[serde(deserialize_with = "values::optional_word")]
+    pub oidc: Option<String>,
     pub role: Role,
+    /// The only agents that their role holds for.
+    pub agents: Option<Vec<String>>,
+    /// A reviewer may read the conversations behind their reviews.
+    pub transcripts: bool,
+    pub language: Option<String>,
     pub away: Option<Away>,
+}
+
+impl Person {
+    pub fn has_email(&self, email: &str) -> bool {
+        self.email.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(email))
+    }
 }
 
 /// A time in which someone is not asked to review.
@@ -45,16 +59,6 @@ fn first_moment<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Tim
 
 fn last_moment<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
     Period::end_of(&values::time_text(deserializer)?).map(Some).map_err(Error::custom)
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    /// Sees the approvals of the reviews that name them.
-    #[default]
-    Reviewer,
-    /// Sees everything, but decides only where a review names them.
-    Admin,
 }
 
 /// A program that sends messages. It cannot decide.
@@ -95,14 +99,6 @@ impl Config {
     /// Whether `person` is the one who is `named`, or stands in for them.
     pub fn acts_as(&self, person: &str, named: &str, moment: Timestamp) -> bool {
         named == person || self.stand_in_for(named, moment) == Some(person)
-    }
-
-    pub fn admins(&self) -> impl Iterator<Item = &str> {
-        self.people.keys().map(String::as_str).filter(|person| self.is_admin(person))
-    }
-
-    pub fn is_admin(&self, person: &str) -> bool {
-        self.people.get(person).is_some_and(|person| person.role == Role::Admin)
     }
 
     /// Errs toward yes: a client that vouches for a reviewer's name or email is taken to mean that reviewer.

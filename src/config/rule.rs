@@ -36,7 +36,7 @@ impl Rule {
         self.when.as_ref().map_or("true", Expression::source)
     }
 
-    pub(super) fn always_matches(&self) -> bool {
+    pub fn always_matches(&self) -> bool {
         self.condition() == "true"
     }
 

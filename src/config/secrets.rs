@@ -17,6 +17,7 @@ pub(super) fn gather(config: &Config) -> Scrubber {
     urls.extend(
         config.kinds().filter_map(|(.., kind)| if let ToolKind::Sql(sql) = kind { Some(&sql.url) } else { None }),
     );
+    secrets.extend(config.oidc.iter().flat_map(|oidc| &oidc.client_secret));
     urls.extend(config.memories.values().map(MemoryStore::url));
     secrets.extend(config.triggers.values().filter_map(|trigger| match &trigger.kind {
         TriggerKind::Webhook(webhook) => Some(&webhook.secret),
@@ -30,7 +31,7 @@ pub(super) fn gather(config: &Config) -> Scrubber {
             }
             ChannelConfig::Email(email) => urls.push(&email.smtp_url),
             ChannelConfig::Callback(callback) => secrets.extend([&callback.secret, &callback.url]),
-            ChannelConfig::Web(_) => {}
+            ChannelConfig::Web(web) => secrets.extend(web.embed.iter().flat_map(|embed| &embed.secret)),
         }
     }
     let mut scrubber = Scrubber::default();

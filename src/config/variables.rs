@@ -43,7 +43,7 @@ pub(super) fn read_dotenv(text: &str) -> Result<Environment, String> {
 
 /// What a string at some path may hold.
 #[derive(PartialEq)]
-enum Place {
+pub(super) enum Place {
     /// Variables, but no secret.
     Plain,
     /// The same, for one of a few words, in any letter case.
@@ -59,7 +59,7 @@ enum Place {
 }
 
 impl Place {
-    fn of(path: &[String]) -> Self {
+    pub fn of(path: &[String]) -> Self {
         match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["tools", _, "tools", _, ..] => Self::of(&path[2..]),
             ["tools", _, "steps", "when" | "for_each" | "check"] => Self::Code,
@@ -84,7 +84,9 @@ impl Place {
             ] => Self::Keyword,
             ["memories" | "channels", _, "url"] | ["channels" | "triggers", _, "secret"] => Self::Credential,
             ["credentials", _, "value" | "password" | "client_secret" | "refresh_token"] => Self::Credential,
-            ["database", "url"] | ["customers", "link_secret"] => Self::Credential,
+            ["database", "url"] | ["customers", "link_secret"] | ["oidc", "client_secret"] => Self::Credential,
+            ["channels", _, "embed", "secret"] => Self::Credential,
+            ["server", "language" | "languages"] | ["people", _, "language"] => Self::Keyword,
             [_, _, "token" | "api_key" | "bot_token" | "app_token" | "signing_secret" | "smtp_url"] => Self::Credential,
             _ => Self::Plain,
         }

@@ -73,6 +73,19 @@ impl Call {
         }
     }
 
+    /// Leaves what was decided and how it ended, and nothing that a user, a model, a reviewer or a target wrote.
+    /// Its action stays, so that it is not done a second time.
+    pub fn erase(&mut self, mark: &str) {
+        let blank = FrozenCall::unfinished(&self.frozen.tool, self.frozen.effect, Object::new());
+        self.frozen = FrozenCall { action: self.frozen.action.take(), ..blank };
+        (self.origin, self.facts, self.result) = (self.origin.erased(mark), Object::new(), None);
+        if let Some(approval) = &mut self.approval {
+            (approval.message, approval.grounds, approval.questions, approval.photos) = Default::default();
+            approval.edits.iter_mut().for_each(|edit| edit.before.clear());
+            approval.votes.iter_mut().for_each(|vote| vote.reason = None);
+        }
+    }
+
     /// Whether `new` asks for what this call asked for, before or after an edit.
     pub fn is_same_as(&self, new: &Self) -> bool {
         self.digest == new.digest || self.first_digest == new.digest
@@ -99,7 +112,7 @@ impl Call {
 
     /// Where on the dashboard it is shown.
     pub fn page(&self) -> String {
-        self.approval.as_ref().map_or("/".into(), |approval| format!("/approvals/{}", approval.id))
+        self.approval.as_ref().map_or("/attention".into(), |approval| format!("/approvals/{}", approval.id))
     }
 
     pub fn pending_approval(&self) -> Option<&Approval> {

@@ -61,6 +61,8 @@ pub struct CardLabels {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Section {
+    /// The name of its heading's phrase.
+    pub kind: &'static str,
     pub heading: String,
     pub fields: Vec<Field>,
 }
@@ -72,6 +74,26 @@ pub struct Field {
 }
 
 impl Card {
+    /// One of no real approval, with a single value and nothing to press.
+    pub fn specimen(title: String, value: String, url: String) -> Self {
+        let fields = vec![Field { name: "Countersign".into(), value }];
+        Self {
+            approval: ApprovalId::generate(),
+            digest: String::new(),
+            state: ApprovalState::Pending,
+            sections: vec![Section { kind: "", heading: title.clone(), fields }],
+            title,
+            message: String::new(),
+            status: String::new(),
+            url,
+            is_shortened: false,
+            is_masked: false,
+            is_settling: false,
+            buttons: Vec::new(),
+            labels: CardLabels::default(),
+        }
+    }
+
     /// Why this card must not be approved from, if it does not show the whole call.
     pub fn caveat(&self) -> Option<&str> {
         let Self { is_masked, is_shortened, labels, .. } = self;
@@ -122,7 +144,7 @@ mod tests {
 
     fn section(fields: &[(&str, &str)]) -> Section {
         let fields = fields.iter().map(|&(name, value)| Field { name: name.into(), value: value.into() }).collect();
-        Section { heading: String::new(), fields }
+        Section { kind: "", heading: String::new(), fields }
     }
 
     #[test]

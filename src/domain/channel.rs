@@ -102,6 +102,8 @@ pub enum Content {
     /// The result of a run that has ended.
     Report(RunId),
     Memory(MemoryChange),
+    /// A sign-in link for the addressee, which is only made when it is sent.
+    SignIn,
 }
 
 /// To a history in an external store.

@@ -8,7 +8,7 @@ use strum::IntoStaticStr;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Handoff {
     pub id: HandoffId,
-    /// The tool whose settings it follows.
+    /// The tool whose settings it follows. It is empty if an admin has taken the conversation over unasked.
     pub tool: String,
     pub origin: Origin,
     /// Where it began, if its user has linked their account since.

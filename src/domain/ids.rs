@@ -6,13 +6,22 @@ use uuid::Uuid;
 
 macro_rules! id {
     ($name:ident, $prefix:literal) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(into = "String", try_from = "String")]
         pub struct $name(Uuid);
 
         impl $name {
             pub fn generate() -> Self {
                 Self(Uuid::now_v7())
+            }
+
+            pub fn made_at(self) -> jiff::Timestamp {
+                jiff::Timestamp::from_millisecond((self.0.as_u128() >> 80) as i64).unwrap_or(jiff::Timestamp::MAX)
+            }
+
+            /// Sorts before every id that was made at or after `time`, and after all others.
+            pub fn first_at(time: jiff::Timestamp) -> Self {
+                Self(Uuid::from_u128((time.as_millisecond().clamp(0, (1 << 48) - 1) as u128) << 80))
             }
         }
 

@@ -17,6 +17,7 @@ mod period;
 mod pins;
 mod run;
 mod secret;
+pub mod spreadsheet;
 mod start_link;
 pub mod text;
 mod transcript;

@@ -10,7 +10,7 @@ pub struct Origin {
     /// The agents through which the message reached this one, starting with the one that the user talks to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub callers: Vec<Caller>,
-    /// `channel:NAME`, `client:NAME`, `trigger:NAME` or `terminal`.
+    /// `channel:NAME`, `client:NAME`, `trigger:NAME`, `dashboard` or `terminal`.
     pub source: String,
     /// `$session`: the chat, as its source knows it.
     pub session: String,
@@ -48,6 +48,9 @@ pub struct Caller {
 }
 
 impl Origin {
+    /// The source and the requester of whatever has been erased.
+    pub const ERASED: &str = "erased";
+
     pub fn new(agent: &str, source: String, chat: &str, requester: Requester) -> Self {
         Self {
             agent: agent.to_owned(),
@@ -63,6 +66,17 @@ impl Origin {
             gathers: false,
             is_metered: false,
         }
+    }
+
+    /// With nothing left but its agents. Each erasure has its own `mark`, so that no two conversations become one.
+    pub fn erased(&self, mark: &str) -> Self {
+        let nobody = Requester::anonymous(Self::ERASED.into(), Self::ERASED);
+        let erased = Self::new(self.first_agent(), Self::ERASED.into(), mark, nobody);
+        Self { agent: self.agent.clone(), callers: self.callers.clone(), ..erased }
+    }
+
+    pub fn is_erased(&self) -> bool {
+        self.source == Self::ERASED
     }
 
     /// For a chat whose account is linked. A history holds what tools returned for one customer, so each has their own.

@@ -9,6 +9,12 @@ pub struct Period {
     pub end: Timestamp,
 }
 
+impl Default for Period {
+    fn default() -> Self {
+        Self::between(None, None)
+    }
+}
+
 impl Period {
     pub fn between(start: Option<Timestamp>, end: Option<Timestamp>) -> Self {
         Self { start: start.unwrap_or(Timestamp::MIN), end: end.unwrap_or(Timestamp::MAX) }

@@ -233,6 +233,7 @@ pub enum Input {
     Notice,
     /// A message that became part of the one before it.
     Gathered,
+    Erased,
     Canned(Canned),
 }
 

@@ -2,7 +2,7 @@
 
 use super::Gate;
 use crate::approval;
-use crate::domain::{Approval, EventKind, Secret};
+use crate::domain::{Approval, Content, EventKind, Secret};
 use crate::store::{Grant, Purpose, Tx, Visibility};
 use anyhow::Result;
 use std::time::Duration;
@@ -41,10 +41,24 @@ impl Gate {
     pub async fn sign_in(&self, link: Secret) -> Result<Option<Secret>> {
         let sign_in = async move |tx: &mut Tx| {
             let Some(grant) = tx.spend_token(&link, Purpose::SignIn).await? else { return Ok(None) };
-            tx.audit(format!("person:{}", grant.person), EventKind::SignedIn, Some(&grant.person), "");
-            tx.issue_token(Purpose::Session, &grant, tx.now() + SESSION_LIFETIME).await.map(Some)
+            begin_session(tx, grant.person, "by a link").await.map(Some)
         };
         self.store.write(sign_in).await
+    }
+
+    /// For someone whom the OpenID provider has vouched for.
+    pub async fn sign_in_vouched(&self, person: String) -> Result<Secret> {
+        self.store.write(async move |tx: &mut Tx| begin_session(tx, person, "by OpenID Connect").await).await
+    }
+
+    /// Does nothing for an address that is nobody's.
+    pub async fn mail_sign_in_link(&self, email: &str) -> Result<()> {
+        let address = self.config.sign_in_address(email);
+        let queue = async move |tx: &mut Tx| match &address {
+            Some(address) => tx.send_unordered(address, Content::SignIn).await,
+            None => Ok(()),
+        };
+        self.store.write(queue).await
     }
 
     pub async fn sign_out(&self, session: Secret) -> Result<()> {
@@ -52,9 +66,17 @@ impl Gate {
     }
 
     pub fn visibility_for(&self, person: &str) -> Visibility {
-        if self.config.is_admin(person) {
-            return Visibility::All;
+        let found = self.config.people.get(person);
+        let own_reviews = || approval::reviews_open_to(person, &self.config, self.store.clock().now());
+        Visibility {
+            reviews: found.is_none_or(|found| !found.sees_all_reviews()).then(own_reviews),
+            agents: found.and_then(|found| found.agents.clone()),
+            source: None,
         }
-        Visibility::Reviews(approval::reviews_open_to(person, &self.config, self.store.clock().now()))
     }
+}
+
+async fn begin_session(tx: &mut Tx, person: String, how: &str) -> Result<Secret> {
+    tx.audit(format!("person:{person}"), EventKind::SignedIn, Some(&person), how);
+    tx.issue_token(Purpose::Session, &Grant { person, approval: None }, tx.now() + SESSION_LIFETIME).await
 }

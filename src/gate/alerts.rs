@@ -5,7 +5,7 @@ use super::{Gate, Spent};
 use crate::approval;
 use crate::config::Config;
 use crate::domain::text::{day, shortened};
-use crate::domain::{Address, Call, CallState, Content};
+use crate::domain::{Address, Call, CallState, Content, EventKind};
 use crate::store::{Delivery, Tx};
 use anyhow::Result;
 use jiff::Timestamp;
@@ -14,6 +14,51 @@ use std::time::Duration;
 const BETWEEN_FAILURES: Duration = Duration::from_secs(3600);
 /// In characters. The run has all of it.
 const LONGEST_CAUSE: usize = 500;
+
+struct Alert<'a> {
+    phrase: &'a str,
+    values: &'a [(&'a str, &'a str)],
+    /// Its own admins are told too.
+    agent: Option<&'a str>,
+}
+
+impl Alert<'_> {
+    /// Sends it unless its subject has had one after `quiet_since`. Returns its text.
+    async fn raise(&self, tx: &mut Tx, config: &Config, subject: &str, quiet_since: Timestamp) -> Result<String> {
+        let text = config.wording.phrase(self.phrase, self.values);
+        if tx.insert_alert(subject, self.agent, &text, quiet_since).await? {
+            let recipients = self.recipients(tx, config, None).await?;
+            self.send(tx, config, recipients).await?;
+        }
+        Ok(text)
+    }
+
+    async fn send(&self, tx: &mut Tx, config: &Config, recipients: Vec<Address>) -> Result<()> {
+        for recipient in recipients {
+            let text = config.wording_at(&recipient).phrase(self.phrase, self.values);
+            tx.send_unordered(&recipient, Content::Plain(text)).await?;
+        }
+        Ok(())
+    }
+
+    /// Those under `[alerts]`. Without that, wherever reviewers got the call's cards, and the admins on every channel.
+    async fn recipients(&self, tx: &mut Tx, config: &Config, call: Option<&Call>) -> Result<Vec<Address>> {
+        let is_admin = |person: &&str| {
+            config.is_admin(person) || self.agent.is_some_and(|agent| config.is_admin_of(person, agent))
+        };
+        let admins = Vec::from_iter(config.people.keys().map(String::as_str).filter(is_admin));
+        if let Some(alerts) = &config.alerts {
+            return Ok(config.addresses(&alerts.notify, &admins));
+        }
+        let mut recipients = Vec::new();
+        if let Some(call) = call {
+            let carded = tx.cards_of(call.id).await?.into_iter().map(|card| card.address);
+            recipients.extend(carded.filter(|address| approval::is_reviewers(address, call, config, tx.now())));
+        }
+        let addresses_of = |admin| config.channels.keys().filter_map(move |channel| config.address_of(admin, channel));
+        Ok(Address::each_place_once(recipients.into_iter().chain(admins.into_iter().flat_map(addresses_of))))
+    }
+}
 
 /// For a call whose attempt has ended, or that could not start. The dashboard shows it either way.
 pub(super) async fn of_call(tx: &mut Tx, config: &Config, call: &Call) -> Result<()> {
@@ -31,25 +76,24 @@ pub(super) async fn of_call(tx: &mut Tx, config: &Config, call: &Call) -> Result
         call.frozen.tool,
         <&str>::from(call.state)
     );
-    let text = config.wording.phrase(phrase, &[("tool", &call.frozen.tool), ("url", &url)]);
-    for recipient in recipients(tx, config, Some(&first)).await? {
-        tx.send_unordered(&recipient, Content::Plain(text.clone())).await?;
-    }
-    Ok(())
+    let values = &[("tool", call.frozen.tool.as_str()), ("url", &url)];
+    let alert = Alert { phrase, values, agent: Some(call.origin.first_agent()) };
+    let recipients = alert.recipients(tx, config, Some(&first)).await?;
+    alert.send(tx, config, recipients).await
 }
 
 pub(super) async fn of_failure(tx: &mut Tx, config: &Config, agent: &str, cause: &str) -> Result<()> {
-    let text =
-        config.wording.phrase("alert_no_answer", &[("agent", agent), ("cause", &shortened(cause, LONGEST_CAUSE))]);
-    let quiet_since = tx.now() - BETWEEN_FAILURES;
-    raise(tx, config, &format!("failure of {agent}"), &text, quiet_since).await
+    let (cause, quiet_since) = (shortened(cause, LONGEST_CAUSE), tx.now() - BETWEEN_FAILURES);
+    let alert = Alert { phrase: "alert_no_answer", values: &[("agent", agent), ("cause", &cause)], agent: Some(agent) };
+    alert.raise(tx, config, &format!("failure of {agent}"), quiet_since).await.map(drop)
 }
 
 pub(super) async fn of_held_tools(tx: &mut Tx, config: &Config, set: &str, tools: &str) -> Result<()> {
-    let text = config.wording.phrase("alert_held_tools", &[("set", set), ("tools", tools)]);
+    let alert = Alert { phrase: "alert_held_tools", values: &[("set", set), ("tools", tools)], agent: None };
     let quiet_since = tx.now() - BETWEEN_FAILURES;
+    let text = alert.raise(tx, config, &format!("tools of {set}"), quiet_since).await?;
     tracing::warn!("{text}");
-    raise(tx, config, &format!("tools of {set}"), &text, quiet_since).await
+    Ok(())
 }
 
 /// Returns the alert's text, which is sent once a day.
@@ -59,18 +103,9 @@ pub(super) async fn of_budget(
     Spent { agent, account, setting }: &Spent,
 ) -> Result<String> {
     let (phrase, user) = account.as_deref().map_or(("alert_agent_budget", ""), |user| ("alert_user_budget", user));
-    let text = config.wording.phrase(phrase, &[("agent", agent), ("user", user), ("setting", setting)]);
+    let alert = Alert { phrase, values: &[("agent", agent), ("user", user), ("setting", setting)], agent: Some(agent) };
     let subject = format!("budget of {agent} on {} {user}", day(tx.now()));
-    raise(tx, config, &subject, &text, Timestamp::UNIX_EPOCH).await.map(|()| text)
-}
-
-async fn raise(tx: &mut Tx, config: &Config, subject: &str, text: &str, quiet_since: Timestamp) -> Result<()> {
-    if tx.insert_alert(subject, text, quiet_since).await? {
-        for recipient in recipients(tx, config, None).await? {
-            tx.send_unordered(&recipient, Content::Plain(text.into())).await?;
-        }
-    }
-    Ok(())
+    alert.raise(tx, config, &subject, Timestamp::UNIX_EPOCH).await
 }
 
 impl Gate {
@@ -89,34 +124,31 @@ impl Gate {
                 Some(id) => tx.call(id).await?,
                 None => None,
             };
-            let (place, cause, url) = (card.address.label(), card.error.unwrap_or_default(), config.server.link("/"));
-            let text =
-                config.wording.phrase("alert_undeliverable", &[("place", &place), ("cause", &cause), ("url", &url)]);
-            for recipient in
-                recipients(tx, &config, call.as_ref()).await?.iter().filter(|other| !other.is_same_place(&card.address))
-            {
-                tx.send_unordered(recipient, Content::Plain(text.clone())).await?;
-            }
-            Ok(())
+            let (place, cause, url) =
+                (card.address.label(), card.error.unwrap_or_default(), config.server.link("/attention"));
+            let agent = call.as_ref().map(|call| call.origin.first_agent().as_str());
+            let alert = Alert {
+                phrase: "alert_undeliverable",
+                values: &[("place", &place), ("cause", &cause), ("url", &url)],
+                agent,
+            };
+            let mut recipients = alert.recipients(tx, &config, call.as_ref()).await?;
+            recipients.retain(|other| !other.is_same_place(&card.address));
+            alert.send(tx, &config, recipients).await
         };
         self.store.write(alert).await
     }
-}
 
-/// Those under `[alerts]`. Without that, wherever reviewers got the call's cards, and the admins on every channel.
-async fn recipients(tx: &mut Tx, config: &Config, call: Option<&Call>) -> Result<Vec<Address>> {
-    if let Some(alerts) = &config.alerts {
-        return Ok(config.addresses(&alerts.notify, &Vec::from_iter(config.admins())));
+    /// For a delivery that has failed.
+    pub async fn retry(&self, delivery: Delivery, by: String) -> Result<()> {
+        let retry = async move |tx: &mut Tx| {
+            let (subject, place) = match delivery.call_id {
+                Some(call) => (call.to_string(), delivery.address.label()),
+                None => ("service".into(), delivery.address.channel.clone()),
+            };
+            tx.audit(subject, EventKind::DeliveryRetried, Some(&by), place);
+            tx.retry_delivery(&delivery).await
+        };
+        self.store.write(retry).await
     }
-    let mut recipients = Vec::new();
-    if let Some(call) = call {
-        let carded = tx.cards_of(call.id).await?.into_iter().map(|card| card.address);
-        recipients.extend(carded.filter(|address| approval::is_reviewers(address, call, config, tx.now())));
-    }
-    recipients.extend(
-        config
-            .admins()
-            .flat_map(|admin| config.channels.keys().filter_map(|channel| config.address_of(admin, channel))),
-    );
-    Ok(Address::each_place_once(recipients))
 }

@@ -8,7 +8,7 @@ use crate::config::{Config, Trouble};
 use crate::domain::{
     Address, ApprovalState, Call, CallState, Content, EventKind, FrozenCall, Ground, Input, Nudge, Object, SkipReason,
 };
-use crate::store::Tx;
+use crate::store::{Topic, Tx, Update};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
@@ -82,6 +82,7 @@ pub(super) async fn of_new_call(
         event.with_values(&call.origin.requester.id, AuditedCall { allowed, ..AuditedCall::of(call) });
     }
     let Some(approval) = &call.approval else { return of_call(tx, config, call).await };
+    tx.announce(Topic::Approvals, Update::Changed);
     for ground in &approval.grounds {
         if let Ground::RuleFailed { cause } = ground {
             tracing::warn!("A rule of the tool {} failed, so the call needs a review: {cause}", call.frozen.tool);
@@ -129,7 +130,7 @@ pub(super) async fn save_approval(
     call.approval.iter_mut().for_each(|approval| approval.has_cards |= !newcomers.is_empty());
 
     let approval = call.approval.as_ref().context("the call has no approval")?;
-    tx.update_approval(approval, approval::due_at(call, config), approval::bars_requester(call, config)).await?;
+    tx.update_approval(call, approval::due_at(call, config), approval::bars_requester(call, config)).await?;
     let ending = match approval.state {
         ApprovalState::Pending => None,
         ApprovalState::Approved => Some(EventKind::Approved),
@@ -209,7 +210,7 @@ async fn tell_user(tx: &mut Tx, config: &Config, call: &Call) -> Result<()> {
     else {
         return Ok(());
     };
-    match approval::offer_for_user(call, &config.wording) {
+    match approval::offer_for_user(call, config) {
         Some(offer) => tx.send(user, Content::Offering(notice, offer)).await,
         None => tx.send(user, Content::Plain(notice)).await,
     }
@@ -218,6 +219,7 @@ async fn tell_user(tx: &mut Tx, config: &Config, call: &Call) -> Result<()> {
 /// Has open chats and cards show the call as it now is.
 pub(super) async fn refresh(tx: &mut Tx, call: &Call) -> Result<()> {
     tx.announce_change(&call.origin.conversation);
+    tx.announce(Topic::Approvals, Update::Changed);
     if call.approval.as_ref().is_some_and(|approval| approval.has_cards) {
         tx.refresh_cards(call.id).await?;
     }

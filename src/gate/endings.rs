@@ -77,7 +77,8 @@ impl Gate {
 }
 
 pub(super) async fn finish(tx: &mut Tx, config: &Config, mut record: RunRecord, end: RunEnd) -> Result<()> {
-    let (run, phrase) = (&mut record.run, |name| Some(config.wording.phrase(name, &[])));
+    let wording = config.wording_for(&record.run.origin.requester);
+    let (run, phrase) = (&mut record.run, |name| Some(wording.phrase(name, &[])));
     let (status, output, content): (_, _, fn(String) -> Content) = match end {
         RunEnd::Paused => (RunStatus::Cancelled, phrase("agent_paused"), Content::Plain),
         RunEnd::Answered(text) | RunEnd::Released(text) => (RunStatus::Completed, Some(text), Content::Markdown),
@@ -111,7 +112,10 @@ async fn fail(tx: &mut Tx, config: &Config, run: &mut Run, cause: String) -> Res
         Some(_) => handoffs::on_trouble(tx, config, &run.origin, Trouble::Failed, &summary).await?,
         None => None,
     };
-    Ok(Vec::from_iter([config.wording.phrase("apology", &[])].into_iter().chain(handed_over)).join(" "))
+    Ok(Vec::from_iter(
+        [config.wording_for(&run.origin.requester).phrase("apology", &[])].into_iter().chain(handed_over),
+    )
+    .join(" "))
 }
 
 /// Puts a text into a conversation, as a run that has ended. Returns false if one with this key is there already.

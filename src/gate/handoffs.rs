@@ -26,7 +26,9 @@ impl Gate {
     pub async fn answer_user(&self, id: HandoffId, message: StaffMessage) -> Result<Result<(), Refused>> {
         let StaffMessage { by, via, text, dedupe_key } = message;
         self.handle(id, by, async move |tx, config, handoff, by| {
-            let signed = config.wording.phrase("staff_message", &[("name", by), ("text", text.trim())]);
+            let signed = config
+                .wording_for(&handoff.origin.requester)
+                .phrase("staff_message", &[("name", by), ("text", text.trim())]);
             if !say(tx, config, &handoff.origin, Input::Staff, signed.clone(), dedupe_key.as_deref()).await? {
                 return Ok(());
             }
@@ -40,6 +42,28 @@ impl Gate {
             save(tx, handoff).await
         })
         .await
+    }
+
+    /// For an admin who steps in unasked.
+    pub async fn take_over(&self, origin: Origin, by: String) -> Result<Result<HandoffId, Refused>> {
+        let config = self.config.clone();
+        let take_over = async move |tx: &mut Tx| {
+            tx.lock(&origin.conversation).await?;
+            if tx.open_handoff(&origin.conversation).await?.is_some() {
+                return Ok(Err(Refused::plainly(Refusal::HandedOver, &config)));
+            }
+            if super::customers::has_changed(tx, &config, &origin.requester).await? {
+                return Ok(Err(Refused::plainly(Refusal::Relinked, &config)));
+            }
+            let mut handoff = handoff::open("", &origin, "", &config, tx.now());
+            handoff::answered(&mut handoff, &by);
+            tx.mark_taken_over(origin.first_agent()).await?;
+            tx.audit(handoff.id, EventKind::TakenOver, Some(&by), origin.first_agent());
+            let notice = config.wording_for(&origin.requester).phrase("taken_over", &[]);
+            say(tx, &config, &origin, Input::Notice, notice, None).await?;
+            save(tx, &handoff).await.map(|()| Ok(handoff.id))
+        };
+        self.store.write_first(take_over).await
     }
 
     pub async fn hand_back(&self, id: HandoffId, by: String) -> Result<Result<(), Refused>> {
@@ -97,9 +121,11 @@ async fn locked(tx: &mut Tx, id: HandoffId, conversation: &ConversationKey) -> R
     }
 }
 
-/// An agent without a handoff tool is spared the look.
+/// An agent that has no handoff tool and was never taken over is spared the look.
 pub(super) async fn open_in(tx: &mut Tx, config: &Config, origin: &Origin) -> Result<Option<Handoff>> {
-    match config.agents.get(origin.first_agent()).is_some_and(|agent| config.handoffs_of(agent).next().is_some()) {
+    let has_tool =
+        config.agents.get(origin.first_agent()).is_some_and(|agent| config.handoffs_of(agent).next().is_some());
+    match has_tool || tx.was_ever_taken_over(origin.first_agent()).await? {
         true => tx.open_handoff(&origin.conversation).await,
         false => Ok(None),
     }
@@ -117,7 +143,8 @@ pub(super) async fn open(tx: &mut Tx, config: &Config, tool: &str, origin: &Orig
         .with_values(&origin.requester.id, json!({ "requester": origin.requester.id, "summary": handoff.summary }));
     let on_duty = config
         .people_named(&settings.owner)
-        .map(|owner| config.stand_in_for(owner, handoff.created_at).unwrap_or(owner));
+        .map(|owner| config.stand_in_for(owner, handoff.created_at).unwrap_or(owner))
+        .filter(|person| config.is_in_reach(person, origin));
     for address in config.addresses(&settings.notify, &Vec::from_iter(on_duty)) {
         tx.send_about_handoff(&address, handoff.id, Content::Handoff).await?;
     }
@@ -142,7 +169,7 @@ pub(super) async fn on_trouble(
     if super::customers::has_changed(tx, config, &origin.requester).await? {
         return Ok(None);
     }
-    Ok(open(tx, config, tool, origin, summary).await?.then(|| handoff::notice(tool, tx.now(), config)))
+    Ok(open(tx, config, tool, origin, summary).await?.then(|| handoff::notice(tool, origin, tx.now(), config)))
 }
 
 /// Staff know of a message that has led to an approval or to the handoff itself.
@@ -166,7 +193,11 @@ pub(super) async fn forward(tx: &mut Tx, config: &Config, mut handoff: Handoff, 
     handoff::await_staff(&mut handoff, config, tx.now());
     for card in if was_answered { tx.cards_of_handoff(handoff.id).await? } else { Vec::new() } {
         if !config.has_threads(&card.address) {
-            tx.send_unordered(&card.address, Content::Plain(handoff::card(&handoff, config).as_text())).await?;
+            tx.send_unordered(
+                &card.address,
+                Content::Plain(handoff::card(&handoff, config.wording_at(&card.address), config).as_text()),
+            )
+            .await?;
         }
     }
     let text = with_lines_marked(&visible(run.input.text().unwrap_or_default()));
@@ -206,8 +237,9 @@ async fn end(
     handoff::end(handoff, ending, tx.now());
     tx.audit(handoff.id, EventKind::HandoffEnded, by, <&str>::from(ending));
     if ending != HandoffState::Cancelled {
-        let notice =
-            config.wording.phrase(if ending == HandoffState::Missed { "handoff_missed" } else { "handed_back" }, &[]);
+        let notice = config
+            .wording_for(&handoff.origin.requester)
+            .phrase(if ending == HandoffState::Missed { "handoff_missed" } else { "handed_back" }, &[]);
         say(tx, config, &handoff.origin, Input::Notice, notice, None).await?;
     }
     save(tx, handoff).await

@@ -4,6 +4,7 @@ mod access;
 mod alerts;
 mod attempts;
 mod consequences;
+mod conversations;
 mod customers;
 mod delegations;
 mod endings;
@@ -32,7 +33,7 @@ pub use questions::keep_photos;
 pub use resolutions::Finding;
 pub use runs::claim_of;
 
-use crate::approval::Refusal;
+use crate::approval::{self, Refusal};
 use crate::config::Config;
 use crate::domain::{Address, ApprovalId, Call, Content};
 use crate::memory::Memory;
@@ -67,7 +68,7 @@ pub struct Refused {
 
 impl Refused {
     pub fn new(refusal: Refusal, call: &Call, by: &str, config: &Config, now: Timestamp) -> Self {
-        Self { message: refusal.message(call, by, config, now), refusal }
+        Self { message: refusal.message(call, by, approval::wording_of_voter(call, by, config), config, now), refusal }
     }
 
     /// For a refusal that says nothing about a call.

@@ -4,6 +4,7 @@ use super::{Gate, alerts, require_current_config};
 use crate::domain::text::{shortened, visible};
 use crate::domain::{EventKind, Listing, Pins, digest_of};
 use crate::store::Tx;
+use crate::template::Wording;
 use anyhow::Result;
 
 impl Gate {
@@ -63,24 +64,18 @@ impl Gate {
     }
 
     /// For the dashboard: a server that is down, and tools that are not offered.
-    pub async fn troubles_of_server(&self, set: &str) -> Result<Vec<String>> {
+    pub async fn troubles_of_server(&self, set: &str, wording: &Wording) -> Result<Vec<String>> {
         let (server, held) = (&self.tools.mcp[set], self.held_tools(set).await?);
         let down = server
             .health
             .borrow()
             .clone()
             .and_then(Result::err)
-            .map(|cause| format!("The MCP server {set} cannot be reached: {cause}"));
-        let held = (!held.is_empty())
-            .then(|| self.config.wording.phrase("alert_held_tools", &[("set", set), ("tools", &names_in(&held))]));
-        let remarks = server
-            .known()
-            .await?
-            .members
-            .remarks
-            .clone()
-            .into_iter()
-            .map(|remark| format!("The MCP server {set}: {remark}"));
+            .map(|cause| wording.phrase("server_down", &[("set", set), ("cause", &cause)]));
+        let held =
+            (!held.is_empty()).then(|| wording.phrase("server_has_held", &[("set", set), ("tools", &names_in(&held))]));
+        let remarks =
+            server.known().await?.members.remarks.clone().into_iter().map(|remark| format!("{set}: {remark}"));
         Ok(down.into_iter().chain(held).chain(remarks).collect())
     }
 }

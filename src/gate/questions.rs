@@ -56,7 +56,7 @@ impl Gate {
             }
             let wanted = consequences::save_approval(tx, &config, &mut call, None).await?;
             consequences::remind(tx, &config, &call, &wanted, Nudge::Answered).await?;
-            let thanks = RunEnd::Said(config.wording.phrase("question_answered", &[]));
+            let thanks = RunEnd::Said(config.wording_for(&run.origin.requester).phrase("question_answered", &[]));
             finish(tx, &config, RunRecord::new(run, Vec::new()), thanks).await.map(|()| true)
         };
         self.store.write(answer).await

@@ -39,7 +39,7 @@ impl Gate {
                     phrase = "cancelled";
                 }
             }
-            let done = RunEnd::Said(config.wording.phrase(phrase, &[]));
+            let done = RunEnd::Said(config.wording_for(&cancel.origin.requester).phrase(phrase, &[]));
             finish(tx, &config, RunRecord::new(cancel, Vec::new()), done).await
         };
         self.store.write(cancel).await
@@ -60,7 +60,7 @@ impl Gate {
             handoffs::cancel_in(tx, &config, &reset.origin.conversation).await?;
             memory::forget(tx, &config, &reset.origin).await?;
             tx.forget_photos(&reset.origin.conversation, reset.created_at).await?;
-            said.push(config.wording.phrase("reset", &[]));
+            said.push(config.wording_for(&reset.origin.requester).phrase("reset", &[]));
             let done = RunEnd::Said(said.join("\n"));
             finish(tx, &config, RunRecord::new(reset, Vec::new()), done).await
         };

@@ -1,54 +1,15 @@
 //! Approvals. They are read as the calls that they gate.
 
 use super::calls::{read, select_calls};
-use super::db::{Param, Query, Row, json, params};
+use super::db::{Query, Row, json, params, texts};
 use super::{Db, Tx};
-use crate::domain::{Approval, ApprovalId, ApprovalState, Call};
-use anyhow::{Result, ensure};
+use crate::domain::{Approval, ApprovalId, Call};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
-/// Whose approvals someone may see.
-#[derive(Clone, Debug)]
-pub enum Visibility {
-    All,
-    Reviews(Vec<String>),
-    /// Those that one client's messages caused.
-    Source(String),
-}
-
-impl Visibility {
-    pub fn covers(&self, call: &Call) -> bool {
-        match self {
-            Self::All => true,
-            Self::Reviews(reviews) => {
-                call.approval.iter().flat_map(|approval| &approval.reviews).any(|name| reviews.contains(name))
-            }
-            Self::Source(source) => call.origin.source == *source,
-        }
-    }
-
-    /// The same in SQL, for a query that joins `approvals`.
-    pub(super) fn narrow(&self, query: &mut Query) {
-        match self {
-            Self::All => {}
-            Self::Reviews(reviews) if reviews.is_empty() => query.add("AND 1 = 0", params![]),
-            Self::Reviews(reviews) => query.add(
-                "AND (review IN (?) OR approvals.id IN (SELECT a.approval_id FROM added_reviews a WHERE a.review IN (?)))",
-                reviews.iter().cloned().map(Param::from).collect(),
-            ),
-            Self::Source(source) => query.add("AND source = ?", params![source.as_str()]),
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct ApprovalFilter {
-    pub visibility: Visibility,
-    pub state: Option<ApprovalState>,
-    /// The last id of the page before.
-    pub after: Option<ApprovalId>,
-    pub limit: u32,
+fn queue_of(call: &Call, approval: &Approval) -> String {
+    format!("{} {}", call.origin.first_agent(), approval.reviews.join(" "))
 }
 
 impl Db {
@@ -65,24 +26,6 @@ impl Db {
              ORDER BY calls.id"
         );
         self.all(sql, params![id], read).await
-    }
-
-    /// One page, newest first, and the `after` of the next.
-    pub async fn approvals(&mut self, filter: &ApprovalFilter) -> Result<(Vec<Call>, Option<ApprovalId>)> {
-        let mut query = Query::new(select_calls!("FROM approvals JOIN calls ON calls.id = call_id WHERE 1 = 1"));
-        filter.visibility.narrow(&mut query);
-        if let Some(state) = filter.state {
-            query.add("AND approvals.state = ?", params![<&str>::from(state)]);
-        }
-        if let Some(after) = filter.after {
-            query.add("AND approvals.id < ?", params![after]);
-        }
-        query.add("ORDER BY approvals.id DESC LIMIT ?", params![i64::from(filter.limit) + 1]);
-        let mut calls = self.all(AssertSqlSafe(query.sql), query.params, read).await?;
-        let has_more = calls.len() > filter.limit as usize;
-        calls.truncate(filter.limit as usize);
-        let next = calls.last().filter(|_| has_more).and_then(|call| Some(call.approval.as_ref()?.id));
-        Ok((calls, next))
     }
 
     /// Those with a reminder, an escalation or their deadline to be seen to.
@@ -107,7 +50,7 @@ impl Db {
     pub async fn pending_of(&mut self, accounts: Vec<String>) -> Result<Vec<Call>> {
         let mut query =
             Query::new(select_calls!("FROM approvals JOIN calls ON calls.id = call_id WHERE due_at IS NOT NULL"));
-        query.add("AND requester IN (?)", accounts.into_iter().map(Param::from).collect());
+        query.add("AND requester IN (?)", texts(accounts));
         self.all(AssertSqlSafe(query.sql), query.params, read).await
     }
 
@@ -130,40 +73,38 @@ impl Tx {
         approval: &Approval,
         due_at: Option<Timestamp>,
     ) -> Result<()> {
-        let sql = "INSERT INTO approvals (id, call_id, review, source, requester, state, due_at, record)
+        let sql = "INSERT INTO approvals (id, call_id, queue, expires_at, requester, state, due_at, record)
                    VALUES ($1, $2, $3, $4, $5, 'pending', $6, $7)";
-        let params = params![
-            approval.id,
-            call.id,
-            approval.reviews.first().map(String::as_str),
-            call.origin.source.as_str(),
-            call.origin.requester.account(),
-            due_at,
-            json(approval),
-        ];
-        self.execute(sql, params).await?;
-        self.insert_added_reviews(approval).await
+        let (queue, requester) = (queue_of(call, approval), call.origin.requester.account());
+        self.index_new(call);
+        let params = params![approval.id, call.id, queue, approval.expires_at, requester, due_at, json(approval)];
+        self.execute(sql, params).await.map(drop)
     }
 
     /// Only a pending approval can change, so it ends once.
     pub async fn update_approval(
         &mut self,
-        approval: &Approval,
+        call: &Call,
         due_at: Option<Timestamp>,
         bars_requester: bool,
     ) -> Result<()> {
-        let sql = "UPDATE approvals SET state = $2, due_at = $3, refused_at = $4, record = $5 WHERE id = $1 AND state = 'pending'";
-        let refused_at = approval.ended_at.filter(|_| bars_requester);
-        let params = params![approval.id, <&str>::from(approval.state), due_at, refused_at, json(approval)];
+        let approval = call.approval.as_ref().context("the call has no approval")?;
+        let sql =
+            "UPDATE approvals SET state = $2, due_at = $3, refused_at = $4, record = $5, queue = $6, expires_at = $7
+                   WHERE id = $1 AND state = 'pending'";
+        let (state, refused_at) = (<&str>::from(approval.state), approval.ended_at.filter(|_| bars_requester));
+        let params = params![
+            approval.id,
+            state,
+            due_at,
+            refused_at,
+            json(approval),
+            queue_of(call, approval),
+            approval.expires_at
+        ];
         ensure!(self.execute(sql, params).await? == 1, "{} has already ended", approval.id);
-        self.insert_added_reviews(approval).await
-    }
-
-    async fn insert_added_reviews(&mut self, approval: &Approval) -> Result<()> {
-        for review in approval.reviews.iter().skip(1) {
-            let sql = "INSERT INTO added_reviews (review, approval_id) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-            self.execute(sql, params![review.as_str(), approval.id]).await?;
-        }
+        self.index_changes(call);
+        self.tally(call, approval);
         Ok(())
     }
 }

@@ -146,8 +146,8 @@ impl Tx {
         let sql =
             "INSERT INTO calls (id, run_id, conversation, approval_id, digest, state, attempts, skipped, created_at,
                                       ended_at, origin, frozen, result, untrusted, policy,
-                                action, leader, facts, first_digest, doubtful, raised_again, sequels)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $5, 0, 0, '{}')
+                                action, leader, facts, first_digest, doubtful, raised_again, sequels, agent)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $5, 0, 0, '{}', $19)
                    ON CONFLICT (conversation, first_digest) WHERE state = 'waiting' AND leader IS NULL DO NOTHING";
         let params = params![
             call.id,
@@ -168,6 +168,7 @@ impl Tx {
             call.frozen.action.as_deref(),
             call.leader,
             json(&call.facts),
+            call.origin.first_agent().as_str(),
         ];
         let is_new = self.execute(sql, params).await? == 1;
         if let Some(approval) = call.approval.as_ref().filter(|_| is_new) {

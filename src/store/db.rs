@@ -90,13 +90,18 @@ impl Db {
     }
 
     /// `into` is a table and its columns.
-    pub(super) async fn insert_all(&mut self, into: &'static str, mut rows: Vec<Vec<Param>>) -> Result<()> {
+    pub(super) async fn insert_all(
+        &mut self,
+        into: &'static str,
+        mut rows: Vec<Vec<Param>>,
+        ending: &'static str,
+    ) -> Result<()> {
         // Each number of rows is a prepared statement of its own.
         const ROWS_A_STATEMENT: usize = 32;
         while let Some(columns) = rows.first().map(Vec::len) {
             let count = rows.len().min(ROWS_A_STATEMENT);
             let values: Vec<_> = (0..count).map(|row| placeholders(row * columns + 1, columns)).collect();
-            let sql = AssertSqlSafe(format!("INSERT INTO {into} VALUES ({})", values.join("), (")));
+            let sql = AssertSqlSafe(format!("INSERT INTO {into} VALUES ({}) {ending}", values.join("), (")));
             self.execute(sql, rows.drain(..count).flatten().collect()).await?;
         }
         Ok(())
@@ -140,11 +145,16 @@ impl Query {
         Self { sql: start.into(), params: Vec::new() }
     }
 
-    /// Each `?` stands for all of `values`.
+    /// Each `?` stands for all of `values`, or for NULL if there are none.
     pub fn add(&mut self, part: &'static str, values: Vec<Param>) {
-        self.sql += &format!(" {}", part.replace('?', &placeholders(self.params.len() + 1, values.len())));
+        let list = if values.is_empty() { "NULL".into() } else { placeholders(self.params.len() + 1, values.len()) };
+        self.sql += &format!(" {}", part.replace('?', &list));
         self.params.extend(values);
     }
+}
+
+pub(super) fn texts(texts: impl IntoIterator<Item: AsRef<str>>) -> Vec<Param> {
+    texts.into_iter().map(|text| text.as_ref().into()).collect()
 }
 
 /// `$first, $first+1, …`

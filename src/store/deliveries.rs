@@ -58,7 +58,7 @@ fn read(row: &Row) -> Result<Delivery> {
     })
 }
 
-fn lane_of(address: &Address) -> String {
+pub(super) fn lane_of(address: &Address) -> String {
     json(&(&address.channel, &address.to, &address.thread))
 }
 
@@ -67,6 +67,10 @@ impl Db {
     pub async fn unsent_to(&mut self, address: &Address) -> Result<Vec<Content>> {
         let sql = "SELECT content FROM deliveries WHERE lane = $1 AND state = 'pending' ORDER BY id";
         self.all(sql, params![lane_of(address)], |row| row.json("content")).await
+    }
+
+    pub async fn delivery(&mut self, id: DeliveryId) -> Result<Option<Delivery>> {
+        self.one("SELECT * FROM deliveries WHERE id = $1", params![id], read).await
     }
 
     pub async fn cards_of(&mut self, call: CallId) -> Result<Vec<Delivery>> {
@@ -159,6 +163,15 @@ impl Tx {
         Ok(())
     }
 
+    /// Has one that has failed sent now. One that is due within a lease may be in a worker's hands, and keeps its time.
+    pub async fn retry_delivery(&mut self, delivery: &Delivery) -> Result<()> {
+        let sql = "UPDATE deliveries SET queued_at = CASE state WHEN 'failed' THEN $2 ELSE queued_at END, state = 'pending', due_at = $2
+                   WHERE id = $1 AND error IS NOT NULL AND (state = 'failed' OR due_at > $3)";
+        self.announce(Topic::Outbox(delivery.address.channel.clone()), Update::Changed);
+        let now = self.now();
+        self.execute(sql, params![delivery.id, now, now + LEASE]).await.map(drop)
+    }
+
     /// Takes the lease on deliveries that are due and first in their lane.
     pub async fn claim_deliveries(&mut self, channel: &str, limit: i64) -> Result<Vec<Delivery>> {
         // Waiting for a row that a vote is refreshing could deadlock with it.
@@ -185,6 +198,10 @@ impl Tx {
 
     /// Stores the result of an attempt and ends its lease. A card that changed meanwhile stays pending.
     pub async fn release_delivery(&mut self, delivery: &Delivery) -> Result<bool> {
+        if delivery.state == DeliveryState::Sent && delivery.call_id.is_none() && delivery.handoff_id.is_none() {
+            let sql = "DELETE FROM deliveries WHERE id = $1 AND fence = $2";
+            return Ok(self.execute(sql, params![delivery.id, delivery.fence]).await? == 1);
+        }
         let sql = "UPDATE deliveries SET state = CASE version WHEN $3 THEN $4 ELSE 'pending' END, fence = fence + 1,
                                          failures = $5, due_at = $6, receipt = $7, error = $8
                    WHERE id = $1 AND fence = $2";

@@ -95,6 +95,13 @@ impl Tx {
         self.execute("DELETE FROM event_values WHERE owner = $1", params![owner]).await
     }
 
+    /// The same for the events of one call or handoff, those of this transaction included.
+    pub(super) async fn erase_values_about(&mut self, subject: String) -> Result<u64> {
+        self.write_events().await?;
+        let sql = "DELETE FROM event_values WHERE (chain, position) IN (SELECT chain, position FROM events WHERE subject = $1)";
+        self.execute(sql, params![subject]).await
+    }
+
     pub(super) async fn write_events(&mut self) -> Result<()> {
         if self.events.is_empty() {
             return Ok(());
@@ -111,9 +118,9 @@ impl Tx {
             values.extend(content.map(|content| params![chain.as_str(), position, owner, content]));
             events.push(params![chain, position, at, subject, kind, actor, detail, values_hash, hash]);
         }
-        self.insert_all("events (chain, position, at, subject, kind, actor, detail, values_hash, hash)", events)
+        self.insert_all("events (chain, position, at, subject, kind, actor, detail, values_hash, hash)", events, "")
             .await?;
-        self.insert_all("event_values (chain, position, owner, content)", values).await?;
+        self.insert_all("event_values (chain, position, owner, content)", values, "").await?;
         let sql = "INSERT INTO event_chains (chain, length, hash) VALUES ($1, $2, $3)
                    ON CONFLICT (chain) DO UPDATE SET length = $2, hash = $3";
         self.execute(sql, params![head.chain, head.length, head.hash]).await.map(drop)

@@ -1,7 +1,7 @@
 //! Handoffs. A conversation has at most one that is open.
 
-use super::db::{Param, Query, Row, json, params};
-use super::{Db, Tx};
+use super::db::{Query, Row, json, params, texts};
+use super::{Db, Tx, Visibility};
 use crate::domain::{ConversationKey, Handoff, HandoffId};
 use anyhow::Result;
 use jiff::Timestamp;
@@ -27,13 +27,16 @@ impl Db {
         self.all(sql, params![user], |row| Ok(read(row)?.origin.conversation)).await
     }
 
-    /// Those of some tools, with the most urgent first.
-    pub async fn open_handoffs(&mut self, tools: Vec<String>, limit: u32) -> Result<Vec<Handoff>> {
-        if tools.is_empty() {
-            return Ok(Vec::new());
-        }
+    /// Those of some tools or of all, with the most urgent first.
+    pub async fn open_handoffs(
+        &mut self,
+        tools: Option<Vec<&String>>,
+        visibility: &Visibility,
+        limit: u32,
+    ) -> Result<Vec<Handoff>> {
         let mut query = Query::new("SELECT record FROM handoffs WHERE is_open = 1");
-        query.add("AND tool IN (?)", tools.into_iter().map(Param::from).collect());
+        tools.into_iter().for_each(|tools| query.add("AND tool IN (?)", texts(tools)));
+        visibility.narrow_to_agents(&mut query);
         query.add("ORDER BY due_at IS NULL, due_at, id DESC LIMIT ?", params![i64::from(limit)]);
         self.all(AssertSqlSafe(query.sql), query.params, read).await
     }
@@ -46,14 +49,23 @@ impl Db {
 
 impl Tx {
     pub async fn save_handoff(&mut self, handoff: &Handoff) -> Result<()> {
-        let sql = "INSERT INTO handoffs (id, conversation, tool, is_open, due_at, record, requester)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7)
-                   ON CONFLICT (id) DO UPDATE SET conversation = $2, is_open = $4, due_at = $5, record = $6";
+        let sql = "INSERT INTO handoffs (id, conversation, tool, is_open, due_at, record, requester, agent)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+                   ON CONFLICT (id) DO UPDATE SET conversation = $2, is_open = $4, due_at = $5, record = $6, requester = $7";
         let Handoff { id, origin, tool, due_at, .. } = handoff;
         let (conversation, requester) = (&origin.conversation, origin.requester.id.as_str());
         self.execute(
             sql,
-            params![*id, conversation, tool.as_str(), handoff.is_open(), *due_at, json(handoff), requester],
+            params![
+                *id,
+                conversation,
+                tool.as_str(),
+                handoff.is_open(),
+                *due_at,
+                json(handoff),
+                requester,
+                origin.first_agent().as_str()
+            ],
         )
         .await
         .map(drop)

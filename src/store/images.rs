@@ -2,7 +2,7 @@
 
 use super::db::params;
 use super::{Db, Tx};
-use crate::domain::{File, Origin};
+use crate::domain::{ConversationKey, File, Origin};
 use anyhow::Result;
 use jiff::Timestamp;
 
@@ -11,6 +11,11 @@ impl Db {
     pub async fn image(&mut self, id: &str) -> Result<Option<(String, String)>> {
         let sql = "SELECT media_type, base64 FROM images WHERE id = $1";
         self.one(sql, params![id], |row| Ok((row.parsed("media_type")?, row.parsed("base64")?))).await
+    }
+
+    pub async fn has_image(&mut self, conversation: &ConversationKey, id: &str) -> Result<bool> {
+        let sql = "SELECT id FROM images WHERE id = $1 AND conversation = $2";
+        Ok(self.one(sql, params![id, conversation], |_| Ok(())).await?.is_some())
     }
 
     pub async fn image_bytes_since(&mut self, agent: &str, since: Timestamp) -> Result<i64> {

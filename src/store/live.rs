@@ -26,6 +26,8 @@ pub enum Topic {
     Conversation(ConversationKey),
     /// The run that an approval belongs to.
     Approval(ApprovalId),
+    /// One has been asked for, or a call has changed.
+    Approvals,
     /// A channel's deliveries.
     Outbox(String),
     /// Runs that have been queued for the timer to take up.

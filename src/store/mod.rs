@@ -2,6 +2,7 @@
 //!
 //! Reads are methods of [`Db`]. Writes are methods of [`Tx`], which only [`Store::write`] hands out.
 
+mod activity;
 mod alerts;
 mod approvals;
 mod batches;
@@ -10,6 +11,7 @@ mod customers;
 mod db;
 mod deliveries;
 mod draws;
+mod erasure;
 mod events;
 mod grants;
 mod handoffs;
@@ -22,22 +24,30 @@ mod photos;
 mod pins;
 mod runs;
 mod schedules;
+mod search;
 mod settings;
 mod spending;
+mod tallies;
+mod terms;
 mod tokens;
 mod tx;
+mod visibility;
 mod writer;
 
-pub use approvals::{ApprovalFilter, Visibility};
+pub use activity::RunFilter;
 pub use db::Db;
 pub use deliveries::{Delivery, DeliveryState};
 pub use live::{Claim, Live, Subscription, Topic, Update};
 pub use memories::SummaryJob;
 pub use open::{AlreadyServed, Duty};
 pub use runs::LEASE;
+pub use search::ApprovalFilter;
 pub use spending::DayUsage;
+pub use tallies::{Tally, WAITS};
+pub use terms::Term;
 pub use tokens::{Grant, Purpose};
 pub use tx::Tx;
+pub use visibility::Visibility;
 
 use crate::domain::Clock;
 use anyhow::Result;

@@ -158,8 +158,8 @@ impl Tx {
 
     async fn insert_run_at(&mut self, run: &Run, position: i64, dedupe_key: Option<&str>) -> Result<bool> {
         let sql = "INSERT INTO runs (id, conversation, position, status, due_at, fence, takeovers, history, dedupe_key,
-                                     created_at, origin, input, given, steps, files, batch, usage, ended_at)
-                   VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+                                     created_at, origin, input, given, steps, files, batch, usage, ended_at, agent)
+                   VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
                    ON CONFLICT (dedupe_key) WHERE dedupe_key IS NOT NULL DO NOTHING";
         let params = params![
             run.id,
@@ -179,6 +179,7 @@ impl Tx {
             run.batch.as_ref().map(json),
             json(&run.usage),
             run.ended_at,
+            run.task().is_none().then_some(run.origin.first_agent().as_str()),
         ];
         Ok(self.execute(sql, params).await? == 1)
     }
@@ -254,7 +255,7 @@ impl Tx {
         let is_ours = self.execute(sql, params![run.id, run.fence, json(&run.input), files_of(run)]).await? == 1;
         ensure!(is_ours, "another worker has taken over {}", run.id);
         for run in merged {
-            let sql = "UPDATE runs SET status = 'completed', due_at = NULL, ended_at = $2, history = NULL, files = NULL, input = $3 WHERE id = $1";
+            let sql = "UPDATE runs SET status = 'completed', due_at = NULL, ended_at = $2, history = NULL, files = NULL, agent = NULL, input = $3 WHERE id = $1";
             let now = self.now();
             self.execute(sql, params![run.id, now, json(&Input::Gathered)]).await?;
         }

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 const GENERATION: &str = "config_generation";
 const APPLIED: &str = "config_applied";
+const TAKEN_OVER: &str = "taken over ";
 
 #[derive(Default)]
 pub struct Settings {
@@ -15,6 +16,8 @@ pub struct Settings {
     /// The generation that all pending approvals have been held to.
     applied: Option<String>,
     pub pauses: Pauses,
+    /// The agents that an admin has ever taken a conversation from.
+    taken_over: Vec<String>,
 }
 
 fn pause_name(kind: Pausable, name: &str) -> String {
@@ -29,6 +32,7 @@ impl Db {
             match name.as_str() {
                 GENERATION => settings.generation = Some(value),
                 APPLIED => settings.applied = Some(value),
+                name if name.starts_with(TAKEN_OVER) => settings.taken_over.push(value),
                 _ => settings.pauses.0.push(serde_json::from_str(&value)?),
             }
         }
@@ -48,6 +52,15 @@ impl Tx {
 
     pub async fn pauses(&mut self) -> Result<Pauses> {
         Ok(self.known_settings().await?.pauses.clone())
+    }
+
+    pub async fn was_ever_taken_over(&mut self, agent: &String) -> Result<bool> {
+        Ok(self.known_settings().await?.taken_over.contains(agent))
+    }
+
+    pub async fn mark_taken_over(&mut self, agent: &str) -> Result<()> {
+        let sql = "INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO NOTHING";
+        self.change_setting(sql, params![format!("{TAKEN_OVER}{agent}"), agent]).await.map(drop)
     }
 
     pub async fn has_current_config(&mut self) -> Result<bool> {

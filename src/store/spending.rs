@@ -12,7 +12,6 @@ use std::collections::BTreeMap;
 
 /// The `owner` of what all users have spent.
 const EVERYONE: &str = "";
-const POSTGRES_SHARDS: i64 = 16;
 
 /// By owner, day, agent, maker and model. Commits lock their rows in this order, and so cannot deadlock.
 pub(super) type Unwritten = BTreeMap<[String; 5], Usage>;
@@ -59,6 +58,12 @@ impl Db {
         Ok((sum(false), sum(true)))
     }
 
+    /// What each agent and its sub-agents have spent from this day on.
+    pub async fn usage_by_agent(&mut self, since: Date) -> Result<Vec<(String, Usage)>> {
+        let sql = select_sums!("agent FROM spending WHERE owner = '' AND day >= $1 GROUP BY agent ORDER BY agent");
+        self.all(sql, params![since.to_string()], |row| Ok((row.parsed("agent")?, read(row)?))).await
+    }
+
     /// Both days are included. Without them, it ends today and begins 30 days before its end.
     pub async fn usage_by_day(
         &mut self,
@@ -101,8 +106,7 @@ impl Tx {
                        cached_tokens = spending.cached_tokens + $9, output_tokens = spending.output_tokens + $10,
                        cost = spending.cost + $11, milliseconds = spending.milliseconds + $12";
         for ([owner, day, agent, maker, model], usage) in std::mem::take(&mut self.spending) {
-            let is_contended = owner == EVERYONE && matches!(self.db, Db::Postgres(_));
-            let shard = if is_contended { rand::random_range(0..POSTGRES_SHARDS) } else { 0 };
+            let shard = if owner == EVERYONE { self.shard() } else { 0 };
             let Usage { requests, input_tokens, cached_tokens, output_tokens, cost, milliseconds } = usage;
             let key = params![owner, day, agent, maker, model, shard];
             let sums = params![requests, input_tokens, cached_tokens, output_tokens, cost, milliseconds];

@@ -4,6 +4,8 @@ use super::db::params;
 use super::events::Draft;
 use super::settings::Settings;
 use super::spending::Unwritten;
+use super::tallies;
+use super::terms::Term;
 use super::{Claim, Db, Duty, Shared, Topic, Update};
 use crate::domain::{ApprovalId, ConversationKey};
 use anyhow::Result;
@@ -11,12 +13,16 @@ use jiff::Timestamp;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+const POSTGRES_SHARDS: i64 = 16;
+
 pub struct Tx {
     pub(super) db: Db,
     pub(super) shared: Arc<Shared>,
     /// Written together, just before the commit.
     pub(super) events: Vec<Draft>,
     pub(super) spending: Unwritten,
+    pub(super) tallies: tallies::Unwritten,
+    pub(super) terms: Vec<(Term, ApprovalId)>,
     pub(super) settings: Option<Settings>,
     updates: Vec<(Topic, Update)>,
     claims: Vec<Claim>,
@@ -29,6 +35,8 @@ impl Tx {
             shared,
             events: Vec::new(),
             spending: Unwritten::new(),
+            tallies: tallies::Unwritten::new(),
+            terms: Vec::new(),
             settings: None,
             updates: Vec::new(),
             claims: Vec::new(),
@@ -47,6 +55,11 @@ impl Tx {
     /// Has a conversation's open chats look at the record again, after the commit.
     pub fn announce_change(&mut self, conversation: &ConversationKey) {
         self.announce(Topic::Conversation(conversation.clone()), Update::Changed);
+    }
+
+    /// The row of a sum that many commits add to. On PostgreSQL it is one of several, so that they seldom wait.
+    pub(super) fn shard(&self) -> i64 {
+        if let Db::Postgres(_) = self.db { rand::random_range(0..POSTGRES_SHARDS) } else { 0 }
     }
 
     /// Gives a claimed run to this process's worker, after the commit.
@@ -98,7 +111,9 @@ impl Tx {
     }
 
     pub(super) async fn commit(&mut self) -> Result<()> {
+        self.write_terms().await?;
         self.write_spending().await?;
+        self.write_tallies().await?;
         self.write_events().await?;
         self.execute("COMMIT", params![]).await?;
         for (topic, update) in self.updates.drain(..) {

@@ -1,21 +1,25 @@
-//! Who is calling. A handler's extractor says who may.
+//! Who is calling, and in which language they read.
 
 use super::Web;
+use super::access::Right;
 use super::guards::text_of;
 use super::problem::Problem;
-use crate::config::Config;
+use crate::config::{Config, Person};
 use crate::domain::{Secret, sha256};
 use crate::store::{Purpose, Visibility};
+use crate::template::Wording;
 use crate::views::Viewer;
+use anyhow::Context;
 use axum::extract::FromRequestParts;
 use axum::http::header::{COOKIE, SET_COOKIE};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, StatusCode};
 use cookie::{Cookie, SameSite};
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-pub(super) const SESSION_COOKIE: &str = "countersign_session";
+pub(super) const SESSION_COOKIE: &str = "session";
 
 /// The holder of a bearer token.
 #[derive(Clone)]
@@ -39,7 +43,7 @@ impl Caller {
 
     pub fn visibility(&self, web: &Web) -> Visibility {
         match self {
-            Self::Client(_) => Visibility::Source(self.name()),
+            Self::Client(_) => Visibility { source: Some(self.name()), ..Visibility::ALL },
             Self::Person(name) => web.gate.visibility_for(name),
         }
     }
@@ -57,60 +61,106 @@ impl Callers {
             .filter_map(|(name, person)| Some((person.token.as_ref()?.hash(), Caller::Person(name.clone()))));
         Self(clients.chain(people).collect())
     }
+
+    pub fn find(&self, headers: &HeaderMap) -> Result<Caller, Problem> {
+        let advice = "Send `Authorization: Bearer` with the token of a client or a person.";
+        let caller = credentials(headers, "bearer").and_then(|token| self.0.get(&sha256(token)));
+        caller.cloned().ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, advice))
+    }
 }
 
-impl FromRequestParts<Web> for Caller {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, web: &Web) -> Result<Self, Problem> {
-        let credentials = text_of(&parts.headers, "authorization").and_then(|value| value.split_once(' '));
-        let token =
-            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-        token.and_then(|token| web.callers.0.get(&sha256(token)).cloned()).ok_or_else(|| {
-            Problem::new(
-                StatusCode::UNAUTHORIZED,
-                "Send `Authorization: Bearer` with the token of a client or a person.",
-            )
-        })
-    }
+/// What follows this scheme in `Authorization`.
+pub(super) fn credentials<'h>(headers: &'h HeaderMap, scheme: &str) -> Option<&'h str> {
+    let (given, credentials) = text_of(headers, "authorization")?.split_once(' ')?;
+    given.eq_ignore_ascii_case(scheme).then(|| credentials.trim())
 }
 
 /// A person who is signed in to the dashboard.
-pub(super) struct SignedIn(pub String);
+#[derive(Clone)]
+pub(super) struct Staff {
+    pub name: String,
+    pub wording: Arc<Wording>,
+    pub web: Web,
+}
 
-impl SignedIn {
+impl Staff {
     pub async fn from_cookie(web: &Web, headers: &HeaderMap) -> Result<Self, Problem> {
-        let grant = match cookie_value(headers, SESSION_COOKIE) {
+        let grant = match cookie_value(web, headers, SESSION_COOKIE) {
             Some(session) => web.gate.grant(&session, Purpose::Session).await?,
             None => None,
         };
-        grant.map(|grant| Self(grant.person)).ok_or_else(|| {
-            let advice = "Sign in first. For a sign-in link, run `countersign login` with your name, or ask whoever runs this server.";
-            Problem::new(StatusCode::UNAUTHORIZED, advice)
-        })
+        let unknown =
+            || Problem::new(StatusCode::UNAUTHORIZED, wording_for(web, headers, None).phrase("sign_in_first", &[]));
+        let name = grant.ok_or_else(unknown)?.person;
+        Ok(Self { wording: wording_for(web, headers, Some(&name)), name, web: web.clone() })
+    }
+
+    pub fn person(&self) -> &Person {
+        &self.web.gate.config.people[&self.name]
+    }
+
+    pub fn has(&self, right: Right) -> bool {
+        right.is_held_by(self.person())
+    }
+
+    pub fn visibility(&self) -> Visibility {
+        self.web.gate.visibility_for(&self.name)
+    }
+
+    pub fn say(&self, phrase: &str) -> String {
+        self.wording.phrase(phrase, &[])
+    }
+
+    /// The same for what does not exist and what is not theirs.
+    pub fn not_found(&self) -> Problem {
+        Problem::not_found(self.say("not_yours"))
     }
 }
 
-impl FromRequestParts<Web> for SignedIn {
-    type Rejection = Problem;
+macro_rules! found_by_access {
+    ($($caller:ty),*) => {$(
+        impl FromRequestParts<Web> for $caller {
+            type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, web: &Web) -> Result<Self, Problem> {
-        Self::from_cookie(web, &parts.headers).await
-    }
+            async fn from_request_parts(parts: &mut Parts, _: &Web) -> Result<Self, Problem> {
+                Ok(parts.extensions.get().cloned().context("this route does not ask who is calling")?)
+            }
+        }
+    )*};
 }
 
-pub(super) fn cookie_value(headers: &HeaderMap, name: &str) -> Option<Secret> {
-    let lines = headers.get_all(COOKIE).into_iter().filter_map(|line| line.to_str().ok());
+found_by_access!(Caller, Staff);
+
+/// The first of the browser's languages that there are phrases in.
+pub(super) fn wanted_by_browser<'c>(config: &'c Config, headers: &HeaderMap) -> Option<&'c Arc<Wording>> {
+    let mut tags = text_of(headers, "accept-language")?.split(',').filter_map(|entry| entry.split(';').next());
+    tags.find_map(|tag| config.translation(tag.trim()))
+}
+
+pub(super) fn wording_for(web: &Web, headers: &HeaderMap, person: Option<&str>) -> Arc<Wording> {
+    let config = &web.gate.config;
+    let chosen = person.and_then(|person| config.chosen_wording(person));
+    chosen.or_else(|| wanted_by_browser(config, headers)).unwrap_or(&config.wording).clone()
+}
+
+/// With the prefix, a neighbouring subdomain cannot plant one.
+fn cookie_name(web: &Web, name: &str) -> String {
+    format!("{}countersign_{name}", if web.gate.config.server.is_secure() { "__Host-" } else { "" })
+}
+
+pub(super) fn cookie_value(web: &Web, headers: &HeaderMap, name: &str) -> Option<Secret> {
+    let (lines, name) =
+        (headers.get_all(COOKIE).into_iter().filter_map(|line| line.to_str().ok()), cookie_name(web, name));
     let cookie = lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == name)?;
     Some(Secret::new(cookie.value())).filter(|value| !value.expose().is_empty())
 }
 
-pub(super) fn set_cookie(web: &Web, name: &str, value: &Secret, lifetime: Duration) -> [(HeaderName, String); 1] {
-    let cookie = Cookie::build((name, value.expose()))
+pub(super) fn set_cookie(web: &Web, name: &str, value: &str, lifetime: Duration) -> (HeaderName, String) {
+    let cookie = Cookie::build((cookie_name(web, name), value))
         .path("/")
         .http_only(true)
         .same_site(SameSite::Lax)
-        .secure(web.gate.config.server.link("").starts_with("https://"))
+        .secure(web.gate.config.server.is_secure())
         .max_age(lifetime.try_into().unwrap_or_default());
-    [(SET_COOKIE, cookie.to_string())]
+    (SET_COOKIE, cookie.to_string())
 }

@@ -10,12 +10,11 @@ use crate::domain::sha256;
 use crate::domain::text::check_id;
 use crate::domain::webhook::{Signer, signer, standard_key};
 use crate::views::{RunView, Viewer};
+use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::routing::post;
-use axum::{Json, Router};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hmac::Mac;
@@ -24,11 +23,7 @@ use serde_json::json;
 
 const TOLERANCE_SECONDS: u64 = 5 * 60;
 
-pub(super) fn routes() -> Router<Web> {
-    Router::new().route("/hooks/{name}", post(receive))
-}
-
-async fn receive(
+pub(super) async fn receive(
     State(web): State<Web>,
     Path(name): Path<String>,
     headers: HeaderMap,

@@ -1,23 +1,21 @@
 //! Everything that is served over HTTP: the API, the dashboard, review pages and the chat.
 
+mod access;
 mod api;
 mod auth;
 mod chat;
 mod dashboard;
-mod edit_form;
-mod feed;
 mod guards;
-mod handoffs;
 mod hooks;
-mod markdown;
 mod pages;
 mod photos;
 mod problem;
-mod resolve;
 mod review;
+mod routes;
 mod sign_in;
-mod switches;
 mod uploads;
+
+pub use routes::every_route;
 
 use crate::agent::Inbox;
 use crate::channels::Health;
@@ -25,7 +23,6 @@ use crate::domain::Senders;
 use crate::gate::Gate;
 use anyhow::Result;
 use axum::extract::{DefaultBodyLimit, State};
-use axum::routing::get;
 use axum::{Router, middleware};
 use problem::Problem;
 use std::sync::Arc;
@@ -42,6 +39,7 @@ struct Site {
     stopping: CancellationToken,
     callers: auth::Callers,
     pages: pages::Pages,
+    doors: sign_in::Doors,
 }
 
 type Web = Arc<Site>;
@@ -54,28 +52,20 @@ pub fn router(
     channel_routes: Router,
     stopping: CancellationToken,
 ) -> Router {
-    let (callers, pages) = (auth::Callers::new(&gate.config), pages::Pages::new());
-    let web = Arc::new(Site { gate, inbox, health, senders, stopping, callers, pages });
-    let for_browsers = Router::new()
-        .merge(dashboard::routes())
-        .merge(review::routes())
-        .merge(resolve::routes())
-        .merge(switches::routes())
-        .merge(handoffs::routes())
-        .merge(sign_in::routes())
-        .merge(chat::routes())
-        .merge(pages::assets())
+    let (callers, pages, doors) = (auth::Callers::new(&gate.config), pages::Pages::new(), sign_in::Doors::default());
+    let web = Arc::new(Site { gate, inbox, health, senders, stopping, callers, pages, doors });
+    let for_browsers = access::router(routes::for_browsers(), &web)
         .layer(middleware::from_fn_with_state(web.clone(), guards::for_browsers));
-    let for_programs = Router::new()
-        .merge(api::routes())
-        .merge(hooks::routes())
-        .route("/healthz", get("ok"))
-        .route("/readyz", get(ready))
+    let for_programs = access::router(routes::for_programs(), &web)
         .with_state(web.clone())
         .merge(channel_routes)
         .fallback(async || Problem::not_found("There is nothing at this address."))
         .layer(middleware::map_response(problem::as_problem));
     for_browsers.with_state(web).merge(for_programs).layer(DefaultBodyLimit::max(LARGEST_BODY))
+}
+
+async fn alive() -> &'static str {
+    "ok"
 }
 
 /// Ready means that the database takes writes, and that this process may decide.

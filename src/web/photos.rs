@@ -2,12 +2,19 @@
 
 use super::Web;
 use super::problem::Problem;
-use crate::domain::{Photo, SendError};
+use crate::domain::text::is_plain_name;
+use crate::domain::{ConversationKey, Photo, SendError};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+
+/// One that was uploaded to this conversation.
+pub(super) async fn show_upload(web: &Web, conversation: &ConversationKey, id: String) -> Result<Response, Problem> {
+    let is_its_own = is_plain_name(&id) && web.gate.store.read().await?.has_image(conversation, &id).await?;
+    show(web, is_its_own.then_some(&Photo { channel: None, id })).await
+}
 
 pub(super) async fn show(web: &Web, photo: Option<&Photo>) -> Result<Response, Problem> {
     let missing = || Problem::not_found("There is no such photo.");

@@ -86,6 +86,8 @@ impl From<Refused> for Problem {
             | Refusal::NoQuestions
             | Refusal::NotTimedOut
             | Refusal::Relinked
+            | Refusal::HandedOver
+            | Refusal::Busy
             | Refusal::HandoffEnded => StatusCode::CONFLICT,
             Refusal::InvalidEdit(_) | Refusal::DeniedEdit(_) | Refusal::EmptyQuestion => {
                 StatusCode::UNPROCESSABLE_ENTITY

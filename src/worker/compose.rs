@@ -3,8 +3,9 @@
 use crate::approval::{self, Audience, handoff};
 use crate::config::ChannelConfig;
 use crate::domain::{Address, Call, Card, Content, HandoffId, Outgoing, RunId};
-use crate::gate::Gate;
+use crate::gate::{Gate, SIGN_IN_LIFETIME};
 use crate::store::Delivery;
+use crate::template::Wording;
 use crate::views::{RunView, Viewer};
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -17,6 +18,7 @@ pub(super) async fn compose(gate: &Gate, delivery: &Delivery) -> Result<Option<O
         Content::Offering(text, offer) => return Ok(Some(Outgoing::Offering(text, offer))),
         Content::Memory(change) => return Ok(Some(Outgoing::Memory(change))),
         Content::Report(run) => return report(gate, delivery, run).await,
+        Content::SignIn => return sign_in_link(gate, delivery).await,
         Content::Handoff => return handoff_card(gate, delivery).await,
         Content::InThread(handoff, text) => return in_thread(gate, handoff, &delivery.address, text).await,
         Content::Card => (delivery.call_id.context("a card without a call")?, None),
@@ -29,11 +31,27 @@ pub(super) async fn compose(gate: &Gate, delivery: &Delivery) -> Result<Option<O
     if is_too_late || (audience == Audience::Reviewer && !approval::is_reviewers(address, &call, config, now)) {
         return Ok(None);
     }
-    let card = card_for(gate, &call, address).await?;
+    let wording = if audience == Audience::Requester {
+        config.wording_for(&call.origin.requester)
+    } else {
+        config.wording_at(address)
+    };
+    let card = card_for(gate, &call, address, wording).await?;
     Ok(Some(match reminder {
-        Some((_, why)) => Outgoing::Plain(approval::reminder(why, &card, &config.wording)),
+        Some((_, why)) => Outgoing::Plain(approval::reminder(why, &card, wording)),
         None => Outgoing::Card(Box::new(card)),
     }))
+}
+
+/// Nobody is waiting any more for one that was held up for long.
+async fn sign_in_link(gate: &Gate, Delivery { address, queued_at, .. }: &Delivery) -> Result<Option<Outgoing>> {
+    let is_wanted = gate.store.clock().now() < *queued_at + SIGN_IN_LIFETIME;
+    let is_still_theirs =
+        |person: &&String| gate.config.people.get(*person).is_some_and(|found| found.has_email(&address.to));
+    let Some(person) = address.person.as_ref().filter(is_still_theirs).filter(|_| is_wanted) else { return Ok(None) };
+    let (url, minutes) = (gate.sign_in_link(person).await?, (SIGN_IN_LIFETIME.as_secs() / 60).to_string());
+    let values = [("url", url.as_str()), ("minutes", &minutes)];
+    Ok(Some(Outgoing::Plain(gate.config.wording_of(person).phrase("sign_in_email", &values))))
 }
 
 /// A program gets the run, and people get what its user would have been told.
@@ -57,9 +75,9 @@ async fn report(gate: &Gate, delivery: &Delivery, run: RunId) -> Result<Option<O
     Ok((!parts.is_empty()).then(|| Outgoing::Markdown(format!("{item}\n\n{}", parts.join("\n\n")).trim().into())))
 }
 
-async fn card_for(gate: &Gate, call: &Call, address: &Address) -> Result<Card> {
+async fn card_for(gate: &Gate, call: &Call, address: &Address, wording: &Wording) -> Result<Card> {
     let (config, approval) = (&gate.config, call.approval.as_ref().context("a card without an approval")?);
-    let card = approval::card(call, Audience::at(address), config, gate.store.clock().now());
+    let card = approval::card(call, Audience::at(address), wording, config, gate.store.clock().now());
     let mut card = card.context("a card without an approval")?;
     // An email has no buttons that could say who pressed them, so its link does.
     let is_email = matches!(config.channels.get(&address.channel), Some(ChannelConfig::Email(_)));
@@ -72,7 +90,8 @@ async fn card_for(gate: &Gate, call: &Call, address: &Address) -> Result<Card> {
 /// A channel without threads gets one message, with the link to the dashboard.
 async fn handoff_card(gate: &Gate, delivery: &Delivery) -> Result<Option<Outgoing>> {
     let found = gate.store.read().await?.handoff(delivery.handoff_id.context("a card without a handoff")?).await?;
-    let card = handoff::card(&found.context("the handoff has gone")?, &gate.config);
+    let wording = gate.config.wording_at(&delivery.address);
+    let card = handoff::card(&found.context("the handoff has gone")?, wording, &gate.config);
     if gate.config.has_threads(&delivery.address) {
         return Ok(Some(Outgoing::Handoff(Box::new(card))));
     }

@@ -3,9 +3,9 @@
 use super::POLL;
 use crate::agent::Inbox;
 use crate::approval;
-use crate::domain::{ApprovalState, Call};
+use crate::domain::Call;
 use crate::gate::{Gate, Superseded};
-use crate::store::{ApprovalFilter, LEASE, Topic, Tx, Visibility};
+use crate::store::{ApprovalFilter, LEASE, Topic, Tx};
 use anyhow::Result;
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
@@ -66,8 +66,7 @@ pub async fn apply_config(gate: Gate, stopping: CancellationToken) {
 }
 
 async fn apply_config_to_all(gate: &Gate) -> Result<()> {
-    let mut filter =
-        ApprovalFilter { visibility: Visibility::All, state: Some(ApprovalState::Pending), after: None, limit: BATCH };
+    let mut filter = ApprovalFilter::pending(BATCH);
     loop {
         let (calls, next) = gate.store.read().await?.approvals(&filter).await?;
         join_all(calls.iter().map(|call| apply_config_to(gate, call))).await.into_iter().collect::<Result<()>>()?;

@@ -1,5 +1,7 @@
 // The server draws the conversation. This sends what is typed or pressed, and puts in what the server sends back.
 
+import { listen, load, post } from "./connection.js";
+
 /**
  * @template {HTMLElement} T
  * @param {string} id
@@ -37,13 +39,9 @@ let unconfirmed = null;
  * @param {object} body
  * @returns {Promise<boolean>} whether the server took it
  */
-async function post(path, body) {
+async function tell(path, body) {
   try {
-    const response = await fetch(`${location.pathname}/${path}`, {
-      method: "POST",
-      headers: { "content-type": "application/json" },
-      body: JSON.stringify(body),
-    });
+    const response = await post(path, body);
     failure.textContent = response.ok ? "" : (await response.json()).detail;
     return response.ok;
   } catch {
@@ -83,7 +81,7 @@ async function send(message, files) {
   }
   const { nonce } = unconfirmed;
   const hasArrived = await Promise.all(files.map(encoded)).then(
-    (contents) => post("messages", { text: message, nonce, files: contents }),
+    (contents) => tell("messages", { text: message, nonce, files: contents }),
     (error) => {
       failure.textContent = String(error);
       return false;
@@ -103,12 +101,15 @@ function attach(files) {
   const items = files.map((file) => {
     const item = document.createElement("li");
     const remove = item.appendChild(document.createElement("button"));
-    Object.assign(remove, { type: "button", className: "quiet", textContent: `${file.name} ✕` });
+    Object.assign(remove, { type: "button", className: "small", textContent: `${file.name} ✕` });
     remove.onclick = () => attach(attached.filter((other) => other !== file));
     return item;
   });
   chosen?.replaceChildren(...items);
 }
+
+/** Each line as the server wrote it. */
+let shown = [...lines.children].map((line) => line.outerHTML);
 
 /**
  * Keeps the lines that are unchanged, so that a screen reader announces only the new ones.
@@ -117,30 +118,34 @@ function attach(files) {
  */
 function showLines(html) {
   const fresh = [...new DOMParser().parseFromString(html, "text/html").body.children];
-  const shown = [...lines.children];
-  let same = 0;
-  while (same < shown.length && shown[same].isEqualNode(fresh[same] ?? null)) same += 1;
-  for (const line of shown.slice(same)) line.remove();
-  lines.append(...fresh.slice(same));
+  const [before, kept] = [shown, [...lines.children]];
+  shown = fresh.map((line) => line.outerHTML);
+  let place = 0;
+  const wanted = fresh.map((line, index) => {
+    const found = before.indexOf(shown[index], place);
+    if (found < 0) return line;
+    place = found + 1;
+    return kept[found];
+  });
+  for (const line of kept) if (!wanted.includes(line)) line.remove();
+  for (const [index, line] of wanted.entries()) {
+    if (line === lines.children[index]) continue;
+    lines.insertBefore(line, lines.children[index] ?? null);
+    line.querySelectorAll("img").forEach(load);
+  }
 }
 
-/** @returns {void} */
-function listen() {
-  const events = new EventSource(`${location.pathname}/events`);
-  events.onopen = () => draft.replaceChildren();
-  events.onmessage = (event) => {
-    /** @type {{ lines?: string, draft?: string, clear?: boolean }} */
-    const update = JSON.parse(event.data);
-    const isAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
-    if (update.lines !== undefined) showLines(update.lines);
-    if (update.clear) draft.replaceChildren();
-    if (update.draft) draft.append(update.draft);
-    if (isAtEnd) scroller.scrollTop = scroller.scrollHeight;
-  };
-  // A browser reconnects after a broken connection, but not after an error from a proxy.
-  events.onerror = () => {
-    if (events.readyState === EventSource.CLOSED) setTimeout(listen, 3000);
-  };
+/**
+ * @param {import("./connection.js").Update} update
+ * @returns {void}
+ */
+function show(update) {
+  const isAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
+  if (update.lines !== undefined) showLines(update.lines);
+  if (update.clear) draft.replaceChildren();
+  if (update.draft) draft.append(update.draft);
+  if (update.refusal) failure.textContent = update.refusal;
+  if (isAtEnd) scroller.scrollTop = scroller.scrollHeight;
 }
 
 composer.addEventListener("submit", async (event) => {
@@ -182,11 +187,11 @@ lines.addEventListener("click", async ({ target: button }) => {
   const request = button.closest("[data-approval]");
   if (!(request instanceof HTMLElement)) return;
   button.disabled = true;
-  await post(`approvals/${request.dataset.approval}`, { button: button.value, digest: request.dataset.digest });
+  await tell(`approvals/${request.dataset.approval}`, { button: button.value, digest: request.dataset.digest });
   button.disabled = false;
 });
 
 document.getElementById("reset")?.addEventListener("click", () => send("/reset", []));
 
 scroller.scrollTop = scroller.scrollHeight;
-listen();
+listen(show);

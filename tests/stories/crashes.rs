@@ -47,7 +47,7 @@ async fn killed_while_the_target_handles_the_call_it_is_unknown_and_not_sent_aga
     assert_has(&story.slack.posts.next().await.text(), "Check refund: its outcome is unknown.");
     story.slack.updated(&card, "The outcome of the call is unknown").await;
     assert_has(
-        &story.signed_in("dana").await.open("/").await,
+        &story.signed_in("dana").await.open("/attention").await,
         "The outcome of refund (order_id: 1042, amount: 49.5) is unknown",
     );
     assert_eq!(story.approval(&card.approval()).await["call"]["state"], "unknown");

@@ -63,7 +63,7 @@ async fn a_refused_card_is_tried_for_as_long_as_the_approval_is_pending() {
     *story.smtp.refusal.lock().unwrap() = Some("550 mailbox unavailable");
     let id = story.park_refund().await;
     story.pass(A_WHILE).await;
-    assert_has(&story.signed_in("dana").await.open("/").await, "mailbox unavailable");
+    assert_has(&story.signed_in("dana").await.open("/attention").await, "mailbox unavailable");
     assert_eq!(story.approval(&id).await["state"], "pending");
 
     *story.smtp.refusal.lock().unwrap() = None;

@@ -98,11 +98,11 @@ async fn if_all_fail_the_user_gets_an_apology_and_admins_the_causes_once() {
         story.telegram.says(ROBIN, "hi").await;
         assert_eq!(story.telegram.next_text().await, APOLOGY);
     }
-    let (alert, dashboard) = (story.slack.posts.next().await.text(), story.signed_in("admin").await.open("/").await);
+    let (alert, dashboard) = (story.slack.posts.next().await.text(), story.signed_in("admin").await.open("/attention").await);
     for told in ["support could not answer", "main: the model answered HTTP 400", "first cause", "second cause"] {
         assert_has(&alert, told);
         assert_has(&dashboard, told);
     }
-    assert_lacks(&story.signed_in("dana").await.open("/").await, "first cause");
+    assert_lacks(&story.signed_in("dana").await.open("/attention").await, "first cause");
     story.finish().await;
 }

@@ -112,7 +112,7 @@ async fn staff_answer_a_web_visitor_from_the_dashboard() {
     let (mut customer, mut dana) = (story.visitor(), story.signed_in("dana").await);
     customer.says("my teapot leaks").await;
     customer.sees(HANDED_OVER).await;
-    let page = format!("/handoffs/{}", between(&dana.open("/").await, "/handoffs/", "\""));
+    let page = format!("/handoffs/{}", between(&dana.open("/attention").await, "/handoffs/", "\""));
     assert_has(&dana.open(&page).await, "my teapot leaks");
     assert_eq!(story.signed_in("sam").await.get(&page).await.status, 404);
 

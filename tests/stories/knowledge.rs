@@ -117,7 +117,7 @@ async fn each_kind_of_file_is_read_and_one_that_cannot_be_is_named() {
         r#""section":"Sheet Orders","text":"Animal | Legs\nAnimal: Camel | Legs: four""#,
     );
     assert_eq!(sources(&story, "secret token copy").await, [""; 0]);
-    assert_has(&story.signed_in("admin").await.open("/").await, "broken.pdf: it cannot be opened");
+    assert_has(&story.signed_in("admin").await.open("/attention").await, "broken.pdf: it cannot be opened");
     story.finish().await;
 }
 

@@ -15,7 +15,7 @@ async fn look_until(story: &Story, part: &str) -> String {
     let mut admin = story.signed_in("admin").await;
     eventually(part, async || {
         story.pass(A_WHILE).await;
-        Some(admin.open("/").await).filter(|page| page.contains(part))
+        Some(admin.open("/attention").await).filter(|page| page.contains(part))
     })
     .await
 }

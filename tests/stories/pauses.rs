@@ -30,10 +30,10 @@ async fn a_paused_tool_takes_no_new_call_and_no_approval_until_it_is_resumed() {
     }
     story.restart().await;
     assert_has(&story.api("dana").decide(&id, "approve").await.problem(409), "An admin has paused this tool");
-    assert_has(&story.signed_in("dana").await.open("/").await, "The tool refund has been paused by admin.");
+    assert_has(&story.signed_in("dana").await.reads("/attention").await, "The tool refund paused by admin");
 
     let mut admin = story.signed_in("admin").await;
-    assert_has(&admin.open("/switches").await, "Resume refund");
+    assert_has(&admin.open("/agents").await, "Resume refund");
     admin.submit("/switches", &[("kind", "tool"), ("name", "refund"), ("paused", "false")]).await;
     story.model.will([says("Done.")]);
     story.api("dana").decide(&id, "approve").await.ok();

@@ -61,7 +61,7 @@ async fn running_it_again_sends_the_same_call_once_however_many_ask() {
     resolve(&story, "lee", &call, again(1)).await.problem(409);
 
     let mut lee = story.signed_in("lee").await;
-    assert_has(&lee.open("/").await, r#"name="attempts" value="2""#);
+    assert_has(&lee.open("/attention").await, r#"name="attempts" value="2""#);
     lee.submit(&format!("/calls/{call}/resolution"), &[("resolution", "run_again"), ("attempts", "2"), ("note", "")])
         .await;
     story.settle().await;

@@ -19,7 +19,7 @@ async fn when_slack_fails_the_approval_stays_pending_and_the_card_comes_later() 
         assert_has(&alert, explanation);
 
         let mut dana = story.signed_in("dana").await;
-        for page in ["/".into(), format!("/approvals/{id}")] {
+        for page in ["/attention".into(), format!("/approvals/{id}")] {
             assert_has(&dana.open(&page).await, explanation);
         }
         assert_eq!(story.approval(&id).await["state"], "pending");
@@ -27,7 +27,7 @@ async fn when_slack_fails_the_approval_stays_pending_and_the_card_comes_later() 
         *story.slack.outage.lock().unwrap() = None;
         story.pass(A_WHILE).await;
         assert_eq!(story.slack.posts.next().await.approval(), id);
-        assert_lacks(&dana.open("/").await, explanation);
+        assert_lacks(&dana.open("/attention").await, explanation);
         let page = dana.open(&format!("/approvals/{id}")).await;
         assert_eq!((page.matches("Delivery failed").count(), page.matches("Card delivered").count()), (1, 2));
         story.finish().await;
@@ -128,7 +128,7 @@ async fn a_wrong_token_is_reported_while_the_other_channels_go_on() {
         "The channel bot is not working: Telegram refused `token`",
     ] {
         eventually("it is logged", async || story.process().log().contains(report).then_some(())).await;
-        assert_has(&admin.open("/").await, &report.replace(':', "."));
+        assert_has(&admin.open("/attention").await, &report.replace(':', "."));
     }
     assert_lacks(&story.process().log(), "mistyped");
     story.finish().await;

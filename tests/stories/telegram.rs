@@ -169,7 +169,7 @@ async fn a_user_who_blocked_the_bot_holds_nothing_up() {
     story.telegram.says(ROBIN, "one").await;
     story.telegram.says(ROBIN, "two").await;
     assert_eq!(story.telegram.next_text().await, "Welcome back.");
-    assert_has(&story.signed_in("admin").await.open("/").await, "bot was blocked by the user");
+    assert_has(&story.signed_in("admin").await.open("/attention").await, "bot was blocked by the user");
     story.finish().await;
 }
 

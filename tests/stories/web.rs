@@ -1,98 +1,7 @@
-//! Sign-in, the dashboard and the chat, as far as they work without a browser.
+//! The chat, as far as it works without a browser.
 
 use crate::support::*;
 use reqwest::Method;
-
-#[tokio::test]
-async fn a_sign_in_link_works_once_and_only_by_its_button() {
-    let story = Story::plan().start([]).await;
-    let link = story.command(&["login", "dana"]).await.stdout.trim().to_owned();
-    let mut dana = story.visitor();
-    assert_has(&dana.open(&link).await, "Sign in as dana");
-    assert_has(&dana.get("/").await.body, "<code>countersign login</code>");
-
-    let signed_in = dana.submit(&link, &[]).await;
-    assert_has(signed_in.header("set-cookie"), "HttpOnly; SameSite=Lax");
-    assert_has(&dana.open("/").await, "Nothing is waiting for review.");
-    assert_eq!(story.visitor().submit(&link, &[]).await.status, 404);
-
-    let with_old_cookie = dana.request(Method::GET, "/");
-    dana.submit("/logout", &[]).await;
-    assert_eq!(Answer::to(with_old_cookie).await.status, 401);
-    story.finish().await;
-}
-
-#[tokio::test]
-async fn links_and_sessions_expire() {
-    let story = Story::plan().start([]).await;
-    let (link, mut dana) = (story.command(&["login"]).await.stdout, story.signed_in("dana").await);
-    story.pass(Duration::from_secs(20 * 60)).await;
-    assert_eq!(story.visitor().submit(link.trim(), &[]).await.status, 404);
-    assert_eq!(dana.get("/").await.status, 200);
-    story.pass(Duration::from_secs(14 * 24 * 60 * 60)).await;
-    assert_eq!(dana.get("/").await.status, 401);
-    story.finish().await;
-}
-
-#[tokio::test]
-async fn a_reviewer_decides_from_the_queue_and_reads_the_timeline() {
-    let story = Story::plan().start([]).await;
-    let page = format!("/approvals/{}", story.park_refund().await);
-    let (mut dana, mut sam) = (story.signed_in("dana").await, story.signed_in("sam").await);
-    assert_has(&dana.open("/").await, &page);
-    assert_lacks(&sam.open("/approvals").await, &page);
-    assert_eq!(sam.get(&page).await.status, 404);
-
-    story.model.will([says("Refunded.")]);
-    dana.press(&page, "approve", "").await;
-    story.shop.requests.next().await;
-    story.settle().await;
-    assert_lacks(&dana.open("/").await, &page);
-    assert_has(&dana.open("/approvals?state=approved").await, "Approved by dana (dashboard). The call succeeded.");
-
-    let timeline = dana.open(&page).await;
-    let headings: Vec<_> = between(&timeline, "Timeline", "</ol>")
-        .split("<strong>")
-        .skip(1)
-        .map(|rest| rest.split('<').next().unwrap())
-        .collect();
-    assert_eq!(
-        headings,
-        [
-            "The user wrote",
-            "Requested",
-            "Voted by dana",
-            "Approved by dana",
-            "Call started",
-            "Call succeeded",
-            "The user was told"
-        ]
-    );
-    assert_has(&timeline, "R-77");
-
-    let late = story.signed_in("lee").await.submit(&page, &[("decision", "reject"), ("digest", "")]).await;
-    assert_eq!(late.status, 409);
-    assert_has(&late.body, "This request has already ended. Approved by dana");
-    story.finish().await;
-}
-
-#[tokio::test]
-async fn another_site_cannot_press_a_button_for_a_reviewer() {
-    let story = Story::plan().start([]).await;
-    let id = story.park_refund().await;
-    let (dana, digest) = (story.signed_in("dana").await, text(&story.approval(&id).await["digest"]));
-    for (header, value) in [
-        ("sec-fetch-site", "cross-site"),
-        ("sec-fetch-site", "same-site"),
-        ("origin", "https://example.com"),
-        ("origin", "null"),
-    ] {
-        let request = dana.request(Method::POST, &format!("/approvals/{id}")).header(header, value);
-        assert_eq!(Answer::to(request.form(&[("decision", "approve"), ("digest", &digest)])).await.status, 403);
-    }
-    assert_eq!(story.audit(&id).await, ["requested"]);
-    story.finish().await;
-}
 
 #[tokio::test]
 async fn an_open_chat_page_gets_the_draft_and_the_late_answer() {
@@ -109,14 +18,15 @@ async fn an_open_chat_page_gets_the_draft_and_the_late_answer() {
     };
 
     customer.says("refund <b>1042</b>").await;
-    assert_has(&read_until("needs a person").await, "refund &lt;b&gt;1042");
+    assert_has(&read_until("Waiting for review").await, "refund &lt;b&gt;1042");
     story.api("dana").decide(&text(&story.approvals().await[0]["id"]), "reject").await.ok();
     assert_has(&read_until(r#"{"draft":"*."}"#).await, r#"{"draft":"Sorr"}"#);
 
     let lines = customer.sees("Sorry, <strong>no</strong>.").await;
-    let order = ["refund &lt;b", "needs a person", "was rejected by a reviewer", "Sorry,"]
+    let order = ["refund &lt;b", "Not approved", "was rejected by a reviewer", "Sorry,"]
         .map(|words| lines.find(words).unwrap());
     assert!(order.is_sorted(), "{lines}");
+    assert_lacks(&lines, "Waiting for review");
     assert_lacks(&story.visitor().open("/chat/support").await, "1042");
 
     story.model.will([refunds("7")]);
@@ -125,6 +35,18 @@ async fn an_open_chat_page_gets_the_draft_and_the_late_answer() {
     let lines = customer.sees("forgotten").await;
     assert_has(&lines, "The request for “refund” was withdrawn.");
     assert_lacks(&lines, "1042");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_visitor_sees_their_own_images_and_nobody_elses() {
+    let story = Story::plan().start([says("A lid.")]).await;
+    let (mut customer, mut stranger) = (story.visitor(), story.visitor());
+    customer.open("/chat/support").await;
+    let photo = json!({ "text": "", "files": [{ "name": "lid.jpg", "data": "/9j/4AAQSkZJRg==" }] });
+    customer.send(customer.request(Method::POST, "/chat/support/messages").json(&photo)).await;
+    let image = between(&customer.sees("A lid.").await, "<img src=\"", "\"").to_owned();
+    assert_eq!((customer.get(&image).await.header("content-type"), stranger.get(&image).await.status), ("image/jpeg", 404));
     story.finish().await;
 }
 

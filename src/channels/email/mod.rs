@@ -46,7 +46,7 @@ impl Email {
 
     /// `follows` is set if this reviewer has had the pending card.
     fn card(&self, to: &Address, card: Card, follows: bool) -> Result<Message> {
-        let (card, wording) = (card.within(LONGEST_SECTION), &self.link.gate.config.wording);
+        let (card, wording) = (card.within(LONGEST_SECTION), self.link.gate.config.wording_at(to));
         // The same on every attempt, so that mail programs can tell a repeat.
         let id_of = |state: ApprovalState| {
             format!(

@@ -101,8 +101,8 @@ impl Slack {
         let form = blocks::form(
             press.action,
             json!(press).to_string(),
-            &approval::reason_hint(&call, config),
-            &config.wording,
+            &approval::reason_hint(&call, config.wording_of(by), config),
+            config.wording_of(by),
         );
         let request = json!({ "trigger_id": trigger, "view": form });
         let opened =

@@ -111,7 +111,7 @@ impl Channel for Slack {
         let mut to = to.clone();
         let mut request = match message {
             Outgoing::Card(card) => blocks::card(*card),
-            Outgoing::Handoff(card) => blocks::handoff(&card, &self.link.gate.config.wording),
+            Outgoing::Handoff(card) => blocks::handoff(&card, self.link.gate.config.wording_at(&to)),
             Outgoing::InThread { card, text } => {
                 let Posted { channel, ts } = serde_json::from_str(&card).map_err(SendError::refused)?;
                 (to.to, to.thread) = (channel, Some(ts));

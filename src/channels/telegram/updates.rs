@@ -76,7 +76,7 @@ impl Telegram {
                 self.inbox.accept(incoming(Input::Canned(Canned::SlowDown), once_a_minute("slow"))).await.map(drop)
             }
             (Accepted::Unfit(unfit), Some(chat)) => {
-                self.link.gate.tell(chat, unfit.for_chat(&self.link.gate, agent).await?.cause()).await
+                self.link.gate.tell(chat, unfit.for_chat(&self.link.gate, &origin).await?.cause()).await
             }
             _ => Ok(()),
         }

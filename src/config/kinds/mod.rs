@@ -21,8 +21,9 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum ToolKind {
     Http(Box<HttpTool>),
     Sql(Box<SqlTool>),

@@ -1,7 +1,7 @@
 //! `[channels]`.
 
 use super::Checks;
-use crate::config::{Allow, ChannelConfig, TelegramMode, values};
+use crate::config::{Allow, ChannelConfig, Embed, TelegramMode, values};
 
 impl Checks<'_, '_> {
     pub(super) fn channels(&mut self) {
@@ -20,7 +20,7 @@ impl Checks<'_, '_> {
                             "`agent` is missing. Add it, or remove `allow` if this bot only carries cards.",
                         ),
                     }
-                    let is_reachable = telegram.api_url.is_some() || config.server.link("").starts_with("https://");
+                    let is_reachable = telegram.api_url.is_some() || config.server.is_secure();
                     let advice =
                         "Telegram only calls HTTPS addresses. Set `server.public_url` to one, or use \"polling\".";
                     self.require(
@@ -31,6 +31,7 @@ impl Checks<'_, '_> {
                 }
                 ChannelConfig::Web(web) => {
                     self.chat(name, &web.agent, &web.allow);
+                    web.embed.iter().for_each(|embed| self.embed(name, embed, &web.allow));
                     let is_first = config
                         .web_chats()
                         .find(|(_, other)| other.agent == web.agent)
@@ -60,6 +61,17 @@ impl Checks<'_, '_> {
                 ),
             }
         }
+    }
+
+    fn embed(&mut self, channel: &str, Embed { origins, secret }: &Embed, allow: &Allow) {
+        let path = ["channels", channel, "embed"];
+        self.require(!origins.is_empty(), &path, "`origins` is empty. Name a site, such as \"https://example.com\".");
+        let is_strong = secret.as_ref().is_none_or(|secret| secret.expose().len() >= Embed::SHORTEST_SECRET);
+        let advice =
+            format!("`secret` needs at least {} characters. `openssl rand -hex 32` makes one.", Embed::SHORTEST_SECRET);
+        self.require(is_strong, &path, &advice);
+        let advice = "nobody could chat there. Add a `secret` with which the site vouches for its users.";
+        self.require(secret.is_some() || matches!(allow, Allow::Anyone), &path, advice);
     }
 
     fn chat(&mut self, channel: &str, agent: &str, allow: &Allow) {

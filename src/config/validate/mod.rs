@@ -9,6 +9,7 @@ mod people;
 mod pipeline;
 mod requests;
 mod reviews;
+mod roles;
 mod rules;
 mod triggers;
 mod workflows;
@@ -31,6 +32,8 @@ pub(super) fn validate(config: &Config, document: &mut Document) {
     checks.models_of_knowledge();
     checks.identities();
     checks.absences();
+    checks.roles();
+    checks.oidc();
     checks.channels();
     checks.reviews();
     checks.rules();

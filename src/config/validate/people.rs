@@ -1,6 +1,7 @@
 //! `[people]` and `[clients]`.
 
 use super::{Checks, SHORTEST_TOKEN};
+use crate::config::values::host_name;
 use crate::domain::REQUESTER;
 use std::collections::HashMap;
 
@@ -30,6 +31,10 @@ impl Checks<'_, '_> {
                     );
                 }
             }
+            if let Some(language) = person.language.as_ref().filter(|tag| self.config.translation(tag).is_none()) {
+                let known = self.config.wordings.iter().map(|wording| &wording.language);
+                self.refers(&["people", name, "language"], "language", language, known);
+            }
             let is_reserved = person.groups.iter().any(|group| group == REQUESTER);
             self.require(
                 !is_reserved,
@@ -37,6 +42,7 @@ impl Checks<'_, '_> {
                 "the name `requester` is reserved. Choose another.",
             );
             claims.extend(person.email.as_ref().map(|email| (["people", name, "email"], email.to_lowercase())));
+            claims.extend(person.oidc.clone().map(|id| (["people", name, "oidc"], id)));
             claims.extend(person.slack.clone().map(|id| (["people", name, "slack"], id)));
             claims.extend(person.telegram.clone().map(|id| (["people", name, "telegram"], id)));
             claims.extend(person.token.as_ref().map(|token| (["people", name, "token"], token.expose().into())));
@@ -56,6 +62,12 @@ impl Checks<'_, '_> {
                 self.document.report(&path, format!("{other} has the same {key}. Give each their own."));
             }
         }
+    }
+
+    pub(super) fn oidc(&mut self) {
+        let Some(issuer) = self.config.oidc.as_ref().map(|oidc| &oidc.issuer) else { return };
+        let is_safe = issuer.scheme() == "https" || issuer.host_str().map(host_name).as_deref() == Some("localhost");
+        self.require(is_safe, &["oidc", "issuer"], "anyone on the way could pose as this provider. Use https.");
     }
 
     pub(super) fn absences(&mut self) {

@@ -18,15 +18,19 @@ use serde::{Deserialize, Serialize};
 
 const USUAL_PAGE: u32 = 50;
 
+fn not_found() -> Problem {
+    Problem::not_found("There is no such approval that you may see.")
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Listing {
+pub(in crate::web) struct Listing {
     state: Option<ApprovalState>,
     after: Option<ApprovalId>,
     limit: Option<u32>,
 }
 
-pub(super) async fn list(
+pub(in crate::web) async fn list(
     State(web): State<Web>,
     caller: Caller,
     Query(listing): Query<Listing>,
@@ -35,24 +39,29 @@ pub(super) async fn list(
     if !(1..=LARGEST_PAGE).contains(&limit) {
         return Err(Problem::invalid(format!("`limit` must be from 1 to {LARGEST_PAGE}.")));
     }
-    let filter =
-        ApprovalFilter { visibility: caller.visibility(&web), state: listing.state, after: listing.after, limit };
+    let filter = ApprovalFilter {
+        visibility: caller.visibility(&web),
+        state: listing.state,
+        after: listing.after,
+        limit,
+        ..ApprovalFilter::default()
+    };
     let (calls, next) = web.gate.store.read().await?.approvals(&filter).await?;
     Ok(Json(ApprovalPage::of(&calls, next, caller.viewer(&web))).into_response())
 }
 
-pub(super) async fn show(
+pub(in crate::web) async fn show(
     State(web): State<Web>,
     caller: Caller,
     Path(id): Path<ApprovalId>,
 ) -> Result<Response, Problem> {
-    let call = visible_approval(&web, &caller.visibility(&web), id).await?;
+    let call = visible_approval(&web, &caller.visibility(&web), id).await?.ok_or_else(not_found)?;
     Ok(Json(ApprovalView::of(&call, caller.viewer(&web))).into_response())
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Verdict {
+pub(in crate::web) struct Verdict {
     decision: Decision,
     reason: Option<String>,
     digest: Option<String>,
@@ -60,7 +69,7 @@ pub(super) struct Verdict {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Waiting {
+pub(in crate::web) struct Waiting {
     #[serde(default)]
     wait: bool,
 }
@@ -71,7 +80,7 @@ struct Decided<'a> {
     run: RunView<'a>,
 }
 
-pub(super) async fn decide(
+pub(in crate::web) async fn decide(
     State(web): State<Web>,
     caller: Caller,
     Path(id): Path<ApprovalId>,
@@ -106,14 +115,11 @@ pub(super) async fn decide(
 }
 
 /// For the client whose user asked for it.
-pub(super) async fn withdraw(
+pub(in crate::web) async fn withdraw(
     State(web): State<Web>,
     caller: Caller,
     Path(id): Path<ApprovalId>,
 ) -> Result<Response, Problem> {
-    let Caller::Client(_) = caller else {
-        return Err(Problem::forbidden("Only the client that sent the message can withdraw. A reviewer can reject."));
-    };
     let source = caller.name();
     let call = web.gate.withdraw(id, move |origin| origin.source == source).await??;
     Ok(Json(ApprovalView::of(&call, caller.viewer(&web))).into_response())
@@ -121,11 +127,11 @@ pub(super) async fn withdraw(
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Asked {
+pub(in crate::web) struct Asked {
     text: String,
 }
 
-pub(super) async fn ask(
+pub(in crate::web) async fn ask(
     State(web): State<Web>,
     caller: Caller,
     Path(id): Path<ApprovalId>,
@@ -136,13 +142,15 @@ pub(super) async fn ask(
 }
 
 /// A client does it for its user. The new request is made in the background.
-pub(super) async fn raise_again(
+pub(in crate::web) async fn raise_again(
     State(web): State<Web>,
     caller: Caller,
     Path(id): Path<ApprovalId>,
 ) -> Result<StatusCode, Problem> {
     let by = match &caller {
-        Caller::Client(_) => visible_approval(&web, &caller.visibility(&web), id).await?.origin.requester.id,
+        Caller::Client(_) => {
+            visible_approval(&web, &caller.visibility(&web), id).await?.ok_or_else(not_found)?.origin.requester.id
+        }
         Caller::Person(name) => name.clone(),
     };
     web.gate.raise_again(id, by, "api").await??;

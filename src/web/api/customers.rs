@@ -19,7 +19,7 @@ fn settings_for<'w>(web: &'w Web, caller: &Caller) -> Result<&'w Customers, Prob
     customers.ok_or_else(|| Problem::forbidden("Only the client that `customers.client` names can do this."))
 }
 
-pub(super) async fn make_link(
+pub(in crate::web) async fn make_link(
     State(web): State<Web>,
     caller: Caller,
     Path(customer): Path<String>,
@@ -36,7 +36,7 @@ pub(super) async fn make_link(
     Ok(Json(json!({ "start": link.to_string(), "expires_at": link.expires_at })))
 }
 
-pub(super) async fn unlink(
+pub(in crate::web) async fn unlink(
     State(web): State<Web>,
     caller: Caller,
     Path(customer): Path<String>,

@@ -18,7 +18,7 @@ const MOST_EXCHANGES: u32 = 1000;
 const MOST_MESSAGES: usize = 1000;
 
 /// The history that a client's message to this session would use.
-pub(super) struct History {
+pub(in crate::web) struct History {
     origin: Origin,
     exchanges: Option<u32>,
 }
@@ -50,7 +50,7 @@ impl FromRequestParts<Web> for History {
     }
 }
 
-pub(super) async fn show(
+pub(in crate::web) async fn show(
     State(web): State<Web>,
     History { origin, exchanges }: History,
 ) -> Result<Json<Value>, Problem> {
@@ -69,11 +69,11 @@ pub(super) async fn show(
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Addition {
+pub(in crate::web) struct Addition {
     messages: Vec<Value>,
 }
 
-pub(super) async fn append(
+pub(in crate::web) async fn append(
     State(web): State<Web>,
     History { origin, .. }: History,
     Json(Addition { messages }): Json<Addition>,
@@ -85,7 +85,10 @@ pub(super) async fn append(
     Ok(StatusCode::NO_CONTENT)
 }
 
-pub(super) async fn clear(State(web): State<Web>, History { origin, .. }: History) -> Result<StatusCode, Problem> {
+pub(in crate::web) async fn clear(
+    State(web): State<Web>,
+    History { origin, .. }: History,
+) -> Result<StatusCode, Problem> {
     web.gate.memory.clear(origin).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -30,7 +30,7 @@ const LARGEST_DATA: usize = 1024 * 1024;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Message {
+pub(in crate::web) struct Message {
     /// Of an item in a batch.
     id: Option<ExactJson>,
     session: String,
@@ -44,12 +44,12 @@ pub(super) struct Message {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Waiting {
+pub(in crate::web) struct Waiting {
     wait: Option<bool>,
 }
 
 /// A client, and an agent that it may write to.
-pub(super) struct Sender<'a> {
+pub(in crate::web) struct Sender<'a> {
     config: &'a Config,
     client: &'a str,
     agent: &'a str,
@@ -126,7 +126,7 @@ async fn patience_of(web: &Web, Waiting { wait }: Waiting) {
     }
 }
 
-pub(super) async fn send(
+pub(in crate::web) async fn send(
     State(web): State<Web>,
     caller: Caller,
     Path(agent): Path<String>,
@@ -146,7 +146,7 @@ pub(super) async fn send(
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Batch {
+pub(in crate::web) struct Batch {
     /// Each is read alone, so that a faulty one spoils no other.
     items: Vec<Box<RawValue>>,
     parallel: Option<u32>,
@@ -159,7 +159,7 @@ enum ItemView<'a> {
     Refused { id: &'a ExactJson, run_id: (), status: &'static str, output: (), error: &'a str },
 }
 
-pub(super) async fn send_batch(
+pub(in crate::web) async fn send_batch(
     State(web): State<Web>,
     caller: Caller,
     Path(agent): Path<String>,

@@ -4,9 +4,9 @@ use crate::domain::{CallId, Pausable};
 use crate::views::{Listed, UnknownCallView};
 use crate::web::Web;
 use crate::web::auth::Caller;
+use crate::web::dashboard::switches::{self, Switch};
 use crate::web::problem::Problem;
-use crate::web::resolve::Said;
-use crate::web::switches::{Switch, require_admin};
+use crate::web::review::resolve::Said;
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::Method;
@@ -14,12 +14,12 @@ use axum::response::{IntoResponse, Response};
 use jiff::civil::Date;
 use serde::Deserialize;
 
-pub(super) async fn unknown_calls(State(web): State<Web>, caller: Caller) -> Result<Response, Problem> {
+pub(in crate::web) async fn unknown_calls(State(web): State<Web>, caller: Caller) -> Result<Response, Problem> {
     let calls = web.gate.store.read().await?.unknown_calls(&caller.visibility(&web), super::LARGEST_PAGE).await?;
     Ok(Json(Listed { items: Vec::from_iter(calls.iter().map(UnknownCallView::of)) }).into_response())
 }
 
-pub(super) async fn resolve(
+pub(in crate::web) async fn resolve(
     State(web): State<Web>,
     caller: Caller,
     Path(id): Path<CallId>,
@@ -29,13 +29,12 @@ pub(super) async fn resolve(
     Ok(Json(UnknownCallView::of(&call)).into_response())
 }
 
-pub(super) async fn pauses(State(web): State<Web>, caller: Caller) -> Result<Response, Problem> {
-    require_admin(&web, &caller.name())?;
-    Ok(Json(Listed { items: web.gate.pauses().await?.0 }).into_response())
+pub(in crate::web) async fn pauses(State(web): State<Web>, caller: Caller) -> Result<Response, Problem> {
+    Ok(Json(Listed { items: switches::in_sight(&web, &caller.visibility(&web)).await? }).into_response())
 }
 
 /// PUT pauses, and DELETE resumes.
-pub(super) async fn switch(
+pub(in crate::web) async fn switch(
     State(web): State<Web>,
     caller: Caller,
     method: Method,
@@ -47,17 +46,12 @@ pub(super) async fn switch(
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Days {
+pub(in crate::web) struct Days {
     since: Option<Date>,
     until: Option<Date>,
 }
 
-pub(super) async fn usage(
-    State(web): State<Web>,
-    caller: Caller,
-    Query(days): Query<Days>,
-) -> Result<Response, Problem> {
-    require_admin(&web, &caller.name())?;
+pub(in crate::web) async fn usage(State(web): State<Web>, Query(days): Query<Days>) -> Result<Response, Problem> {
     let store = &web.gate.store;
     let days = store.read().await?.usage_by_day(days.since, days.until, store.clock().now()).await?;
     Ok(Json(Listed::of_usage(&days)).into_response())

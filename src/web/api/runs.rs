@@ -3,28 +3,27 @@
 use super::messages::Sender;
 use crate::agent::chat_log;
 use crate::domain::RunId;
-use crate::store::Visibility;
 use crate::views::{Listed, RunView};
 use crate::web::Web;
 use crate::web::auth::Caller;
+use crate::web::dashboard::runs::visible_run;
 use crate::web::problem::Problem;
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Response};
 
-pub(super) async fn show(State(web): State<Web>, caller: Caller, Path(id): Path<RunId>) -> Result<Response, Problem> {
-    let record = web.gate.store.read().await?.run_record(id).await?;
-    let record = record.filter(|record| match caller.visibility(&web) {
-        Visibility::All => true,
-        Visibility::Source(source) => record.run.origin.source == source,
-        reviews @ Visibility::Reviews(_) => record.all_calls().iter().any(|call| reviews.covers(call)),
-    });
+pub(in crate::web) async fn show(
+    State(web): State<Web>,
+    caller: Caller,
+    Path(id): Path<RunId>,
+) -> Result<Response, Problem> {
+    let record = visible_run(&web, &caller.visibility(&web), id).await?;
     let record = record.ok_or_else(|| Problem::not_found("There is no such run that you may see."))?;
     Ok(Json(RunView::with_steps(&record, caller.viewer(&web))).into_response())
 }
 
 /// A session as its user is to see it. What staff and reviewers write belongs to no run that the client knows of.
-pub(super) async fn show_session(
+pub(in crate::web) async fn show_session(
     State(web): State<Web>,
     caller: Caller,
     Path((agent, session)): Path<(String, String)>,

@@ -5,37 +5,6 @@ use crate::support::*;
 
 #[tokio::test]
 #[ignore = "needs scripts/test-full"]
-async fn hostile_text_stays_text_in_the_chat_and_on_the_dashboard() {
-    let hostile = "<img src=x onerror=document.title='owned'><script>document.title='owned'</script>";
-    let answer = format!("**Sorry.** {hostile} ![pixel](/healthz)");
-    let story =
-        Story::plan().start([calls("refund", json!({ "order_id": hostile, "amount": 1 })), says(&answer)]).await;
-    let customer = Chromium::open(&format!("{}/chat/support", story.url)).await;
-    customer.says(hostile).await;
-    customer.sees("needs a person's approval").await;
-
-    let link = story.command(&["login", "dana"]).await.stdout;
-    let reviewer = Chromium::open(&link.trim().replace("http://127.0.0.1:0", &story.url)).await;
-    reviewer.press("Sign in as dana").await;
-    reviewer.press("order_id: <img").await;
-    reviewer.sees("From the model").await;
-    reviewer.types(&hostile.replace("owned", "seized")).await;
-    reviewer.press("Reject").await;
-    reviewer.sees("Rejected by dana (dashboard).").await;
-    assert_eq!(customer.answer(1).await, format!("Sorry. {hostile} pixel"));
-
-    for browser in [customer, reviewer] {
-        assert_has(&browser.text().await, hostile);
-        let planted =
-            browser.page.execute("return document.querySelectorAll('main img, main script').length", vec![]).await;
-        assert_eq!(planted.unwrap(), 0);
-        browser.close().await;
-    }
-    story.finish().await;
-}
-
-#[tokio::test]
-#[ignore = "needs scripts/test-full"]
 async fn an_open_chat_outlives_a_crash_and_keeps_what_could_not_be_sent() {
     let mut story =
         Story::plan().killable().start([refunds("1042"), says("Refunded."), says("You are welcome.")]).await;
@@ -57,7 +26,7 @@ async fn an_open_chat_outlives_a_crash_and_keeps_what_could_not_be_sent() {
     customer.press("Start over").await;
     customer.sees("I have forgotten").await;
     assert_lacks(&customer.text().await, "1042");
-    customer.close().await;
+    customer.close_expecting(&["net::ERR_"]).await;
     story.shop.requests.next().await;
     story.finish().await;
 }
@@ -76,38 +45,34 @@ async fn a_customer_confirms_and_withdraws_and_a_reviewer_edits_resolves_and_pau
     customer.says("I meant 1042").await;
     customer.sees("Please confirm").await;
 
-    let link = story.command(&["login", "dana"]).await.stdout;
-    let reviewer = Chromium::open(&link.trim().replace("http://127.0.0.1:0", &story.url)).await;
-    reviewer.press("Sign in as dana").await;
-    reviewer.press("1042").await;
+    let reviewer = Chromium::signed_in(&story, "dana").await;
     reviewer.press("Change the values").await;
     reviewer.replaces("argument.amount", "20").await;
-    reviewer.photograph("editing").await;
+    reviewer.inspect("editing").await;
     reviewer.press("Approve with these values").await;
-    reviewer.sees("was 49.5, changed by dana").await;
+    reviewer.press("refund").await;
+ reviewer.sees("was 49.5, changed by dana").await;
 
     story.shop.replies.push(Reply::With(502, String::new()));
     customer.sees(": 20").await;
-    customer.photograph("confirming").await;
+    customer.inspect("confirming").await;
     customer.press("Confirm").await;
     customer.answer(1).await;
-    reviewer.press("Countersign").await;
-    reviewer.sees("Needs attention").await;
-    reviewer.photograph("resolving").await;
+    reviewer.press("Needs attention").await;
+ reviewer.sees("Unknown outcomes").await;
     reviewer.press("Run it again").await;
     customer.sees("was approved with changes and has been carried out").await;
     reviewer.sees("The call succeeded.").await;
-    reviewer.photograph("timeline").await;
+    
     for request in story.shop.requests.take_all() {
         assert_has(&request.body, r#"{"order_id":"\n1042\n","amount":20,"#);
     }
 
-    reviewer.press("Countersign").await;
-    reviewer.press("Pause switches").await;
+    reviewer.press("Agents").await;
     reviewer.sees("A pause holds at once").await;
     reviewer.press("Pause").await;
     reviewer.sees("paused by dana").await;
-    reviewer.photograph("switches").await;
+    
     customer.says("thanks").await;
     customer.sees("I have been paused").await;
     customer.close().await;
@@ -124,16 +89,15 @@ async fn staff_and_a_customer_chat_live_during_a_handoff() {
     customer.says("I want a person").await;
     customer.sees("I have asked a person to take over.").await;
 
-    let link = story.command(&["login", "dana"]).await.stdout;
-    let staff = Chromium::open(&link.trim().replace("http://127.0.0.1:0", &story.url)).await;
-    staff.press("Sign in as dana").await;
-    staff.press("The teapot leaks").await;
+    let staff = Chromium::signed_in(&story, "dana").await;
+    staff.press("Needs attention").await;
+ staff.press("The teapot leaks").await;
     staff.sees("I want a person").await;
     staff.says("Where does it leak?").await;
     customer.sees("dana: Where does it leak?").await;
     customer.says("At the <b>spout</b>").await;
     staff.sees("At the <b>spout</b>").await;
-    staff.photograph("handoff").await;
+    staff.inspect("handoff").await;
     staff.press("Hand back to the agent").await;
     customer.sees("You are talking to the assistant again.").await;
     tokio::join!(customer.close(), staff.close());
@@ -151,7 +115,7 @@ async fn a_visitor_attaches_files_and_keeps_them_if_one_is_refused() {
     }
     customer.says("what is this?").await;
     customer.sees("at most 20 MB").await;
-    customer.photograph("attachments").await;
+    customer.inspect("attachments").await;
     customer.press("huge.jpg").await;
     customer.press("Send").await;
     customer.sees("I cannot read “song.mp3”").await;
@@ -160,6 +124,6 @@ async fn a_visitor_attaches_files_and_keeps_them_if_one_is_refused() {
     assert_eq!(customer.answer(1).await, "A cracked lid.");
     assert_eq!(story.model.last_request().images.len(), 1);
     assert_has(&customer.text().await, "[A file: lid.jpg]\nwhat is this?");
-    customer.close().await;
+    customer.close_expecting(&["422"]).await;
     story.finish().await;
 }

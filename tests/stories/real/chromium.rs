@@ -2,6 +2,7 @@
 
 use super::setting;
 use crate::support::*;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use fantoccini::elements::Element;
 use fantoccini::{Client, ClientBuilder, Locator};
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -16,14 +17,14 @@ impl Chromium {
     pub async fn open(url: &str) -> Self {
         let mut arguments = vec![
             "--headless",
-            "--window-size=1000,1150",
+            "--window-size=1360,900",
             "--disable-gpu",
             "--disable-quic",
             "--disable-background-networking",
             "--disable-component-update",
             "--disable-sync",
             "--no-first-run",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.*",
         ];
         arguments.extend((setting("COUNTERSIGN_TEST_AS_ROOT") == "1").then_some("--no-sandbox"));
         let capabilities =
@@ -35,7 +36,15 @@ impl Chromium {
         Self { page, patience: Duration::from_secs(30) }
     }
 
-    async fn find(&self, xpath: &str) -> Element {
+    pub async fn signed_in(story: &Story, person: &str) -> Self {
+        let link = story.command(&["login", person]).await.stdout;
+        let browser = Self::open(&link.trim().replace("http://127.0.0.1:0", &story.url)).await;
+        browser.press(&format!("Sign in as {person}")).await;
+        browser.sees("Sign out").await;
+        browser
+    }
+
+    pub async fn find(&self, xpath: &str) -> Element {
         let found = self
             .page
             .wait()
@@ -50,7 +59,7 @@ impl Chromium {
     }
 
     pub async fn text(&self) -> String {
-        text(&self.page.execute("return document.body.innerText", vec![]).await.unwrap())
+        text(&self.run("return document.body.innerText").await)
     }
 
     /// Waits, without reloading, until the page shows `words`.
@@ -58,12 +67,21 @@ impl Chromium {
         self.find(&format!("//body[contains(., \"{words}\")]")).await;
     }
 
+    /// A live page may redraw it just then.
     pub async fn press(&self, label: &str) {
-        self.find(&format!("//*[self::a or self::button or self::summary][contains(., \"{label}\")]"))
-            .await
-            .click()
-            .await
-            .unwrap();
+        let control = format!("//*[self::a or self::button or self::summary][contains(., \"{label}\")]");
+        while let Err(error) = self.find(&control).await.click().await {
+            assert!(error.is_stale_element_reference(), "{label}: {error}");
+        }
+    }
+
+    /// Into whatever has the focus.
+    pub async fn keys(&self, keys: &str) {
+        self.page.active_element().await.unwrap().send_keys(keys).await.unwrap();
+    }
+
+    pub async fn run(&self, script: &str) -> Value {
+        self.page.execute(script, vec![]).await.unwrap()
     }
 
     pub async fn types(&self, words: &str) {
@@ -90,20 +108,58 @@ impl Chromium {
         self.find(&format!("(//*[@id='lines']/*[contains(@class, 'agent')])[{number}]")).await.text().await.unwrap()
     }
 
-    /// Saves a picture in `target/tmp`, for a person to look at.
-    pub async fn photograph(&self, name: &str) {
-        std::fs::write(format!("{}/{name}.png", env!("CARGO_TARGET_TMPDIR")), self.page.screenshot().await.unwrap())
-            .unwrap();
+    async fn ask_driver(&self, command: &str, body: Value) -> Value {
+        let session = self.page.session_id().await.unwrap().unwrap();
+        let url = format!("{}/session/{session}/{command}", setting("COUNTERSIGN_TEST_WEBDRIVER"));
+        Answer::to(client().post(url).json(&body)).await.ok()["value"].take()
     }
 
-    /// Fails if a script threw or broke the content security policy.
+    async fn devtools(&self, command: &str, params: Value) -> Value {
+        self.ask_driver("goog/cdp/execute", json!({ "cmd": command, "params": params })).await
+    }
+
+    /// Saves the whole page in `target/tmp`, for a person to look at.
+    pub async fn photograph(&self, name: &str) {
+        let area = self.run("const { scrollWidth: width, scrollHeight: height } = document.documentElement; return { x: 0, y: 0, width, height, scale: 1 }").await;
+        let picture = self.devtools("Page.captureScreenshot", json!({ "captureBeyondViewport": true, "clip": area })).await;
+        let file = format!("{}/{name}.png", env!("CARGO_TARGET_TMPDIR"));
+        std::fs::write(file, BASE64_STANDARD.decode(text(&picture["data"])).unwrap()).unwrap();
+    }
+
+    /// Fails on a serious or critical finding of axe-core.
+    pub async fn check_access(&self, name: &str) {
+        if self.run("return !window.axe").await == true {
+            self.run(&std::fs::read_to_string(setting("COUNTERSIGN_TEST_AXE")).unwrap()).await;
+        }
+        let findings = "axe.run({ iframes: false, resultTypes: ['violations'] }).then(({ violations }) => arguments[0](violations
+            .filter(({ impact }) => ['serious', 'critical'].includes(impact)).map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`)))";
+        assert_eq!(self.page.execute_async(findings, vec![]).await.unwrap(), json!([]), "{name}");
+    }
+
+    /// Photographs the page and checks it, as a dark phone and then as a light desktop.
+    pub async fn inspect(&self, name: &str) {
+        for (device, width, scheme) in [("phone", 375, "dark"), ("desktop", 1360, "light")] {
+            let screen = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
+            self.devtools("Emulation.setDeviceMetricsOverride", screen).await;
+            self.devtools("Emulation.setEmulatedMedia", json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] })).await;
+            let name = format!("{name}-{device}");
+            self.photograph(&name).await;
+            assert!(self.run("return document.documentElement.scrollWidth").await.as_u64() <= Some(width), "{name} scrolls sideways");
+            self.check_access(&name).await;
+        }
+    }
+
+    /// Fails on any error in the console.
     pub async fn close(self) {
-        let session = self.page.session_id().await.unwrap().unwrap();
-        let url = format!("{}/session/{session}/se/log", setting("COUNTERSIGN_TEST_WEBDRIVER"));
-        let log = Answer::to(client().post(url).json(&json!({ "type": "browser" }))).await.ok();
-        let errors =
-            items(&log["value"]).iter().filter(|entry| entry["level"] == "SEVERE" && entry["source"] != "network");
-        assert_eq!(Vec::from_iter(errors), Vec::<&Value>::new());
+        self.close_expecting(&[]).await;
+    }
+
+    /// The same, apart from errors with one of these in them.
+    pub async fn close_expecting(self, expected: &[&str]) {
+        let log = self.ask_driver("se/log", json!({ "type": "browser" })).await;
+        let errors = items(&log).iter().filter(|entry| entry["level"] == "SEVERE").map(|entry| text(&entry["message"]));
+        let unexpected = Vec::from_iter(errors.filter(|error| !expected.iter().any(|part| error.contains(part))));
         self.page.close().await.unwrap();
+        assert_eq!(unexpected, [""; 0]);
     }
 }

@@ -37,7 +37,7 @@ async fn a_wrong_password_is_reported_before_any_card_is_due() {
         .await;
     let mut admin = story.signed_in("admin").await;
     let page = eventually("it is reported", async || {
-        Some(admin.open("/").await).filter(|page| page.contains("Needs attention"))
+        Some(admin.open("/attention").await).filter(|page| page.contains("is not working"))
     })
     .await;
     assert_has(&page, "The mail server refused the sign-in.");

@@ -158,12 +158,13 @@ async fn an_exchange_that_ends_while_its_store_is_away_is_written_later_and_once
         assert_has(&text(&failed["error"]), "the memory n8n cannot be read");
 
         story.stop().await;
+        story.database.texts("CREATE TABLE unsent AS SELECT * FROM deliveries").await;
         let (_, _carrying) = relay(&address, server).await;
         story.start_again().await;
         assert_eq!(history.says(&story, "and?").await, "user: remember this\nassistant: Kept.\nuser: and?");
         story.pass(A_WHILE).await;
         // As after a crash between a write and the note that it was made.
-        story.database.texts("UPDATE deliveries SET state = 'pending', due_at = 0").await;
+        story.database.texts("INSERT INTO deliveries SELECT * FROM unsent").await;
         story.settle().await;
         assert_eq!(history.langchain(json!([])).await.len(), 4, "{}", history.kind);
         story.finish().await;

@@ -3,11 +3,15 @@
 mod browser;
 mod chromium;
 mod databases;
+mod embed;
+mod inbox;
 mod mail;
 mod mailpit;
 mod mcp;
 mod memories;
 mod model;
+mod oidc;
+mod pages;
 mod postgres;
 mod starter;
 

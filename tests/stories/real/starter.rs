@@ -24,7 +24,10 @@ pub async fn refund_by_email(model: Option<&str>, patience: Duration) -> String 
 
     let customer = Chromium { patience, ..Chromium::open(between(&server.welcome, "Chat       ", "\n")).await };
     customer.says("Please refund 49.50 euros on order 1042.").await;
-    customer.sees("needs a person's approval").await;
+    customer.sees("Waiting for review").await;
+ customer.page.refresh().await.unwrap();
+ customer.sees("Waiting for review").await;
+ customer.inspect("chat-waiting").await;
     let email = mailbox.message(1).await;
     println!("The reviewer's email:\n{}\n", text(&email["Text"]));
     assert_eq!(refunds().await, [""; 0]);
@@ -33,28 +36,30 @@ pub async fn refund_by_email(model: Option<&str>, patience: Duration) -> String 
     reviewer.photograph("email").await;
     reviewer.press("Open the review page").await;
     reviewer.sees("Set by the config").await;
-    reviewer.photograph("review").await;
+    reviewer.inspect("email-page").await;
     reviewer.press("Approve").await;
     reviewer.sees("Approved by owner (email). The call succeeded.").await;
 
     customer.sees(CARRIED_OUT).await;
     let answer = customer.answer(1).await;
-    customer.photograph("chat").await;
+ assert_lacks(&customer.text().await, "Waiting for review");
+    customer.inspect("chat-outcome").await;
     println!("The customer's chat:\n{}\n\nRefunds in the shop: {:?}", customer.text().await, refunds().await);
     assert_eq!(refunds().await, ["1042 49.5"]);
     assert_has(&text(&mailbox.message(2).await["Text"]), "Approved by owner (email).");
 
     reviewer.page.goto(between(&server.welcome, "Sign in    ", "\n")).await.unwrap();
     reviewer.press("Sign in as owner").await;
-    reviewer.press("Approved").await;
+    reviewer.press("Approvals").await;
     reviewer.sees("order_id: 1042").await;
-    reviewer.photograph("dashboard").await;
+    
     reviewer.press("order_id: 1042").await;
     reviewer.sees("The user was told").await;
-    reviewer.photograph("approval").await;
+    
     assert_eq!(reviewer.text().await.matches("Call started").count(), 1);
 
-    tokio::join!(customer.close(), reviewer.close());
+    // The mail server has no icon.
+ tokio::join!(customer.close(), reviewer.close_expecting(&["favicon"]));
     server.stop().await;
     answer
 }

@@ -17,18 +17,18 @@ impl Visitor {
 
     /// Of a whole address only the path counts, because a restarted server has another port.
     pub fn request(&self, method: Method, address: &str) -> RequestBuilder {
-        let path = url::Url::parse(address).map_or(address.into(), |url| url.path().to_owned());
+        let path = url::Url::parse(address).map_or(address.into(), |url| url[url::Position::BeforePath..].to_owned());
         client()
             .request(method, format!("{}{path}", self.url))
             .header("cookie", self.cookies.join("; "))
             .header("accept", "text/html")
     }
 
-    async fn send(&mut self, request: RequestBuilder) -> Answer {
+    pub async fn send(&mut self, request: RequestBuilder) -> Answer {
         let answer = Answer::to(request).await;
-        if let Some((name, _)) = answer.header("set-cookie").split_once('=') {
-            self.cookies.retain(|cookie| !cookie.starts_with(name));
-            self.cookies.push(answer.header("set-cookie").split(';').next().unwrap().into());
+        for line in answer.headers.get_all("set-cookie").iter().map(|line| line.to_str().unwrap()) {
+            self.cookies.retain(|cookie| between(cookie, "", "=") != between(line, "", "="));
+            self.cookies.push(between(line, "", ";").into());
         }
         answer
     }
@@ -43,6 +43,13 @@ impl Visitor {
         assert_eq!(answer.status, 200, "{}", answer.body);
         // The templates escape slashes, which only makes tests harder to read.
         answer.body.replace("&#x2f;", "/")
+    }
+
+    /// The words in the `<main>` of a page that must load, with one space between any two.
+    pub async fn reads(&mut self, address: &str) -> String {
+        let page = self.open(address).await;
+        let pieces = between(&page, "<main", "</main>").split('<').filter_map(|piece| Some(piece.split_once('>')?.1));
+        Vec::from_iter(pieces.flat_map(str::split_whitespace)).join(" ").replace("&#x27;", "'").replace("&quot;", "\"")
     }
 
     pub async fn submit(&mut self, address: &str, form: &[(&str, &str)]) -> Answer {

@@ -3,6 +3,7 @@ mod browser;
 mod database;
 pub mod documents;
 mod http;
+mod issuer;
 mod mcp;
 mod model;
 mod queue;
@@ -19,6 +20,7 @@ pub use authority::Authority;
 pub use browser::Visitor;
 pub use database::Database;
 pub use http::{Answer, Api, client};
+pub use issuer::Issuer;
 pub use mcp::{MCP_TOKEN, Mcp};
 pub use model::{Request, Turn, answers, calls, calls_all, calls_raw, is_down, looks_up, refunds, refunds_sum, says};
 pub use queue::{Hold, eventually};
@@ -48,6 +50,15 @@ pub fn assert_lacks(text: &str, part: &str) {
 pub fn between<'t>(text: &'t str, start: &str, end: &str) -> &'t str {
     let (_, rest) = text.split_once(start).unwrap_or_else(|| panic!("no {start:?} in:\n{text}"));
     rest.split(end).next().unwrap()
+}
+
+/// A JWT, as a site makes it for its user. The usual claims are added unless they are given.
+pub fn site_token(mut claims: Value, secret: &str) -> String {
+    for (name, usual) in [("aud", json!("support")), ("exp", json!(jsonwebtoken::get_current_timestamp() + 3600))] {
+        claims.as_object_mut().unwrap().entry(name).or_insert(usual);
+    }
+    let key = jsonwebtoken::EncodingKey::from_secret(secret.as_bytes()).unwrap();
+    jsonwebtoken::encode(&Default::default(), &claims, &key).unwrap()
 }
 
 pub fn uncommented(lines: &str) -> String {

@@ -27,6 +27,8 @@ pub const SLACK_APP_TOKEN: &str = "xapp-the-apps-token";
 pub const SLACK_SIGNING_SECRET: &str = "the-signing-secret";
 pub const LINK_SECRET: &str = "the-secret-that-signs-links";
 
+pub const EMBED_SECRET: &str = "the-secret-with-which-the-site-signs";
+
 /// A customer's Telegram id.
 pub const ROBIN: i64 = 1001;
 pub const PAST_THE_DEADLINE: Duration = Duration::from_secs(4 * 60 * 60 + 1);
@@ -126,6 +128,15 @@ impl Plan {
         self.edit("customer = \"{{ $user.id }}\"\ncurrency", "customer = \"{{ $user.customer }}\"\ncurrency").section(&format!(
             "[customers]\nclient = 'shop'\nlink_secret = '{LINK_SECRET}'\nlink_page = 'https://shop.example.com/link'"
         ))
+    }
+
+    pub fn embedded_in(self, origin: &str) -> Self {
+        self.set("channels.web", &format!("embed = {{ origins = ['{origin}'], secret = '{EMBED_SECRET}' }}"))
+    }
+
+    /// Adds someone with an API token.
+    pub fn person(self, name: &str, settings: &str) -> Self {
+        self.section(&format!("[people.{name}]\ntoken = 'the-api-token-of-{name}'\n{settings}"))
     }
 
     /// What `countersign check` finds wrong with the config.
@@ -276,6 +287,11 @@ impl Story {
     pub async fn crash(&mut self) {
         self.kill().await;
         self.start_again().await;
+    }
+
+    pub fn address(&self) -> std::net::SocketAddr {
+        let Some(Server::InProcess(app)) = &self.server else { panic!("the server is a process") };
+        app.gate.config.server.listen
     }
 
     pub fn process(&self) -> &Process {
