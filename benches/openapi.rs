@@ -47,10 +47,10 @@ fn main() -> Result<()> {
                 let (began, config) =
                     (Instant::now(), Config::parse(&config, &folder.path().join("config.toml"), &Default::default())?);
                 println!(
-                    "{:.1} MB of {form}, {} tools: {:.0?}",
+                    "{:.1} MB of {form}, {} tools: {} ms",
                     text.len() as f64 / 1e6,
                     config.tools.len(),
-                    began.elapsed()
+                    began.elapsed().as_millis()
                 );
             }
         }

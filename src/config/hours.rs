@@ -74,7 +74,7 @@ impl Calendar<'_> {
 
     /// As the clock on their wall shows it. `None` without working hours.
     fn local(self, moment: Timestamp) -> Option<String> {
-        self.0.map(|hours| moment.to_zoned_datetime(hours.zone.clone()).strftime("%a %Y-%m-%d %H:%M %Z").to_string())
+        self.0.map(|hours| moment.to_zoned_datetime(hours.zone.clone()).strftime("%Y-%m-%d %H:%M %Z").to_string())
     }
 
     /// The working periods from `start` on, in order and without overlap.
@@ -172,21 +172,21 @@ mod tests {
     #[test]
     fn nights_weekends_and_holidays_do_not_count() {
         let office = "'Mon-Fri 09:00-17:00'";
-        assert_eq!(after(office, "2027-01-04T10:00+01:00", 4), "Mon 2027-01-04 14:00 CET");
-        assert_eq!(after(office, "2027-01-01T15:30+01:00", 4), "Mon 2027-01-04 11:30 CET");
-        assert_eq!(after(office, "2027-01-05T20:00+01:00", 8), "Thu 2027-01-07 17:00 CET");
+        assert_eq!(after(office, "2027-01-04T10:00+01:00", 4), "2027-01-04 14:00 CET");
+        assert_eq!(after(office, "2027-01-01T15:30+01:00", 4), "2027-01-04 11:30 CET");
+        assert_eq!(after(office, "2027-01-05T20:00+01:00", 8), "2027-01-07 17:00 CET");
     }
 
     #[test]
     fn shifts_may_overlap_pass_midnight_and_meet_a_change_of_the_clocks() {
         assert_eq!(
             after("'monday 11:00 – 14:00', 'Mon, Tue 9:00-12:00'", "2027-01-04T00:00Z", 6),
-            "Tue 2027-01-05 10:00 CET"
+            "2027-01-05 10:00 CET"
         );
-        assert_eq!(after("'Fri-Mon 22:00-06:00'", "2027-01-05T05:00+01:00", 2), "Fri 2027-01-08 23:00 CET");
+        assert_eq!(after("'Fri-Mon 22:00-06:00'", "2027-01-05T05:00+01:00", 2), "2027-01-08 23:00 CET");
         // That night is an hour shorter.
-        assert_eq!(after("'Sat 22:00-06:00'", "2027-03-27T12:00Z", 8), "Sat 2027-04-03 23:00 CEST");
-        assert_eq!(after("'Mon-Sun 00:00-24:00'", "2027-01-05T12:00+01:00", 24), "Thu 2027-01-07 12:00 CET");
+        assert_eq!(after("'Sat 22:00-06:00'", "2027-03-27T12:00Z", 8), "2027-04-03 23:00 CEST");
+        assert_eq!(after("'Mon-Sun 00:00-24:00'", "2027-01-05T12:00+01:00", 24), "2027-01-07 12:00 CET");
     }
 
     #[test]

@@ -117,15 +117,23 @@ impl Db {
 
     /// How far back from `end` a stretch of those that meet a condition reaches. `None` if it has them all.
     async fn floor_of(&mut self, condition: &Condition, end: ApprovalId) -> Result<Option<ApprovalId>> {
-        let (parts, mut floor) = (condition.parts(), None);
-        for part in &parts {
+        let floors = self.floors_of(condition.parts(), end).await?;
+        // Most parts have few approvals or none, and leave their share to the others.
+        let floors = self.floors_of(floors.into_iter().map(|(part, _)| part).collect(), end).await?;
+        Ok(floors.into_iter().map(|(_, floor)| floor).max())
+    }
+
+    /// The parts that fill their share of a stretch, and how far back that takes each.
+    async fn floors_of(&mut self, parts: Vec<Condition>, end: ApprovalId) -> Result<Vec<(Condition, ApprovalId)>> {
+        let (share, mut floors) = (STRETCH / parts.len().max(1), Vec::new());
+        for part in parts {
             let mut query = Query::new("SELECT id FROM (");
             part.add_ids(&mut query);
             query.add(") AS found WHERE id < ?", params![end]);
-            query.add("ORDER BY id DESC LIMIT 1 OFFSET ?", params![(STRETCH / parts.len()) as i64]);
-            floor = floor.max(self.one(AssertSqlSafe(query.sql), query.params, read_id).await?);
+            query.add("ORDER BY id DESC LIMIT 1 OFFSET ?", params![share as i64]);
+            floors.extend(self.one(AssertSqlSafe(query.sql), query.params, read_id).await?.map(|floor| (part, floor)));
         }
-        Ok(floor)
+        Ok(floors)
     }
 
     /// The pending approvals whose deadlines are nearest, in that order.

@@ -77,10 +77,10 @@ async fn listings_come_in_pages_and_show_each_caller_only_their_own() {
     assert_eq!((listed, &second["next"]), (ids.to_vec(), &Value::Null));
 
     let run = text(&story.approval(&ids[0]).await["run_id"]);
-    for outsider in [story.api("app"), story.api("sam")] {
+    for (outsider, refusal) in [(story.api("app"), 404), (story.api("sam"), 403)] {
         assert_eq!(outsider.get("/v1/approvals").await.ok()["items"], json!([]));
         outsider.get(&format!("/v1/approvals/{}", ids[0])).await.problem(404);
-        outsider.get(&format!("/v1/runs/{run}")).await.problem(404);
+        outsider.get(&format!("/v1/runs/{run}")).await.problem(refusal);
     }
     story.finish().await;
 }
@@ -142,7 +142,7 @@ async fn a_bad_request_gets_a_problem_that_names_the_cause() {
         ("/v1/runs/7", 400, "expected an id"),
     ];
     for (path, status, cause) in gets {
-        assert_has(&story.api("dana").get(path).await.problem(status), cause);
+        assert_has(&story.api("shop").get(path).await.problem(status), cause);
     }
     assert_has(
         &Answer::to(story.api("shop").request(Method::POST, MESSAGES).body("{}")).await.problem(415),

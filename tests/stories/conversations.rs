@@ -27,7 +27,11 @@ async fn an_admin_takes_over_from_an_agent_that_has_no_handoff_even_while_it_is_
     eventually("it is passed on", async || admin.reads(&handoff).await.contains("anyone?").then_some(())).await;
     story.settle().await;
 
-    admin.send(admin.request(reqwest::Method::POST, &format!("{handoff}/messages")).json(&json!({ "text": "I am here." }))).await;
+    admin
+        .send(
+            admin.request(reqwest::Method::POST, &format!("{handoff}/messages")).json(&json!({ "text": "I am here." })),
+        )
+        .await;
     assert_eq!(story.telegram.next_text().await, "admin: I am here.");
     admin.submit(&handoff, &[]).await;
     assert_has(&story.telegram.next_text().await, "the assistant again");
@@ -60,10 +64,10 @@ async fn an_erased_conversation_leaves_no_word_but_its_decisions_stay_and_its_ac
         story.telegram.messages.next_where(|message| text(&message["text"]).contains("needs a person")).await;
         text(&story.approvals().await[0]["id"])
     };
-    let done = pending(refunds("planted0")).await;
+    let done = pending(refunds("planted1")).await;
     story.shop.replies.push(Reply::With(200, "planted result".into()));
     story.model.will([says("planted answer")]);
-    story.api("dana").edit(&done, json!({ "order_id": "planted1" })).await.ok();
+    story.api("dana").edit(&done, json!({ "amount": 5 })).await.ok();
     story.reject(&pending(refunds("planted2")).await, "planted reason").await;
     let waiting = pending(refunds("planted3")).await;
     story.model.will([calls("handoff", json!({ "summary": "planted summary" }))]);

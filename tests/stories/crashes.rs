@@ -46,10 +46,8 @@ async fn killed_while_the_target_handles_the_call_it_is_unknown_and_not_sent_aga
     assert_has(&story.model.last_result(), "UNKNOWN: the call was sent");
     assert_has(&story.slack.posts.next().await.text(), "Check refund: its outcome is unknown.");
     story.slack.updated(&card, "The outcome of the call is unknown").await;
-    assert_has(
-        &story.signed_in("dana").await.open("/attention").await,
-        "The outcome of refund (order_id: 1042, amount: 49.5) is unknown",
-    );
+    let attention = story.signed_in("dana").await.reads("/attention").await;
+    assert_has(between(&attention, "Unknown outcomes", "It happened"), "refund order_id: 1042, amount: 49.5");
     assert_eq!(story.approval(&card.approval()).await["call"]["state"], "unknown");
 
     story.api("lee").decide(&card.approval(), "approve").await.problem(409);

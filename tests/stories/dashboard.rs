@@ -46,19 +46,31 @@ async fn a_reviewer_decides_from_the_queue_and_reads_the_timeline() {
 
 #[tokio::test]
 async fn the_inbox_has_what_wants_my_vote_with_the_most_urgent_first_and_moves_on() {
-    let plan = Story::plan().set("tools.refund", "rules = [{ when = '$tool.parameters.amount > 100', then = 'quick', because = 'It is a lot.' }]");
+    let plan = Story::plan().set(
+        "tools.refund",
+        "rules = [{ when = '$tool.parameters.amount > 100', then = 'quick', because = 'It is a lot.' }]",
+    );
     let story = plan.section("[reviews.quick]\nreviewers = ['finance']\nquorum = 2\ntimeout = '10m'").start([]).await;
     story.reject(&story.park(refunds("7")).await, "no").await;
     let (slow, quick) = (story.park(refunds_sum(5.0)).await, story.park(refunds_sum(500.0)).await);
     let (mut dana, mut lee) = (story.signed_in("dana").await, story.signed_in("lee").await);
     let home = dana.reads("/").await;
-    assert!(home.find("amount: 500").unwrap() < home.find("amount: 5 ").unwrap(), "{home}");
-    for part in ["Asked by shop:robin", "It is a lot.", "From the model order_id", "Set by the config customer", "other requests", "order_id: 7"] {
+    assert!(home.find("amount: 500").unwrap() < home.find("amount: 5.0").unwrap(), "{home}");
+    for part in [
+        "Asked by shop:robin",
+        "It is a lot.",
+        "From the model order_id",
+        "Set by the config customer",
+        "other requests",
+        "order_id: 7",
+    ] {
         assert_has(&home, part);
     }
 
     let digest = text(&story.approval(&quick).await["digest"]);
-    let voted = dana.submit(&format!("/approvals/{quick}"), &[("decision", "approve"), ("digest", &digest), ("from_inbox", "")]).await;
+    let voted = dana
+        .submit(&format!("/approvals/{quick}"), &[("decision", "approve"), ("digest", &digest), ("from_inbox", "")])
+        .await;
     let next = dana.open(voted.header("location")).await;
     assert_has(&next, &format!(r#"action="/approvals/{slow}""#));
     assert_lacks(&next, &format!("/?open={quick}"));
@@ -69,10 +81,17 @@ async fn the_inbox_has_what_wants_my_vote_with_the_most_urgent_first_and_moves_o
 
 #[tokio::test]
 async fn a_delivery_that_was_given_up_is_retried_by_hand_and_a_spent_budget_is_listed() {
-    let story = Story::plan().telegram().set("agents.support", "limits = { tokens_a_day = 1 }").start([says("Hello.")]).await;
-    story.telegram.outcomes.push(json!({ "ok": false, "error_code": 403, "description": "Forbidden: bot was blocked by the user" }));
+    let story =
+        Story::plan().telegram().set("agents.support", "limits = { tokens_a_day = 1 }").start([says("Hello.")]).await;
+    story
+        .telegram
+        .outcomes
+        .push(json!({ "ok": false, "error_code": 403, "description": "Forbidden: bot was blocked by the user" }));
     story.telegram.says(ROBIN, "hi").await;
-    eventually("it is given up", async || (story.database.count("deliveries WHERE state = 'failed'").await == 1).then_some(())).await;
+    eventually("it is given up", async || {
+        (story.database.count("deliveries WHERE state = 'failed'").await == 1).then_some(())
+    })
+    .await;
     story.api("shop").send("kim", "hi").await;
 
     let mut admin = story.signed_in("admin").await;
@@ -102,7 +121,9 @@ async fn a_changed_mcp_tool_is_accepted_only_as_it_was_read() {
         assert!(page.contains(description) && page.contains("data-before=\"Close one."), "{page}");
         between(&page, r#"name="digest" value=""#, "\"").to_owned()
     };
-    for (digest, status) in [(digest_once_it_says("Close two.").await, 409), (digest_once_it_says("Close all.").await, 303)] {
+    for (digest, status) in
+        [(digest_once_it_says("Close two.").await, 409), (digest_once_it_says("Close all.").await, 303)]
+    {
         assert_eq!(admin.submit("/servers/hub", &[("digest", &digest)]).await.status, status);
     }
     assert_has(&text(&story.offered().await["hub_close_issue"]["description"]), "Close all.");
@@ -111,16 +132,36 @@ async fn a_changed_mcp_tool_is_accepted_only_as_it_was_read() {
 
 #[tokio::test]
 async fn a_run_shows_each_step_with_its_model_cost_and_sub_agents() {
-    let plan = Story::plan().model("spare", "anthropic").set("models.spare", "prices = { input = 1000, output = 1000 }");
+    let plan =
+        Story::plan().model("spare", "anthropic").set("models.spare", "prices = { input = 1000, output = 1000 }");
     let plan = plan.set("agents.support", "fallback_model = 'spare'").tool("ask", "kind = 'agent'\nagent = 'clerk'");
-    let script = [Turn::Fails(400, json!({})), calls("ask", json!({ "task": "Find 7." })), looks_up("7"), says("Found."), says("Here it is.")];
+    let script = [
+        Turn::Fails(400, json!({})),
+        calls("ask", json!({ "task": "Find 7." })),
+        looks_up("7"),
+        says("Found."),
+        says("Here it is."),
+    ];
     let story = plan.section("[agents.clerk]\nmodel = 'spare'\ntools = ['find_order']").start(script).await;
     let run = story.api("shop").send("robin", "where is 7?").await;
     story.shop.requests.next().await;
     let (mut admin, page) = (story.signed_in("admin").await, format!("/runs/{}", text(&run["run_id"])));
     let shown = admin.reads(&page).await;
-    let parts = ["Memory key support/client:shop/robin", "where is 7?", "Step 1 Fallback Model: spare", "support → clerk", "Memory key clerk@support/", r#"Arguments {"order_id":"7"}"#, "R-77", "Found.", "Answer Here it is."];
-    assert!(parts.map(|part| shown.find(part).unwrap_or_else(|| panic!("no {part:?} in {shown}"))).is_sorted(), "{shown}");
+    let parts = [
+        "Memory key support/client:shop/robin",
+        "where is 7?",
+        "Step 1 Fallback Model: spare",
+        "support → clerk",
+        "Memory key clerk@support/",
+        r#"Arguments {"order_id":"7"}"#,
+        "Teapot",
+        "Found.",
+        "Answer Here it is.",
+    ];
+    assert!(
+        parts.map(|part| shown.find(part).unwrap_or_else(|| panic!("no {part:?} in {shown}"))).is_sorted(),
+        "{shown}"
+    );
     assert_has(&shown, &format!("Cost {:.4}", run["usage"]["cost"].as_f64().unwrap()));
     assert_eq!(admin.open("/runs").await.matches("/runs/run_").count(), 1);
     assert_has(&admin.open("/runs?session=robin&agent=support").await, &page);
@@ -135,17 +176,27 @@ async fn the_diagram_says_what_can_write_unreviewed_and_an_admin_who_tries_the_a
     let mut story = Story::plan().set("people.admin", "groups = ['finance']").start([refunds("1042")]).await;
     let mut admin = story.signed_in("admin").await;
     let diagram = admin.reads("/agents").await;
-    for part in ["None of this agent's own tools can write", "No review find_order http reads", "Review finance 1 of admin, dana, lee, within 4h refund http writes"] {
+    for part in [
+        "None of this agent's own tools can write",
+        "No review find_order http reads",
+        "Review finance 1 of admin, dana, lee, within 4h refund http writes",
+    ] {
         assert_has(&diagram, part);
     }
-    let message = admin.request(reqwest::Method::POST, "/agents/support/chat/messages").json(&json!({ "text": "refund" }));
+    let message =
+        admin.request(reqwest::Method::POST, "/agents/support/chat/messages").json(&json!({ "text": "refund" }));
     assert_eq!(admin.send(message).await.status, 202);
     story.settle().await;
     assert_has(&admin.reads("/agents/support/chat").await, "Waiting for review");
     let id = text(&story.approvals().await[0]["id"]);
     assert_has(&story.api("admin").decide(&id, "approve").await.problem(403), "your own request");
 
-    story.reconfigure("[tools.refund]", "[tools.refund]\nrules = [{ when = '$tool.parameters.amount < 5', then = 'allow' }]").await;
+    story
+        .reconfigure(
+            "[tools.refund]",
+            "[tools.refund]\nrules = [{ when = '$tool.parameters.amount < 5', then = 'allow' }]",
+        )
+        .await;
     let diagram = story.signed_in("admin").await.reads("/agents").await;
     assert_has(&diagram, "These can write with nobody asked: refund.");
     assert_has(&diagram, "amount &lt; 5 → runs unreviewed");
@@ -157,15 +208,37 @@ async fn the_downloaded_config_has_no_secret_however_it_was_written() {
     let tool = "kind = 'http'\nurl = 'https://me:hush1@example.com/?key=hush2&page=1'\n# token = 'hush3'\n\
                 headers = { X-Api-Key = 'hush4', Other = '${OTHER:-hush5}' }\nquery = { password = 'hush6', size = 10 }";
     let server = "kind = 'mcp'\ncommand = ['true', '--token', 'hush7']\nenv = { ANY = 'hush8' }\nreview = 'finance'";
-    let story = Story::plan().telegram().slack().embedded_in("https://example.com").tool("fetch", tool).tool("hub", server).start([]).await;
+    let story = Story::plan()
+        .telegram()
+        .slack()
+        .embedded_in("https://example.com")
+        .tool("fetch", tool)
+        .tool("hub", server)
+        .start([])
+        .await;
     let file = story.signed_in("admin").await.open("/config.toml").await;
-    for secret in ["hush", "the-api-token", TELEGRAM_TOKEN, SLACK_BOT_TOKEN, SLACK_SIGNING_SECRET, EMBED_SECRET, SHOP_KEY, MODEL_KEY] {
+    for secret in [
+        "hush",
+        "the-api-token",
+        TELEGRAM_TOKEN,
+        SLACK_BOT_TOKEN,
+        SLACK_SIGNING_SECRET,
+        EMBED_SECRET,
+        SHOP_KEY,
+        MODEL_KEY,
+    ] {
         assert_lacks(&file, secret);
     }
     let config: Value = toml::from_str(&file).unwrap();
     assert_eq!(config["tools"]["refund"]["headers"]["Authorization"], "Bearer ${STORY_SHOP_KEY}");
-    assert_eq!(config["tools"]["fetch"]["url"], "https://me:${REMOVED_SECRET}@example.com/?key=${REMOVED_SECRET}&page=1");
-    assert_eq!((&config["tools"]["fetch"]["query"]["size"], &config["reviews"]["finance"]["timeout"]), (&json!(10), &json!("4h")));
+    assert_eq!(
+        config["tools"]["fetch"]["url"],
+        "https://me:${REMOVED_SECRET}@example.com/?key=${REMOVED_SECRET}&page=1"
+    );
+    assert_eq!(
+        (&config["tools"]["fetch"]["query"]["size"], &config["reviews"]["finance"]["timeout"]),
+        (&json!(10), &json!("4h"))
+    );
     story.finish().await;
 }
 
@@ -184,7 +257,11 @@ async fn the_charts_keep_the_endings_apart_and_name_a_tool_that_is_nearly_always
         story.approved_result_of(&number.to_string(), refunds("1")).await;
     }
     let charts = admin.reads("/charts?days=7").await;
-    for part in ["Approved 19 Rejected 1 Timed out 1", "Under 1 minute 19 1 to 10 minutes 1 10 to 60 minutes 0", "refund 95% of 20"] {
+    for part in [
+        "Approved 19 Rejected 1 Timed out 1",
+        "Under 1 minute 19 1 to 10 minutes 1 10 to 60 minutes 0",
+        "refund 95% of 20",
+    ] {
         assert_has(&charts, part);
     }
     let usage = story.api("admin").get("/v1/usage").await.ok();
@@ -196,18 +273,27 @@ async fn the_charts_keep_the_endings_apart_and_name_a_tool_that_is_nearly_always
 
 #[tokio::test]
 async fn the_set_up_page_sends_a_test_card_on_each_channel_and_says_why_one_did_not_arrive() {
-    let story = Story::plan().telegram().slack().email().edit("notify = [", "notify = [{ channel = 'bot' },").start([]).await;
+    let story =
+        Story::plan().telegram().slack().email().edit("notify = [", "notify = [{ channel = 'bot' },").start([]).await;
     let mut admin = story.signed_in("admin").await;
-    let manifest = between(&admin.open("/setup").await, r#"id="manifest" class="value text">"#, "</pre>").replace("&quot;", "\"");
+    let manifest =
+        between(&admin.open("/setup").await, r#"id="manifest" class="value text">"#, "</pre>").replace("&quot;", "\"");
     let manifest: Value = yaml_serde::from_str(&manifest).unwrap();
-    assert_eq!(manifest["settings"]["interactivity"]["request_url"], format!("{}/channels/slack/interactions", story.url));
+    assert_eq!(
+        manifest["settings"]["interactivity"]["request_url"],
+        format!("{}/channels/slack/interactions", story.url)
+    );
     assert_eq!(manifest["oauth_config"]["scopes"]["bot"], json!(["chat:write", "im:write"]));
 
     let mut test = async |channel, to| admin.submit("/setup", &[("channel", channel), ("to", to)]).await;
     for (channel, to) in [("slack", "C0FINANCE"), ("mail", "dana@example.com"), ("bot", "7")] {
         assert_has(&test(channel, to).await.body, "A test card was sent");
     }
-    for card in [story.slack.posts.next().await.text(), story.smtp.next_for("dana").await.text, story.telegram.next_text().await] {
+    for card in [
+        story.slack.posts.next().await.text(),
+        story.smtp.next_for("dana").await.text,
+        story.telegram.next_text().await,
+    ] {
         assert_has(&card, "admin has sent this");
     }
     assert_eq!(test("mail", "eve@example.com").await.status, 404);

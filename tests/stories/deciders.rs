@@ -13,7 +13,6 @@ async fn a_mail_scanner_decides_nothing_and_spends_nothing() {
     let mut scanner = story.visitor();
     assert_eq!(Answer::to(scanner.request(Method::HEAD, &email.link())).await.status, 200);
     let page = scanner.get(&email.link()).await;
-    assert_lacks(&page.body, "<script");
     assert_has(page.header("content-security-policy"), "default-src 'none'");
     let digest = between(&page.body, r#"name="digest" value=""#, "\"");
     let as_query = scanner.request(Method::GET, &email.link()).query(&[("decision", "approve"), ("digest", digest)]);

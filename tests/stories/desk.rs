@@ -45,7 +45,7 @@ async fn a_customer_links_asks_twice_answers_a_question_and_is_paid_and_mailed_o
     }
 
     story.telegram.sends_photo(ROBIN, "cracked-lid", Some("refund 20 on order 1042")).await;
-    assert_has(&told(&story).await, "You can expect an answer by Mon 2080-01-08 14:00 CET.");
+    assert_has(&told(&story).await, "You can expect an answer by 2080-01-08 14:00 CET.");
     let on_the_site = story.api("shop").send("c-17", "refund 20 on order 1042").await;
     assert_has(&text(&on_the_site["notices"][0]), "already asked");
     let card = story.slack.posts.next().await;
@@ -63,7 +63,7 @@ async fn a_customer_links_asks_twice_answers_a_question_and_is_paid_and_mailed_o
     let mails = shop.texts("SELECT recipient || ': ' || text FROM outbox").await;
     assert_eq!(mails, ["robin@example.com: We have refunded 20.00 EUR on order 1042."]);
 
-    assert_has(&robin_says(&story, "I want a person").await, "You can expect an answer by Mon 2080-01-08 10:30 CET.");
+    assert_has(&robin_says(&story, "I want a person").await, "You can expect an answer by 2080-01-08 10:30 CET.");
     let handoff = story.slack.posts.next().await;
     Slack::post_event(&story.url, &handoff.reply(1, "U0DANA", "Hello Robin"), SLACK_SIGNING_SECRET).await;
     assert_eq!(told(&story).await, "dana: Hello Robin");

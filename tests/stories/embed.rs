@@ -28,13 +28,19 @@ async fn only_the_frame_can_be_framed_and_only_by_the_named_sites() {
 
 #[tokio::test]
 async fn a_site_vouches_for_its_user_who_is_let_into_a_closed_chat() {
-    let plan = Story::plan().embedded_in(SITE).edit("allow = \"anyone\"", "allow = []").edit("currency = \"EUR\"", "plan = '{{ $context.plan }}'");
+    let plan = Story::plan()
+        .embedded_in(SITE)
+        .edit("allow = \"anyone\"", "allow = []")
+        .edit("currency = \"EUR\"", "plan = '{{ $context.plan }}'");
     let story = plan.start([refunds("1042"), says("Hello.")]).await;
     let robin = json!({ "sub": "u:7", "name": "Robin", "customer": "c-17", "context": { "plan": "gold" } });
     assert_eq!(writes(&story, &format!("Bearer {}", site_token(robin, EMBED_SECRET))).await.status, 202);
     let approval = story.approvals().await.remove(0);
     assert_eq!(approval["tool"]["fixed"], json!({ "customer": "web:web:u%3A7", "plan": "gold" }));
-    assert_eq!(["verified", "customer", "name"].map(|key| approval["requester"][key].clone()), [json!(true), json!("c-17"), json!("Robin")]);
+    assert_eq!(
+        ["verified", "customer", "name"].map(|key| approval["requester"][key].clone()),
+        [json!(true), json!("c-17"), json!("Robin")]
+    );
 
     writes(&story, &format!("Bearer {}", site_token(json!({ "sub": "u:7:c-17" }), EMBED_SECRET))).await;
     assert_eq!(story.model.last_request().transcript(), "user: hi");

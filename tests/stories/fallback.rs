@@ -98,7 +98,8 @@ async fn if_all_fail_the_user_gets_an_apology_and_admins_the_causes_once() {
         story.telegram.says(ROBIN, "hi").await;
         assert_eq!(story.telegram.next_text().await, APOLOGY);
     }
-    let (alert, dashboard) = (story.slack.posts.next().await.text(), story.signed_in("admin").await.open("/attention").await);
+    let (alert, dashboard) =
+        (story.slack.posts.next().await.text(), story.signed_in("admin").await.open("/attention").await);
     for told in ["support could not answer", "main: the model answered HTTP 400", "first cause", "second cause"] {
         assert_has(&alert, told);
         assert_has(&dashboard, told);

@@ -11,7 +11,7 @@ async fn deadlines_and_reminders_skip_the_weekend_and_the_holiday() {
     story.pass_until("2080-01-05T18:00+01:00").await;
     let run = story.attempt("robin", refunds("1042")).await;
     let expectation =
-        "We are back on Tue 2080-01-09 09:00 CET, and you can expect an answer by Tue 2080-01-09 13:00 CET.";
+        "We are back on 2080-01-09 09:00 CET, and you can expect an answer by 2080-01-09 13:00 CET.";
     assert_eq!(run["notices"][0], format!("{WAITING} {expectation}"));
     story.slack.posts.next().await;
 

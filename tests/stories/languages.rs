@@ -5,7 +5,9 @@ use reqwest::Method;
 
 fn phrase(language: &str, file: &str, name: &str) -> String {
     let phrases = std::fs::read_to_string(format!("{}/templates/{language}/{file}.toml", env!("CARGO_MANIFEST_DIR")));
-    text(&toml::from_str::<Value>(&phrases.unwrap()).unwrap()[name]).replace("{tool}", "refund").replace("{agent}", "support")
+    text(&toml::from_str::<Value>(&phrases.unwrap()).unwrap()[name])
+        .replace("{tool}", "refund")
+        .replace("{agent}", "support")
 }
 
 async fn writes_in(story: &Story, language: &str, text: &str) -> String {
@@ -16,7 +18,8 @@ async fn writes_in(story: &Story, language: &str, text: &str) -> String {
 
 #[tokio::test]
 async fn the_user_the_reviewer_and_a_shared_channel_each_read_their_own() {
-    let plan = Story::plan().telegram().slack().email().set("server", "language = 'tr'").set("people.dana", "language = 'ja'");
+    let plan =
+        Story::plan().telegram().slack().email().set("server", "language = 'tr'").set("people.dana", "language = 'ja'");
     let story = plan.start([refunds("1042"), says("Done.")]).await;
     assert_eq!(writes_in(&story, "pl-PL", "refund").await, phrase("pl", "phrases", "waiting"));
     let (card, mail) = (story.slack.posts.next().await, story.smtp.next_for("dana").await);
@@ -39,8 +42,10 @@ async fn the_user_the_reviewer_and_a_shared_channel_each_read_their_own() {
 
 #[tokio::test]
 async fn files_beside_the_config_change_a_language_or_add_one_and_a_list_limits_them() {
-    let plan = Story::plan().telegram().set("server", "languages = ['pl', 'de']").file("phrases.toml", "welcome = 'Hi!'");
-    let plan = plan.file("pl/phrases.toml", "\u{feff}welcome = 'Hej!'\r\n").file("de/phrases.toml", "welcome = 'Hallo!'");
+    let plan =
+        Story::plan().telegram().set("server", "languages = ['pl', 'de']").file("phrases.toml", "welcome = 'Hi!'");
+    let plan =
+        plan.file("pl/phrases.toml", "\u{feff}welcome = 'Hej!'\r\n").file("de/phrases.toml", "welcome = 'Hallo!'");
     let story = plan.file("pages.toml", "sign_in = 'Step in'").start([]).await;
     for (language, welcome) in [("en", "Hi!"), ("pl", "Hej!"), ("de", "Hallo!"), ("ru", "Hi!")] {
         assert_eq!(writes_in(&story, language, "/start").await, welcome);
@@ -48,6 +53,9 @@ async fn files_beside_the_config_change_a_language_or_add_one_and_a_list_limits_
     assert_eq!(writes_in(&story, "de", "/cancel").await, phrase(".", "phrases", "nothing_to_cancel"));
     assert_has(&story.visitor().reads("/login").await, "Step in");
     story.finish().await;
-    assert_has(&Story::plan().set("server", "language = 'fr'").mistakes().await, "write fr/phrases.toml beside the config");
+    assert_has(
+        &Story::plan().set("server", "language = 'fr'").mistakes().await,
+        "write fr/phrases.toml beside the config",
+    );
     assert_has(&Story::plan().set("people.dana", "language = 'jp'").mistakes().await, "Did you mean `ja`?");
 }

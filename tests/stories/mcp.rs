@@ -79,7 +79,7 @@ async fn a_set_chooses_its_tools_fixes_their_values_and_says_which_only_read() {
     assert_eq!(hubs_tools(&story).await, ["hub_issues_list"]);
     story.reconfigure("with.owner", "with.ownr").await;
     assert_eq!(hubs_tools(&story).await, [""; 0]);
-    look_until(&story, "Did you mean `owner`?").await;
+    look_until(&story, "Did you mean <code>owner</code>?").await;
     story.finish().await;
 }
 

@@ -63,13 +63,17 @@ async fn every_route_is_open_to_its_roles_and_to_no_others() {
     routes.sort_by_key(|(_, path)| *path == "/logout");
     let mut found = BTreeMap::<_, Vec<_>>::new();
     for caller in OPEN_TO[0].0.split(' ') {
-        let browser = if ["nobody", "shop"].contains(&caller) { story.visitor() } else { story.signed_in(caller).await };
+        let browser =
+            if ["nobody", "shop"].contains(&caller) { story.visitor() } else { story.signed_in(caller).await };
         for (method, route) in &routes {
             let path = route.replace(['{', '}'], "");
-            let is_let_in = async |request: reqwest::RequestBuilder| ![401, 403].contains(&request.send().await.unwrap().status().as_u16());
+            let is_let_in = async |request: reqwest::RequestBuilder| {
+                ![401, 403].contains(&request.send().await.unwrap().status().as_u16())
+            };
             let by_cookie = is_let_in(browser.request(method.clone(), &path)).await;
             let by_token = is_let_in(story.api(caller).request(method.clone(), &path)).await;
-            let (by_its_own, by_the_other) = if path.starts_with("/v1") { (by_token, by_cookie) } else { (by_cookie, by_token) };
+            let (by_its_own, by_the_other) =
+                if path.starts_with("/v1") { (by_token, by_cookie) } else { (by_cookie, by_token) };
             let callers = found.entry(format!("{method} {route}")).or_default();
             callers.extend(by_its_own.then_some(caller));
             assert_eq!(by_the_other, callers.contains(&"nobody"), "{caller} at {method} {route}");
@@ -106,18 +110,36 @@ async fn a_role_that_is_limited_to_one_agent_neither_sees_nor_decides_nor_stops_
     let story = plan().email().set("people.limited", "email = 'limited@example.com'").start([]).await;
     let foreign = story.park_refund().await;
     story.model.will([refunds("77")]);
-    let own = approval_of(&story.api("shop").post("/v1/agents/sales/messages", json!({ "session": "s", "text": "sell" })).await.ok());
+    let own = approval_of(
+        &story.api("shop").post("/v1/agents/sales/messages", json!({ "session": "s", "text": "sell" })).await.ok(),
+    );
     assert_has(&story.smtp.next_for("limited").await.text, "sales wants to use refund");
     story.reject(&foreign, "no").await;
     let (run, waiting) = (text(&story.approval(&foreign).await["run_id"]), story.park(refunds("1043")).await);
 
     let mut limited = story.signed_in("limited").await;
-    for page in ["/", "/approvals", "/approvals?person=robin", "/approvals/export", "/runs", "/runs?agent=support", "/runs?session=robin", "/conversations", "/agents", "/charts"] {
+    for page in [
+        "/",
+        "/approvals",
+        "/approvals?person=robin",
+        "/approvals/export",
+        "/runs",
+        "/runs?agent=support",
+        "/runs?session=robin",
+        "/conversations",
+        "/agents",
+        "/charts",
+    ] {
         let shown = limited.open(page).await.replace("agent=support", "");
         assert!(!shown.contains("support") && !shown.contains("1042"), "{page}: {shown}");
     }
     assert_has(&limited.open("/").await, &own);
-    for page in [format!("/approvals/{foreign}"), format!("/runs/{run}"), format!("/runs?beside={run}"), "/agents/support/chat".into()] {
+    for page in [
+        format!("/approvals/{foreign}"),
+        format!("/runs/{run}"),
+        format!("/runs?beside={run}"),
+        "/agents/support/chat".into(),
+    ] {
         assert_eq!(limited.get(&page).await.status, 404, "{page}");
     }
     for action in ["takeover", "reset", "erasure"] {
@@ -125,8 +147,14 @@ async fn a_role_that_is_limited_to_one_agent_neither_sees_nor_decides_nor_stops_
     }
     let api = story.api("limited");
     assert_has(&api.decide(&waiting, "approve").await.problem(403), "not a reviewer");
-    for (switch, status) in [("agent/support", 403), ("tool/refund", 403), ("tool/find_order", 403), ("agent/sales", 200)] {
-        assert_eq!(Answer::to(api.request(Method::PUT, &format!("/v1/pauses/{switch}"))).await.status, status, "{switch}");
+    for (switch, status) in
+        [("agent/support", 403), ("tool/refund", 403), ("tool/find_order", 403), ("agent/sales", 200)]
+    {
+        assert_eq!(
+            Answer::to(api.request(Method::PUT, &format!("/v1/pauses/{switch}"))).await.status,
+            status,
+            "{switch}"
+        );
     }
     story.settle().await;
     assert!(story.smtp.mails.take_all().iter().all(|mail| mail.recipients == ["dana@example.com"]));

@@ -4,7 +4,10 @@ use crate::support::*;
 
 /// The orders on a page, in its order.
 async fn orders(person: &mut Visitor, address: &str) -> String {
-    Vec::from_iter(person.reads(address).await.split("order_id: ").skip(1).map(|rest| between(rest, "", ",").to_owned())).join(" ")
+    Vec::from_iter(
+        person.reads(address).await.split("order_id: ").skip(1).map(|rest| between(rest, "", ",").to_owned()),
+    )
+    .join(" ")
 }
 
 #[tokio::test]
@@ -76,7 +79,8 @@ async fn pages_follow_each_other_and_an_export_has_them_all_as_text() {
     }
     story.reject(&story.park(refunds("x;=1+1")).await, "Say \"no\"").await;
     let mut dana = story.signed_in("dana").await;
-    let older = between(&dana.open("/approvals?state=pending").await, r#"class="button" href=""#, "\"").replace("&amp;", "&");
+    let older =
+        between(&dana.open("/approvals?state=pending").await, r#"class="button" href=""#, "\"").replace("&amp;", "&");
     assert_eq!(orders(&mut dana, &older).await, "1 0");
 
     let csv = dana.open("/approvals/export").await;

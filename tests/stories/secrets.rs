@@ -38,7 +38,9 @@ async fn the_target_gets_its_secrets_and_nobody_else_does_even_when_it_echoes_th
         format!("{:?} {card:?} {email:?}", story.model.requests()),
         format!("{:?} {:?}", story.slack.posts.take_all(), story.smtp.mails.take_all()),
         story.run_of(&id).await.to_string(),
-        admin.open(&format!("/approvals/{id}")).await + &admin.open("/attention").await + &admin.open("/config.toml").await,
+        admin.open(&format!("/approvals/{id}")).await
+            + &admin.open("/attention").await
+            + &admin.open("/config.toml").await,
         story.command(&["approvals", "show", &id]).await.stdout + &story.command(&["check", "--json"]).await.stdout,
     ];
     let others = [MODEL_KEY, TELEGRAM_TOKEN, SLACK_BOT_TOKEN, SLACK_SIGNING_SECRET, "the-api-token-of"];

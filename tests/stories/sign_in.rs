@@ -55,7 +55,9 @@ async fn another_site_cannot_press_a_button_for_a_reviewer() {
 #[tokio::test]
 async fn only_the_servers_own_names_are_answered_and_https_makes_cookies_secure() {
     let story = Story::plan().set("server", "public_url = 'https://gate.example.com'").start([]).await;
-    for (host, status) in [("gate.example.com", 200), ("localhost:8080", 200), ("[::1]:80", 200), ("other.example.com", 421)] {
+    for (host, status) in
+        [("gate.example.com", 200), ("localhost:8080", 200), ("[::1]:80", 200), ("other.example.com", 421)]
+    {
         let answer = Answer::to(client().get(format!("http://{}/login", story.address())).header("host", host)).await;
         assert_eq!(answer.status, status, "{host}");
     }
@@ -127,13 +129,18 @@ async fn an_openid_provider_signs_in_only_whom_it_has_really_vouched_for() {
     {
         let mut person = story.visitor();
         let mut get = async |address: &str| {
-            person.send(person.request(Method::GET, address).header("x-forwarded-for", format!("192.0.2.{number}"))).await
+            person
+                .send(person.request(Method::GET, address).header("x-forwarded-for", format!("192.0.2.{number}")))
+                .await
         };
         let callback = provider.signs_in(get("/oidc").await.header("location"), claims.clone());
         assert_eq!(story.visitor().get(&callback).await.status, 403, "another browser finished it");
         assert_eq!(get(&callback).await.status, status, "{claims}");
         assert_eq!(get("/").await.status, if status == 303 { 200 } else { 401 });
     }
-    assert_eq!(story.database.texts("SELECT actor FROM events WHERE kind = 'signed_in' ORDER BY at").await, ["dana", "lee"]);
+    assert_eq!(
+        story.database.texts("SELECT actor FROM events WHERE kind = 'signed_in' ORDER BY at").await,
+        ["dana", "lee"]
+    );
     story.finish().await;
 }

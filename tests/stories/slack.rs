@@ -128,7 +128,7 @@ async fn a_wrong_token_is_reported_while_the_other_channels_go_on() {
         "The channel bot is not working: Telegram refused `token`",
     ] {
         eventually("it is logged", async || story.process().log().contains(report).then_some(())).await;
-        assert_has(&admin.open("/attention").await, &report.replace(':', "."));
+        assert_has(&admin.reads("/attention").await, &report.replace(':', ".").replace('`', ""));
     }
     assert_lacks(&story.process().log(), "mistyped");
     story.finish().await;

@@ -76,7 +76,7 @@ async fn the_api_answers_about_the_whole_chain() {
         [&run["run_id"], &run["output"], &run["usage"]["requests"]],
         [&waiting["run_id"], &json!("All done."), &json!(6)]
     );
-    assert_eq!(dana.details(&run).await["sub_agents"][0]["sub_agents"][0]["output"], "Paid.");
+    assert_eq!(story.api("shop").details(&run).await["sub_agents"][0]["sub_agents"][0]["output"], "Paid.");
     let chat = story.api("shop").get("/v1/agents/support/sessions/robin").await.ok();
     assert_eq!(
         Vec::from_iter(items(&chat["items"]).iter().map(|line| text(&line["text"]))),

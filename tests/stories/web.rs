@@ -46,7 +46,10 @@ async fn a_visitor_sees_their_own_images_and_nobody_elses() {
     let photo = json!({ "text": "", "files": [{ "name": "lid.jpg", "data": "/9j/4AAQSkZJRg==" }] });
     customer.send(customer.request(Method::POST, "/chat/support/messages").json(&photo)).await;
     let image = between(&customer.sees("A lid.").await, "<img src=\"", "\"").to_owned();
-    assert_eq!((customer.get(&image).await.header("content-type"), stranger.get(&image).await.status), ("image/jpeg", 404));
+    assert_eq!(
+        (customer.get(&image).await.header("content-type"), stranger.get(&image).await.status),
+        ("image/jpeg", 404)
+    );
     story.finish().await;
 }
 

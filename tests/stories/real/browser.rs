@@ -51,7 +51,7 @@ async fn a_customer_confirms_and_withdraws_and_a_reviewer_edits_resolves_and_pau
     reviewer.inspect("editing").await;
     reviewer.press("Approve with these values").await;
     reviewer.press("refund").await;
- reviewer.sees("was 49.5, changed by dana").await;
+    reviewer.sees("was 49.5, changed by dana").await;
 
     story.shop.replies.push(Reply::With(502, String::new()));
     customer.sees(": 20").await;
@@ -59,11 +59,11 @@ async fn a_customer_confirms_and_withdraws_and_a_reviewer_edits_resolves_and_pau
     customer.press("Confirm").await;
     customer.answer(1).await;
     reviewer.press("Needs attention").await;
- reviewer.sees("Unknown outcomes").await;
+    reviewer.sees("Unknown outcomes").await;
     reviewer.press("Run it again").await;
     customer.sees("was approved with changes and has been carried out").await;
     reviewer.sees("The call succeeded.").await;
-    
+
     for request in story.shop.requests.take_all() {
         assert_has(&request.body, r#"{"order_id":"\n1042\n","amount":20,"#);
     }
@@ -72,7 +72,7 @@ async fn a_customer_confirms_and_withdraws_and_a_reviewer_edits_resolves_and_pau
     reviewer.sees("A pause holds at once").await;
     reviewer.press("Pause").await;
     reviewer.sees("paused by dana").await;
-    
+
     customer.says("thanks").await;
     customer.sees("I have been paused").await;
     customer.close().await;
@@ -91,7 +91,7 @@ async fn staff_and_a_customer_chat_live_during_a_handoff() {
 
     let staff = Chromium::signed_in(&story, "dana").await;
     staff.press("Needs attention").await;
- staff.press("The teapot leaks").await;
+    staff.press("The teapot leaks").await;
     staff.sees("I want a person").await;
     staff.says("Where does it leak?").await;
     customer.sees("dana: Where does it leak?").await;

@@ -121,7 +121,8 @@ impl Chromium {
     /// Saves the whole page in `target/tmp`, for a person to look at.
     pub async fn photograph(&self, name: &str) {
         let area = self.run("const { scrollWidth: width, scrollHeight: height } = document.documentElement; return { x: 0, y: 0, width, height, scale: 1 }").await;
-        let picture = self.devtools("Page.captureScreenshot", json!({ "captureBeyondViewport": true, "clip": area })).await;
+        let picture =
+            self.devtools("Page.captureScreenshot", json!({ "captureBeyondViewport": true, "clip": area })).await;
         let file = format!("{}/{name}.png", env!("CARGO_TARGET_TMPDIR"));
         std::fs::write(file, BASE64_STANDARD.decode(text(&picture["data"])).unwrap()).unwrap();
     }
@@ -141,10 +142,17 @@ impl Chromium {
         for (device, width, scheme) in [("phone", 375, "dark"), ("desktop", 1360, "light")] {
             let screen = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
             self.devtools("Emulation.setDeviceMetricsOverride", screen).await;
-            self.devtools("Emulation.setEmulatedMedia", json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] })).await;
+            self.devtools(
+                "Emulation.setEmulatedMedia",
+                json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] }),
+            )
+            .await;
             let name = format!("{name}-{device}");
             self.photograph(&name).await;
-            assert!(self.run("return document.documentElement.scrollWidth").await.as_u64() <= Some(width), "{name} scrolls sideways");
+            assert!(
+                self.run("return document.documentElement.scrollWidth").await.as_u64() <= Some(width),
+                "{name} scrolls sideways"
+            );
             self.check_access(&name).await;
         }
     }

@@ -11,8 +11,17 @@ async fn shop() -> String {
     let listener = tokio::net::TcpListener::bind("127.0.0.2:0").await.unwrap();
     let origin = format!("http://{}", listener.local_addr().unwrap());
     let page = async |Query(query): Query<HashMap<String, String>>| {
-        let policy = [("content-security-policy", "default-src 'none'; img-src data:; script-src 127.0.0.1:*; frame-src 127.0.0.1:*")];
-        (policy, Html(format!("<!doctype html><html lang=en><title>Shop</title><link rel=icon href=data:,><main><h1>A shop</h1></main>{}", query["line"])))
+        let policy = [(
+            "content-security-policy",
+            "default-src 'none'; img-src data:; script-src 127.0.0.1:*; frame-src 127.0.0.1:*",
+        )];
+        (
+            policy,
+            Html(format!(
+                "<!doctype html><html lang=en><title>Shop</title><link rel=icon href=data:,><main><h1>A shop</h1></main>{}",
+                query["line"]
+            )),
+        )
     };
     tokio::spawn(axum::serve(listener, axum::Router::new().fallback(page)).into_future());
     origin
@@ -29,7 +38,8 @@ async fn open_chat(browser: &Chromium, story: &Story, shop: &str, attributes: &s
 #[ignore = "needs scripts/test-full"]
 async fn one_line_puts_the_chat_on_an_allowed_site_for_visitors_and_for_its_own_users() {
     let (allowed, stranger) = (shop().await, shop().await);
-    let story = Story::plan().embedded_in(&allowed).start([says("Hello, visitor."), refunds("1042"), says("Refunded.")]).await;
+    let story =
+        Story::plan().embedded_in(&allowed).start([says("Hello, visitor."), refunds("1042"), says("Refunded.")]).await;
     let browser = Chromium::open("about:blank").await;
     open_chat(&browser, &story, &allowed, "").await;
     std::fs::write(story.folder.path().join("page.png"), browser.page.screenshot().await.unwrap()).unwrap();
@@ -38,7 +48,10 @@ async fn one_line_puts_the_chat_on_an_allowed_site_for_visitors_and_for_its_own_
     browser.answer(1).await;
     open_chat(&browser, &story, &allowed, "").await;
     assert_eq!(browser.answer(1).await, "Hello, visitor.");
-    eventually("the image is shown", async || (browser.run("return document.images[0].naturalWidth").await != 0).then_some(())).await;
+    eventually("the image is shown", async || {
+        (browser.run("return document.images[0].naturalWidth").await != 0).then_some(())
+    })
+    .await;
 
     let token = format!("data-token={}", site_token(json!({ "sub": "c-17", "name": "Robin" }), EMBED_SECRET));
     open_chat(&browser, &story, &allowed, &token).await;
@@ -56,7 +69,10 @@ async fn one_line_puts_the_chat_on_an_allowed_site_for_visitors_and_for_its_own_
 
     let browser = Chromium::open("about:blank").await;
     open_chat(&browser, &story, &stranger, &token).await;
-    eventually("it is refused", async || text(&browser.run("return location.href").await).starts_with("chrome-error:").then_some(())).await;
+    eventually("it is refused", async || {
+        text(&browser.run("return location.href").await).starts_with("chrome-error:").then_some(())
+    })
+    .await;
     browser.close_expecting(&["frame-ancestors"]).await;
     story.shop.requests.next().await;
     story.finish().await;

@@ -35,11 +35,17 @@ async fn requests_arrive_by_themselves_and_are_decided_without_a_mouse() {
 
     dana.keys("e").await;
     dana.replaces("argument.amount", "20").await;
-    assert_eq!(dana.run("return [...document.querySelectorAll('del, ins')].map(word => word.textContent)").await, json!(["49.5", "20"]));
+    assert_eq!(
+        dana.run("return [...document.querySelectorAll('del, ins')].map(word => word.textContent)").await,
+        json!(["49.5", "20"])
+    );
     dana.keys(&format!("{TAB}{ENTER}")).await;
     dana.sees("Nothing is waiting").await;
     story.settle().await;
-    assert_eq!(Vec::from_iter(story.shop.requests.take_all().iter().map(|request| request.json()["amount"].take())), [json!(49.5), json!(20)]);
+    assert_eq!(
+        Vec::from_iter(story.shop.requests.take_all().iter().map(|request| request.json()["amount"].take())),
+        [json!(49.5), json!(20)]
+    );
     dana.keys("?").await;
     dana.inspect("shortcuts").await;
     dana.close().await;

@@ -14,7 +14,11 @@ struct Texts {
 }
 
 fn plan(mcp: &Mcp) -> Plan {
-    let plan = Story::plan().telegram().email().embedded_in("https://shop.example.com").set("agents.support", "limits = 'none'");
+    let plan = Story::plan()
+        .telegram()
+        .email()
+        .embedded_in("https://shop.example.com")
+        .set("agents.support", "limits = 'none'");
     plan.set("people.admin", "groups = ['finance']")
         .set("models.main", "prices = { input = 3, output = 15 }")
         .set("tools.refund", "rules = [{ when = '$tool.parameters.amount < 5', then = 'allow' }, { when = '$tool.parameters.amount > 900', then = 'deny' }]")
@@ -25,11 +29,16 @@ fn plan(mcp: &Mcp) -> Plan {
 }
 
 /// Returns the pages that it has given something to show, each with a name.
-async fn fill(story: &Story, mcp: &Mcp, Texts { message, order, answer, remark }: &Texts) -> Vec<(&'static str, String)> {
+async fn fill(
+    story: &Story,
+    mcp: &Mcp,
+    Texts { message, order, answer, remark }: &Texts,
+) -> Vec<(&'static str, String)> {
     let writes = async |user: &str, turns: Vec<Turn>| {
         story.model.will(turns);
         let claims = json!({ "sub": user, "name": format!("Customer {order}") });
-        let request = client().post(format!("{}/chat/support/messages", story.url)).bearer_auth(site_token(claims, EMBED_SECRET));
+        let request =
+            client().post(format!("{}/chat/support/messages", story.url)).bearer_auth(site_token(claims, EMBED_SECRET));
         assert_eq!(Answer::to(request.json(&json!({ "text": message }))).await.status, 202);
         story.settle().await;
         text(&story.approvals().await[0]["id"])
@@ -52,7 +61,9 @@ async fn fill(story: &Story, mcp: &Mcp, Texts { message, order, answer, remark }
     decides(&writes("c-17", vec![refund(300)]).await, "reject", 200).await;
     decides(&writes("c-18", vec![refund(20)]).await, "approve", 502).await;
     decides(&writes("c-19", vec![refund(21)]).await, "approve", 400).await;
-    let ended = writes("c-17", vec![calls("ask_clerk", json!({ "task": message })), looks_up("7"), says(answer), refund(40)]).await;
+    let ended =
+        writes("c-17", vec![calls("ask_clerk", json!({ "task": message })), looks_up("7"), says(answer), refund(40)])
+            .await;
     decides(&ended, "approve", 200).await;
     writes("c-20", vec![calls("handoff", json!({ "summary": remark }))]).await;
     writes("c-21", vec![Turn::Fails(400, json!({ "message": remark }))]).await;
@@ -119,9 +130,11 @@ async fn every_page_is_accessible_and_fits_a_phone_whether_empty_or_full() {
 #[tokio::test]
 #[ignore = "needs scripts/test-full"]
 async fn hostile_text_stays_text_in_every_field_of_every_page() {
-    let hostile = format!("\"'></textarea><i id=planted><img src=x onerror=alert(1)>{{{{7*7}}}}\u{202e}{}", "W".repeat(90));
+    let hostile =
+        format!("\"'></textarea><i id=planted><img src=x onerror=alert(1)>{{{{7*7}}}}\u{202e}{}", "W".repeat(90));
     let markdown = format!("**Sorry.** {hostile} ![pixel](/healthz) [go](javascript:alert(1))");
-    let texts = Texts { message: hostile.clone(), order: hostile.clone(), answer: markdown.clone(), remark: hostile.clone() };
+    let texts =
+        Texts { message: hostile.clone(), order: hostile.clone(), answer: markdown.clone(), remark: hostile.clone() };
     let mcp = Mcp::start().await;
     let story = plan(&mcp).start([]).await;
     let admin = Chromium::signed_in(&story, "admin").await;

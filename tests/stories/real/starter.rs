@@ -25,9 +25,9 @@ pub async fn refund_by_email(model: Option<&str>, patience: Duration) -> String 
     let customer = Chromium { patience, ..Chromium::open(between(&server.welcome, "Chat       ", "\n")).await };
     customer.says("Please refund 49.50 euros on order 1042.").await;
     customer.sees("Waiting for review").await;
- customer.page.refresh().await.unwrap();
- customer.sees("Waiting for review").await;
- customer.inspect("chat-waiting").await;
+    customer.page.refresh().await.unwrap();
+    customer.sees("Waiting for review").await;
+    customer.inspect("chat-waiting").await;
     let email = mailbox.message(1).await;
     println!("The reviewer's email:\n{}\n", text(&email["Text"]));
     assert_eq!(refunds().await, [""; 0]);
@@ -42,7 +42,7 @@ pub async fn refund_by_email(model: Option<&str>, patience: Duration) -> String 
 
     customer.sees(CARRIED_OUT).await;
     let answer = customer.answer(1).await;
- assert_lacks(&customer.text().await, "Waiting for review");
+    assert_lacks(&customer.text().await, "Waiting for review");
     customer.inspect("chat-outcome").await;
     println!("The customer's chat:\n{}\n\nRefunds in the shop: {:?}", customer.text().await, refunds().await);
     assert_eq!(refunds().await, ["1042 49.5"]);
@@ -52,14 +52,14 @@ pub async fn refund_by_email(model: Option<&str>, patience: Duration) -> String 
     reviewer.press("Sign in as owner").await;
     reviewer.press("Approvals").await;
     reviewer.sees("order_id: 1042").await;
-    
+
     reviewer.press("order_id: 1042").await;
     reviewer.sees("The user was told").await;
-    
+
     assert_eq!(reviewer.text().await.matches("Call started").count(), 1);
 
     // The mail server has no icon.
- tokio::join!(customer.close(), reviewer.close_expecting(&["favicon"]));
+    tokio::join!(customer.close(), reviewer.close_expecting(&["favicon"]));
     server.stop().await;
     answer
 }

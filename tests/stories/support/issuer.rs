@@ -23,7 +23,9 @@ pub struct Issuer {
 }
 
 fn new_key() -> EncodingKey {
-    EncodingKey::from_ec_der(EcdsaKeyPair::generate_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &SystemRandom::new()).unwrap().as_ref())
+    EncodingKey::from_ec_der(
+        EcdsaKeyPair::generate_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &SystemRandom::new()).unwrap().as_ref(),
+    )
 }
 
 impl Issuer {
@@ -32,10 +34,14 @@ impl Issuer {
         let url = format!("http://{}", listener.local_addr().unwrap());
         let issuer = Arc::new(Self { url: url.clone(), key: new_key(), codes: Mutex::default() });
         let [page, tokens, keys] = ["authorize", "token", "keys"].map(|path| format!("{url}/{path}"));
-        let metadata = json!({ "issuer": url, "authorization_endpoint": page, "token_endpoint": tokens, "jwks_uri": keys });
+        let metadata =
+            json!({ "issuer": url, "authorization_endpoint": page, "token_endpoint": tokens, "jwks_uri": keys });
         let routes = Router::new()
             .route("/.well-known/openid-configuration", get(Json(metadata)))
-            .route("/keys", get(Json(json!({ "keys": [Jwk::from_encoding_key(&issuer.key, Algorithm::ES256).unwrap()] }))))
+            .route(
+                "/keys",
+                get(Json(json!({ "keys": [Jwk::from_encoding_key(&issuer.key, Algorithm::ES256).unwrap()] }))),
+            )
             .route("/token", post(token));
         tokio::spawn(axum::serve(listener, routes.with_state(issuer.clone())).into_future());
         issuer
@@ -55,9 +61,14 @@ impl Issuer {
     }
 }
 
-async fn token(State(issuer): State<Arc<Issuer>>, headers: HeaderMap, Form(form): Form<Fields>) -> Result<Json<Value>, StatusCode> {
+async fn token(
+    State(issuer): State<Arc<Issuer>>,
+    headers: HeaderMap,
+    Form(form): Form<Fields>,
+) -> Result<Json<Value>, StatusCode> {
     let (asked, given) = issuer.codes.lock().unwrap().remove(&form["code"]).ok_or(StatusCode::BAD_REQUEST)?;
-    let is_right = headers["authorization"] == format!("Basic {}", BASE64_STANDARD.encode("countersign:the-clients-secret"))
+    let is_right = headers["authorization"]
+        == format!("Basic {}", BASE64_STANDARD.encode("countersign:the-clients-secret"))
         && asked["code_challenge"] == BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&form["code_verifier"]))
         && asked["redirect_uri"] == form["redirect_uri"];
     let expires = jsonwebtoken::get_current_timestamp() + 60;
