@@ -146,7 +146,9 @@ impl Bench {
                 let (_, rest) = page.rsplit_once("class=\"row\" href=\"").context("the list is empty")?;
                 self.time(person, rest.split('"').next().unwrap_or_default()).await?;
             }
-            for path in ["/runs?failed=true", "/runs?session=user7", "/agents", "/charts?days=90", "/agents/billing/chat"] {
+            for path in
+                ["/runs?failed=true", "/runs?session=user7", "/agents", "/charts?days=90", "/agents/billing/chat"]
+            {
                 self.time(person, path).await?;
             }
         }
@@ -159,16 +161,21 @@ impl Bench {
 
 /// The statements that make the copies, oldest first.
 fn copying(made_at: Timestamp) -> Vec<String> {
-    let mut steps = Vec::from_iter(TABLES.map(|(table, ..)| format!("CREATE TABLE copy_{table} AS SELECT * FROM {table}")));
-    steps.push(format!("UPDATE copy_events SET chain = chain || '{0}'; UPDATE copy_event_values SET chain = chain || '{0}'", mark_of(made_at)));
+    let mut steps =
+        Vec::from_iter(TABLES.map(|(table, ..)| format!("CREATE TABLE copy_{table} AS SELECT * FROM {table}")));
+    steps.push(format!(
+        "UPDATE copy_events SET chain = chain || '{0}'; UPDATE copy_event_values SET chain = chain || '{0}'",
+        mark_of(made_at)
+    ));
     let mut before = made_at;
     for copy in (1..=COPIES).rev() {
         let time = made_at - SPAN * (copy * SPANS_A_COPY) as i32;
         let (old, new, shift) = (mark_of(before), mark_of(time), time.duration_since(before).as_micros());
         for (table, ids, times) in TABLES {
-            let changes = (ids.split_whitespace().map(|column| format!("{column} = REPLACE({column}, '{old}', '{new}')")))
-                .chain(times.split_whitespace().map(|column| format!("{column} = {column} + {shift}")))
-                .chain(ids.is_empty().then(|| format!("day = '{}', shard = shard + 100", time.strftime("%F"))));
+            let changes =
+                (ids.split_whitespace().map(|column| format!("{column} = REPLACE({column}, '{old}', '{new}')")))
+                    .chain(times.split_whitespace().map(|column| format!("{column} = {column} + {shift}")))
+                    .chain(ids.is_empty().then(|| format!("day = '{}', shard = shard + 100", time.strftime("%F"))));
             let changes = Vec::from_iter(changes).join(", ");
             steps.push(format!("UPDATE copy_{table} SET {changes}; INSERT INTO {table} SELECT * FROM copy_{table}"));
         }

@@ -10,8 +10,7 @@ async fn deadlines_and_reminders_skip_the_weekend_and_the_holiday() {
     let mut story = plan.start([]).await;
     story.pass_until("2080-01-05T18:00+01:00").await;
     let run = story.attempt("robin", refunds("1042")).await;
-    let expectation =
-        "We are back on 2080-01-09 09:00 CET, and you can expect an answer by 2080-01-09 13:00 CET.";
+    let expectation = "We are back on 2080-01-09 09:00 CET, and you can expect an answer by 2080-01-09 13:00 CET.";
     assert_eq!(run["notices"][0], format!("{WAITING} {expectation}"));
     story.slack.posts.next().await;
 
