@@ -112,7 +112,7 @@ impl Bench {
 
     /// Prints the median and the slowest, which includes the first. Returns the page.
     async fn time(&self, person: &str, path: &str) -> Result<String> {
-        let cookie = format!("session={}", self.app.gate.sign_in_vouched(person.into()).await?.expose());
+        let cookie = format!("countersign_session={}", self.app.gate.sign_in_vouched(person.into()).await?.expose());
         let (mut times, mut page) = (Vec::new(), String::new());
         for _ in 0..REQUESTS {
             let began = Instant::now();

@@ -84,10 +84,12 @@ CREATE TABLE spending (
 
 -- The latest alert on each subject that must not be raised again and again.
 CREATE TABLE alerts (
-    subject TEXT PRIMARY KEY,
-    agent   TEXT,
-    at      BIGINT NOT NULL,
-    text    TEXT NOT NULL
+    subject      TEXT PRIMARY KEY,
+    agent        TEXT,
+    -- The one that its text may quote.
+    conversation TEXT,
+    at           BIGINT NOT NULL,
+    text         TEXT NOT NULL
 );
 CREATE INDEX alerts_by_time ON alerts (at);
 

@@ -279,7 +279,11 @@ impl<'a> ToolUseView<'a> {
 
 impl<'a> RunView<'a> {
     pub fn of(record: &'a RunRecord, viewer: Viewer<'a>) -> Self {
-        let (run, calls) = (&record.run, record.all_calls());
+        Self::with_calls(record, &record.all_calls(), viewer)
+    }
+
+    fn with_calls(record: &'a RunRecord, calls: &[&'a Call], viewer: Viewer<'a>) -> Self {
+        let run = &record.run;
         let structured =
             run.structured_output().filter(|_| !matches!(run.status, RunStatus::Failed | RunStatus::Cancelled));
         Self {
@@ -294,6 +298,12 @@ impl<'a> RunView<'a> {
             usage: record.usage().into(),
             details: None,
         }
+    }
+
+    /// For someone who may not read the run: the answer that their decision led to, and their own approvals.
+    pub fn for_voter(record: &'a RunRecord, viewer: Viewer<'a>, is_theirs: impl Fn(&Call) -> bool) -> Self {
+        let own = Vec::from_iter(record.all_calls().into_iter().filter(|call| is_theirs(call)));
+        Self { error: None, ..Self::with_calls(record, &own, viewer) }
     }
 
     pub fn with_steps(record: &'a RunRecord, viewer: Viewer<'a>) -> Self {

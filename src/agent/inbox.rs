@@ -106,7 +106,8 @@ impl Inbox {
     }
 
     fn must_wait(&self, origin: &Origin, input: &Input) -> Option<Duration> {
-        let rate = self.rates.get(&origin.agent).filter(|_| *input != Input::Canned(Canned::SlowDown))?;
+        let is_users = !matches!(input, Input::Canned(Canned::SlowDown) | Input::Reset { by: Some(_) });
+        let rate = self.rates.get(&origin.agent).filter(|_| is_users)?;
         Some(rate.check_key(&origin.requester.id).err()?.wait_time_from(rate.clock().now()))
     }
 

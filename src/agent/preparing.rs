@@ -99,7 +99,7 @@ pub(super) async fn prepare(gate: &Gate, message: Incoming) -> Result<Result<Pre
                 files.iter().filter_map(File::image).map(|image| Photo { channel: None, id: image.id.clone() }),
             );
         }
-        if matches!(input, Input::Text(_) | Input::Reset) {
+        if matches!(input, Input::Text(_) | Input::Reset { .. }) {
             memory::choose(config, &mut origin, &given).await.map_err(Unfit::Unforeseen)?;
         }
 

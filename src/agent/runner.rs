@@ -74,7 +74,7 @@ impl Runner {
             _ if claim.run.takeovers >= MOST_TAKEOVERS => {
                 RunEnd::Failed("the run was interrupted too many times".into())
             }
-            Input::Reset => return self.gate.reset(claim.run).await.map(|()| None),
+            Input::Reset { .. } => return self.gate.reset(claim.run).await.map(|()| None),
             Input::Cancel => return self.gate.cancel(claim.run).await.map(|()| None),
             Input::Canned(canned) => {
                 RunEnd::Said(approval::canned_answer(*canned, &claim.run.origin.requester, &self.gate.config))

@@ -2,6 +2,7 @@
 
 use super::variables::Place;
 use super::{Config, hiding};
+use crate::template::Variable;
 use toml::Value;
 
 /// Loading the file says that this is not set, at each line that needs a secret again.
@@ -41,11 +42,16 @@ impl Config {
     }
 
     fn cleaned(&self, text: &str, path: &[String]) -> String {
-        let (is_credential, place) = (is_credential(path), Place::of(path));
+        let is_credential = is_credential(path);
         let is_address = ["sqlite:", "postgres", "mysql:", "mariadb:", "redis", "mongodb", "smtp"]
             .iter()
             .any(|scheme| text.starts_with(scheme) && text.contains("://"));
-        let mut text = if is_credential || place == Place::Request { without_defaults(text) } else { text.into() };
+        // An address may hold a password or a key, under any variable's name.
+        let is_risky = is_credential || path.iter().any(|key| key == "headers") || text.contains(['@', '?']);
+        let mut text = match is_credential || Place::of(path) == Place::Request {
+            true => without_defaults(text, |variable| is_risky || variable.is_secret()),
+            false => text.into(),
+        };
         if is_credential && !is_address && !is_reference(&text) {
             return REMOVED.into();
         }
@@ -85,10 +91,14 @@ fn is_reference(text: &str) -> bool {
     variable.is_some_and(|name| !name.contains('}')) || (text.starts_with("{{ $") && text.ends_with("}}"))
 }
 
-fn without_defaults(text: &str) -> String {
+fn without_defaults(text: &str, is_chosen: impl Fn(&Variable) -> bool) -> String {
     let without =
         |piece: &str| match piece.split_once('}').and_then(|(inside, rest)| Some((inside.split_once(":-")?, rest))) {
-            Some(((name, default), rest)) if !default.is_empty() => format!("{name}}}{rest}"),
+            Some(((name, default), rest))
+                if !default.is_empty() && Variable::read(piece).is_ok_and(|(variable, _)| is_chosen(&variable)) =>
+            {
+                format!("{name}}}{rest}")
+            }
             _ => piece.into(),
         };
     let mut pieces = text.split("${");

@@ -210,7 +210,10 @@ pub enum Input {
     Task(Task),
     /// An exchange that a client has added to the history.
     Appended(String),
-    Reset,
+    /// `by` is the admin who asked for it, if the user did not.
+    Reset {
+        by: Option<String>,
+    },
     /// Withdraws what the user has pending.
     Cancel,
     /// A person wants a call sent again after the attempt of this number.
@@ -244,7 +247,7 @@ impl Input {
         // A Telegram link can put a parameter after `/start`.
         match trimmed.split(' ').next() {
             Some(first) if first.eq_ignore_ascii_case("/start") => Self::Canned(Canned::Welcome),
-            _ if trimmed.eq_ignore_ascii_case("/reset") => Self::Reset,
+            _ if trimmed.eq_ignore_ascii_case("/reset") => Self::Reset { by: None },
             _ if trimmed.eq_ignore_ascii_case("/cancel") => Self::Cancel,
             _ => Self::Text(text.to_owned()),
         }

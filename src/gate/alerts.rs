@@ -5,7 +5,7 @@ use super::{Gate, Spent};
 use crate::approval;
 use crate::config::Config;
 use crate::domain::text::{day, shortened};
-use crate::domain::{Address, Call, CallState, Content, EventKind};
+use crate::domain::{Address, Call, CallState, Content, EventKind, Origin};
 use crate::store::{Delivery, Tx};
 use anyhow::Result;
 use jiff::Timestamp;
@@ -24,9 +24,16 @@ struct Alert<'a> {
 
 impl Alert<'_> {
     /// Sends it unless its subject has had one after `quiet_since`. Returns its text.
-    async fn raise(&self, tx: &mut Tx, config: &Config, subject: &str, quiet_since: Timestamp) -> Result<String> {
+    async fn raise(
+        &self,
+        tx: &mut Tx,
+        config: &Config,
+        subject: &str,
+        origin: Option<&Origin>,
+        quiet_since: Timestamp,
+    ) -> Result<String> {
         let text = config.wording.phrase(self.phrase, self.values);
-        if tx.insert_alert(subject, self.agent, &text, quiet_since).await? {
+        if tx.insert_alert(subject, self.agent, origin.map(|origin| &origin.conversation), &text, quiet_since).await? {
             let recipients = self.recipients(tx, config, None).await?;
             self.send(tx, config, recipients).await?;
         }
@@ -82,16 +89,24 @@ pub(super) async fn of_call(tx: &mut Tx, config: &Config, call: &Call) -> Result
     alert.send(tx, config, recipients).await
 }
 
-pub(super) async fn of_failure(tx: &mut Tx, config: &Config, agent: &str, cause: &str) -> Result<()> {
+/// A sub-agent's is for the admins of the agent that the user talks to.
+pub(super) async fn of_failure(
+    tx: &mut Tx,
+    config: &Config,
+    agent: &str,
+    origin: Option<&Origin>,
+    cause: &str,
+) -> Result<()> {
+    let first = origin.map_or(agent, |origin| origin.first_agent());
     let (cause, quiet_since) = (shortened(cause, LONGEST_CAUSE), tx.now() - BETWEEN_FAILURES);
-    let alert = Alert { phrase: "alert_no_answer", values: &[("agent", agent), ("cause", &cause)], agent: Some(agent) };
-    alert.raise(tx, config, &format!("failure of {agent}"), quiet_since).await.map(drop)
+    let alert = Alert { phrase: "alert_no_answer", values: &[("agent", agent), ("cause", &cause)], agent: Some(first) };
+    alert.raise(tx, config, &format!("failure of {agent} for {first}"), origin, quiet_since).await.map(drop)
 }
 
 pub(super) async fn of_held_tools(tx: &mut Tx, config: &Config, set: &str, tools: &str) -> Result<()> {
     let alert = Alert { phrase: "alert_held_tools", values: &[("set", set), ("tools", tools)], agent: None };
     let quiet_since = tx.now() - BETWEEN_FAILURES;
-    let text = alert.raise(tx, config, &format!("tools of {set}"), quiet_since).await?;
+    let text = alert.raise(tx, config, &format!("tools of {set}"), None, quiet_since).await?;
     tracing::warn!("{text}");
     Ok(())
 }
@@ -100,12 +115,14 @@ pub(super) async fn of_held_tools(tx: &mut Tx, config: &Config, set: &str, tools
 pub(super) async fn of_budget(
     tx: &mut Tx,
     config: &Config,
+    origin: &Origin,
     Spent { agent, account, setting }: &Spent,
 ) -> Result<String> {
     let (phrase, user) = account.as_deref().map_or(("alert_agent_budget", ""), |user| ("alert_user_budget", user));
-    let alert = Alert { phrase, values: &[("agent", agent), ("user", user), ("setting", setting)], agent: Some(agent) };
-    let subject = format!("budget of {agent} on {} {user}", day(tx.now()));
-    alert.raise(tx, config, &subject, Timestamp::UNIX_EPOCH).await
+    let first = origin.first_agent();
+    let alert = Alert { phrase, values: &[("agent", agent), ("user", user), ("setting", setting)], agent: Some(first) };
+    let subject = format!("budget of {agent} for {first} on {} {user}", day(tx.now()));
+    alert.raise(tx, config, &subject, Some(origin), Timestamp::UNIX_EPOCH).await
 }
 
 impl Gate {
@@ -113,7 +130,7 @@ impl Gate {
     pub async fn alert_failure(&self, agent: String, cause: String) -> Result<()> {
         tracing::error!("The agent {agent} could not take a message: {cause}");
         let config = self.config.clone();
-        self.store.write(async move |tx: &mut Tx| of_failure(tx, &config, &agent, &cause).await).await
+        self.store.write(async move |tx: &mut Tx| of_failure(tx, &config, &agent, None, &cause).await).await
     }
 
     /// Goes everywhere but to the place that cannot be reached.

@@ -3,11 +3,12 @@
 use super::withdrawals::withdraw_from;
 use super::{Gate, Refused, consequences, handoffs};
 use crate::approval::Refusal;
-use crate::domain::{CallState, EventKind, Origin, RunId};
+use crate::domain::{Call, CallState, EventKind, Origin, RunId};
 use crate::memory;
 use crate::store::Tx;
 use anyhow::{Result, ensure};
 use indexmap::IndexSet;
+use jiff::Timestamp;
 
 impl Gate {
     /// Withdraws what is pending. It is refused while a run is at work, or a person has yet to check a call.
@@ -16,8 +17,8 @@ impl Gate {
         let erase = async move |tx: &mut Tx| {
             let (key, mark) = (&origin.conversation, RunId::generate().to_string());
             tx.lock(key).await?;
-            let has_unknown_call = tx.calls_in(key).await?.iter().any(|call| call.state == CallState::Unknown);
-            if has_unknown_call || tx.has_work_in(key).await? {
+            let now = tx.now();
+            if tx.calls_in(key).await?.iter().any(|call| is_unsettled(call, now)) || tx.has_work_in(key).await? {
                 return Ok(Err(Refused::plainly(Refusal::Busy, &config)));
             }
             let origins = tx.origins_in(key).await?;
@@ -25,13 +26,17 @@ impl Gate {
                 tx.erase_unsent(address).await?;
             }
             for run in tx.runs_with_waiting_calls(key).await? {
-                withdraw_from(tx, &config, run, &|_| true).await?;
+                withdraw_from(tx, &config, run, &by, &|_| true).await?;
             }
             handoffs::cancel_in(tx, &config, key).await?;
             ensure!(!tx.has_work_in(key).await?, "a withdrawal has left a run to be worked on");
 
             let mut memories = IndexSet::new();
             for origin in origins.iter().filter(|origin| memories.insert(origin.memory().history())) {
+                let team = config.team_of(&origin.agent).into_iter();
+                for address in team.filter_map(|(agent, _)| origin.memory_of(agent).address()) {
+                    tx.erase_unstored(&address).await?;
+                }
                 memory::forget(tx, &config, origin).await?;
             }
             let mut count = 0;
@@ -50,13 +55,10 @@ impl Gate {
         };
         self.store.write(erase).await
     }
+}
 
-    /// The reset itself is a run, like a user's own.
-    pub async fn record_reset(&self, run: RunId, by: String) -> Result<()> {
-        let record = async move |tx: &mut Tx| {
-            tx.audit("service", EventKind::ConversationReset, Some(&by), run.to_string());
-            Ok(())
-        };
-        self.store.write(record).await
-    }
+/// A request that is past its deadline cannot be withdrawn, and its run has yet to hear of it.
+fn is_unsettled(call: &Call, now: Timestamp) -> bool {
+    call.state == CallState::Unknown
+        || call.approval.as_ref().is_some_and(|approval| approval.is_pending() && approval.expires_at <= now)
 }

@@ -2,7 +2,7 @@
 
 use super::{Gate, handoffs, withdrawals};
 use crate::config::Config;
-use crate::domain::{Canned, EventKind, Requester, StartLink};
+use crate::domain::{Canned, EventKind, REQUESTER, Requester, StartLink};
 use crate::store::Tx;
 use anyhow::Result;
 use serde_json::json;
@@ -78,7 +78,7 @@ async fn leave_behind(tx: &mut Tx, config: &Config, account: &str, was: Option<&
     for call in tx.pending_of(people.map(|person| known_as(person).account()).collect()).await? {
         if call.origin.requester.id == account {
             tx.lock(&call.origin.conversation).await?;
-            withdrawals::withdraw_from(tx, config, call.run_id, &|other| other.id == call.id).await?;
+            withdrawals::withdraw_from(tx, config, call.run_id, REQUESTER, &|other| other.id == call.id).await?;
         }
     }
     for conversation in tx.handed_over_by(account).await? {

@@ -90,7 +90,7 @@ pub(super) async fn finish(tx: &mut Tx, config: &Config, mut record: RunRecord, 
             (RunStatus::Failed, None, Content::Plain)
         }
         RunEnd::OverBudget(spent) => {
-            run.error = Some(alerts::of_budget(tx, config, &spent).await?);
+            run.error = Some(alerts::of_budget(tx, config, &run.origin, &spent).await?);
             let name = if spent.account.is_some() { "user_budget_spent" } else { "agent_budget_spent" };
             (RunStatus::Failed, phrase(name), Content::Plain)
         }
@@ -106,7 +106,7 @@ pub(super) async fn finish(tx: &mut Tx, config: &Config, mut record: RunRecord, 
 
 /// Returns what the user is told.
 async fn fail(tx: &mut Tx, config: &Config, run: &mut Run, cause: String) -> Result<String> {
-    alerts::of_failure(tx, config, &run.origin.agent, run.error.insert(cause)).await?;
+    alerts::of_failure(tx, config, &run.origin.agent, Some(&run.origin), run.error.insert(cause)).await?;
     let summary = config.wording.phrase("handoff_after_failure", &[]);
     let handed_over = match run.input.text().filter(|_| run.task().is_none()) {
         Some(_) => handoffs::on_trouble(tx, config, &run.origin, Trouble::Failed, &summary).await?,

@@ -4,7 +4,7 @@ use super::endings::{finish, rest};
 use super::{Gate, Refused, RunEnd, consequences, handoffs};
 use crate::approval::{self, Refusal};
 use crate::config::Config;
-use crate::domain::{ApprovalId, Call, CallId, Origin, REQUESTER, Run, RunId, RunRecord, RunStatus};
+use crate::domain::{ApprovalId, Call, CallId, EventKind, Input, Origin, REQUESTER, Run, RunId, RunRecord, RunStatus};
 use crate::memory;
 use crate::store::Tx;
 use anyhow::{Context, Result};
@@ -22,7 +22,8 @@ impl Gate {
             let Some(call) = tx.approval(id).await?.filter(|call| is_theirs(&call.origin)) else {
                 return Ok(Err(Refused::plainly(Refusal::NotFound, &config)));
             };
-            let withdrawn = withdraw_from(tx, &config, call.run_id, &|other| other.id == call.id).await?.pop();
+            let withdrawn =
+                withdraw_from(tx, &config, call.run_id, REQUESTER, &|other| other.id == call.id).await?.pop();
             Ok(withdrawn.ok_or_else(|| Refused::new(Refusal::Ended, &call, REQUESTER, &config, tx.now())))
         };
         self.store.write_first(withdraw).await
@@ -35,7 +36,8 @@ impl Gate {
             tx.lock(&cancel.origin.conversation).await?;
             let mut phrase = "nothing_to_cancel";
             for run in tx.runs_with_waiting_calls(&cancel.origin.conversation).await? {
-                if !withdraw_from(tx, &config, run, &|call| is_of_same_user(call, &cancel)).await?.is_empty() {
+                if !withdraw_from(tx, &config, run, REQUESTER, &|call| is_of_same_user(call, &cancel)).await?.is_empty()
+                {
                     phrase = "cancelled";
                 }
             }
@@ -50,9 +52,13 @@ impl Gate {
         let config = self.config.clone();
         let reset = async move |tx: &mut Tx| {
             tx.lock(&reset.origin.conversation).await?;
+            let admin = if let Input::Reset { by } = &reset.input { by.as_deref() } else { None };
+            if admin.is_some() {
+                tx.audit("service", EventKind::ConversationReset, admin, reset.id.to_string());
+            }
             let mut said = Vec::new();
             for run in tx.forget_runs_before(&reset).await? {
-                let withdrawn = withdraw_from(tx, &config, run, &|_| true).await?;
+                let withdrawn = withdraw_from(tx, &config, run, admin.unwrap_or(REQUESTER), &|_| true).await?;
                 // A chat that is drawn from the record will no longer show these calls.
                 let unseen = withdrawn.iter().filter(|call| call.origin.reply_to.is_none());
                 said.extend(unseen.filter_map(|call| approval::notice_for_user(call, &config)));
@@ -73,7 +79,7 @@ pub(super) async fn for_model(tx: &mut Tx, config: &Config, run: &Run, id: CallI
     let Some(call) = tx.call(id).await?.filter(|call| is_of_same_user(call, run)) else {
         return Ok("FAILED: this user has no such request in this conversation.".into());
     };
-    Ok(match withdraw_from(tx, config, call.run_id, &|other| other.id == id).await?.is_empty() {
+    Ok(match withdraw_from(tx, config, call.run_id, REQUESTER, &|other| other.id == id).await?.is_empty() {
         false => "It has been withdrawn, and will not run.".into(),
         true => "FAILED: it is too late, because the request is no longer pending.".into(),
     })
@@ -89,14 +95,15 @@ pub(super) async fn withdraw_from(
     tx: &mut Tx,
     config: &Config,
     run: RunId,
+    by: &str,
     is_chosen: &dyn Fn(&Call) -> bool,
 ) -> Result<Vec<Call>> {
     let mut withdrawn = Vec::new();
     for mut call in tx.calls_of_run(run).await?.into_iter().filter(|call| call.state.is_open() && is_chosen(call)) {
         if let Some(helper) = if call.is_delegated() { tx.run_for(call.id).await? } else { None } {
-            withdrawn.extend(Box::pin(withdraw_from(tx, config, helper.id, &|_| true)).await?);
+            withdrawn.extend(Box::pin(withdraw_from(tx, config, helper.id, by, &|_| true)).await?);
         } else if approval::withdraw(&mut call, tx.now()) {
-            consequences::save_approval(tx, config, &mut call, Some(REQUESTER)).await?;
+            consequences::save_approval(tx, config, &mut call, Some(by)).await?;
             withdrawn.push(call);
         }
     }

@@ -62,7 +62,13 @@ impl Db {
             ),
             None => query.add("runs", params![]),
         }
-        query.add(if agent.is_some() { "WHERE agent = ?" } else { "WHERE agent IS NOT NULL" }, texts(agent));
+        let of_agent = match agent {
+            None => "WHERE agent IS NOT NULL",
+            // As an expression, or a planner would walk all of the agent's runs and not the few that failed.
+            Some(_) if filter.only_failed => "WHERE agent || '' = ?",
+            Some(_) => "WHERE agent = ?",
+        };
+        query.add(of_agent, texts(agent));
         if filter.only_failed {
             query.add("AND status = 'failed'", params![]);
         }

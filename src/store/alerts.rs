@@ -2,6 +2,7 @@
 
 use super::db::{Query, json, params};
 use super::{Db, Tx, Visibility};
+use crate::domain::ConversationKey;
 use anyhow::Result;
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
@@ -28,12 +29,19 @@ impl Tx {
         &mut self,
         subject: &str,
         agent: Option<&str>,
+        conversation: Option<&ConversationKey>,
         text: &str,
         quiet_since: Timestamp,
     ) -> Result<bool> {
-        let sql = "INSERT INTO alerts (subject, at, text, agent) VALUES ($1, $2, $3, $5)
-                   ON CONFLICT (subject) DO UPDATE SET at = $2, text = $3 WHERE alerts.at <= $4";
+        let sql = "INSERT INTO alerts (subject, at, text, agent, conversation) VALUES ($1, $2, $3, $5, $6)
+                   ON CONFLICT (subject) DO UPDATE SET at = $2, text = $3, conversation = $6 WHERE alerts.at <= $4";
         let now = self.now();
-        Ok(self.execute(sql, params![subject, now, json(&text), quiet_since, agent]).await? == 1)
+        Ok(self
+            .execute(
+                sql,
+                params![subject, now, json(&text), quiet_since, agent, conversation.map(ConversationKey::as_str)],
+            )
+            .await?
+            == 1)
     }
 }

@@ -1,7 +1,7 @@
 //! The outbox.
 
-use super::db::{Param, Row, json, params};
-use super::{Db, LEASE, Topic, Tx, Update};
+use super::db::{Param, Query, Row, json, params};
+use super::{Db, LEASE, Topic, Tx, Update, Visibility};
 use crate::domain::{Address, CallId, Content, DeliveryId, HandoffId};
 use anyhow::Result;
 use jiff::Timestamp;
@@ -62,6 +62,10 @@ pub(super) fn lane_of(address: &Address) -> String {
     json(&(&address.channel, &address.to, &address.thread))
 }
 
+pub(super) fn lane_about(address: &Address, handoff: HandoffId) -> String {
+    json(&(&address.channel, &address.to, handoff))
+}
+
 impl Db {
     /// What is still to be sent to an address, in order.
     pub async fn unsent_to(&mut self, address: &Address) -> Result<Vec<Content>> {
@@ -87,10 +91,22 @@ impl Db {
     }
 
     /// The newest deliveries whose latest attempt failed: those still being tried, and those queued after `since`.
-    pub async fn failing_deliveries(&mut self, since: Timestamp, limit: i64) -> Result<Vec<Delivery>> {
-        let sql = "SELECT * FROM deliveries WHERE error IS NOT NULL AND (state <> 'failed' OR queued_at > $1)
-                   ORDER BY id DESC LIMIT $2";
-        self.all(sql, params![since, limit], read).await
+    /// Someone who does not see everything gets only cards.
+    pub async fn failing_deliveries(
+        &mut self,
+        visibility: &Visibility,
+        since: Timestamp,
+        limit: i64,
+    ) -> Result<Vec<Delivery>> {
+        let mut query = Query::new("SELECT * FROM deliveries WHERE error IS NOT NULL");
+        query.add("AND (state <> 'failed' OR queued_at > ?)", params![since]);
+        if *visibility != Visibility::ALL {
+            query.add("AND EXISTS (SELECT 1 FROM calls WHERE calls.id = deliveries.call_id", params![]);
+            visibility.narrow(&mut query);
+            query.add(")", params![]);
+        }
+        query.add("ORDER BY id DESC LIMIT ?", params![limit]);
+        self.all(AssertSqlSafe(query.sql), query.params, read).await
     }
 }
 
@@ -111,9 +127,8 @@ impl Tx {
 
     /// Queues a handoff's card, or a message for its thread, which must not overtake it.
     pub async fn send_about_handoff(&mut self, to: &Address, handoff: HandoffId, content: Content) -> Result<()> {
-        let (lane, card_of) =
-            (json(&(&to.channel, &to.to, handoff)), matches!(content, Content::Handoff).then_some(handoff));
-        self.insert_delivery(to, content, Some(lane), (None, card_of)).await
+        let card_of = matches!(content, Content::Handoff).then_some(handoff);
+        self.insert_delivery(to, content, Some(lane_about(to, handoff)), (None, card_of)).await
     }
 
     async fn insert_delivery(

@@ -2,10 +2,14 @@
 
 use super::calls::{read, select_calls};
 use super::db::{Row, json, params};
-use super::deliveries::lane_of;
+use super::deliveries::{lane_about, lane_of};
 use super::{Db, Tx};
-use crate::domain::{Address, Call, ConversationKey, Handoff, Input, Origin};
+use crate::domain::{Address, Call, Content, ConversationKey, Handoff, Input, MemoryChange, Origin};
 use anyhow::Result;
+use sqlx::AssertSqlSafe;
+
+/// The two kinds of deliveries that hold a text. Each has an index of its own.
+const UNSENT: [&str; 2] = ["error IS NOT NULL", "state = 'pending'"];
 
 impl Db {
     pub async fn calls_in(&mut self, conversation: &ConversationKey) -> Result<Vec<Call>> {
@@ -52,13 +56,17 @@ impl Tx {
                                    files = NULL, output = NULL, error = NULL, steps = '[]', recalled = NULL
                    WHERE conversation = $1";
         self.execute(sql, params![key, &erased.conversation, json(&erased), json(&Input::Erased)]).await?;
-        self.execute("DELETE FROM images WHERE conversation = $1", params![key]).await?;
-        self.execute("DELETE FROM photos WHERE conversation = $1", params![key]).await?;
+        for table in ["images", "photos", "alerts"] {
+            self.execute(AssertSqlSafe(format!("DELETE FROM {table} WHERE conversation = $1")), params![key]).await?;
+        }
 
         let (sql, mut count) = ("SELECT record FROM handoffs WHERE conversation = $1", 0);
         for handoff in self.all(sql, params![key], |row: &Row| row.json("record")).await? {
             let handoff = Handoff { origin: erased.clone(), earlier: None, summary: String::new(), ..handoff };
             self.save_handoff(&handoff).await?;
+            for card in self.cards_of_handoff(handoff.id).await? {
+                self.erase_texts_in(lane_about(&card.address, handoff.id)).await?;
+            }
             self.refresh_handoff_cards(handoff.id).await?;
             count += self.erase_values_about(handoff.id.to_string()).await?;
         }
@@ -67,11 +75,28 @@ impl Tx {
 
     /// The answers to one address that have not arrived.
     pub async fn erase_unsent(&mut self, to: &Address) -> Result<()> {
-        for sql in [
-            "DELETE FROM deliveries WHERE error IS NOT NULL AND lane = $1 AND address = $2",
-            "DELETE FROM deliveries WHERE state = 'pending' AND lane = $1 AND address = $2",
-        ] {
-            self.execute(sql, params![lane_of(to), json(to)]).await?;
+        for unsent in UNSENT {
+            let sql = format!("DELETE FROM deliveries WHERE {unsent} AND lane = $1 AND address = $2");
+            self.execute(AssertSqlSafe(sql), params![lane_of(to), json(to)]).await?;
+        }
+        Ok(())
+    }
+
+    /// What has not arrived in the thread of a handoff's card.
+    async fn erase_texts_in(&mut self, lane: String) -> Result<()> {
+        for unsent in UNSENT {
+            let sql = format!("DELETE FROM deliveries WHERE {unsent} AND lane = $1 AND handoff_id IS NULL");
+            self.execute(AssertSqlSafe(sql), params![lane.as_str()]).await?;
+        }
+        Ok(())
+    }
+
+    /// What an external memory has yet to take. The rows keep their places, so nothing overtakes one that is being sent.
+    pub async fn erase_unstored(&mut self, memory: &Address) -> Result<()> {
+        for unsent in UNSENT {
+            let sql = format!("UPDATE deliveries SET content = $2 WHERE {unsent} AND lane = $1");
+            self.execute(AssertSqlSafe(sql), params![lane_of(memory), json(&Content::Memory(MemoryChange::Clear))])
+                .await?;
         }
         Ok(())
     }

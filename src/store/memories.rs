@@ -62,7 +62,8 @@ impl Tx {
     /// The runs themselves stay on record.
     pub async fn clear_history(&mut self, history: &str, until: Timestamp) -> Result<()> {
         let sql = "INSERT INTO memories (history, cleared_at, summarised_until) VALUES ($1, $2, $2)
-                   ON CONFLICT (history) DO UPDATE SET cleared_at = $2, summarised_until = $2, summary = NULL
+                   ON CONFLICT (history) DO UPDATE SET cleared_at = $2, summarised_until = $2, summary = NULL,
+                                                       due_at = NULL, origin = NULL
                    WHERE memories.cleared_at < $2";
         self.execute(sql, params![history, until]).await.map(drop)
     }

@@ -96,7 +96,7 @@ impl Db {
                    UNION ALL
                    SELECT * FROM runs WHERE conversation = $1 AND ended_at IS NULL";
         let mut runs = oldest_first(self.all(sql, params![conversation, i64::from(count)], read).await?);
-        let reset = runs.iter().rposition(|run| run.input == Input::Reset && run.ended_at.is_some());
+        let reset = runs.iter().rposition(|run| matches!(run.input, Input::Reset { .. }) && run.ended_at.is_some());
         Ok(runs.split_off(reset.unwrap_or(0)))
     }
 

@@ -84,7 +84,7 @@ async fn a_lease_is_exclusive_until_it_runs_out_and_then_fences_off_its_holder()
     let store = open(&folder).await;
     let story = async |tx: &mut Tx| {
         let origin = Origin::new("agent", "terminal".into(), "", Requester::default());
-        let run = Run::new(origin, Input::Reset, Given::default(), tx.now());
+        let run = Run::new(origin, Input::Cancel, Given::default(), tx.now());
         let queue = tx.queue_of(&run.origin.conversation).await?;
         tx.insert_run(&run, &queue, None).await?;
         tx.send(&Address::default(), Content::Plain("Hello".into())).await?;

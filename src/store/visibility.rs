@@ -5,7 +5,7 @@ use super::terms::Term;
 use crate::domain::{Call, RunRecord};
 
 /// Each part that is set narrows it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Visibility {
     pub reviews: Option<Vec<String>>,
     /// Those that users talk to.
@@ -50,11 +50,12 @@ impl Visibility {
         reviews.into_iter().chain(self.source.as_ref().map(|source| vec![Term::source(source)]))
     }
 
-    /// For a query on `calls`.
+    /// For a query on `calls`. A follow-up goes with the call that it follows.
     pub(super) fn narrow(&self, query: &mut Query) {
         for any in self.terms_of_approvals() {
             query.add(
-                "AND EXISTS (SELECT 1 FROM terms WHERE term IN (?) AND terms.approval_id = calls.approval_id)",
+                "AND EXISTS (SELECT 1 FROM terms WHERE term IN (?) AND terms.approval_id =
+                     COALESCE(calls.approval_id, (SELECT approval_id FROM calls AS led WHERE led.id = calls.leader)))",
                 texts(&any),
             );
         }

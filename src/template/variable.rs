@@ -16,7 +16,7 @@ pub struct Variable {
 
 impl Variable {
     /// Reads what follows `${`, and returns the text after the `}`.
-    pub(super) fn read(text: &str) -> Result<(Self, &str), String> {
+    pub fn read(text: &str) -> Result<(Self, &str), String> {
         let malformed =
             || "`${` must start a variable such as ${NAME} or ${NAME:-default}. Write `$${` for a literal `${`.";
         let (inside, rest) = text.split_once('}').ok_or_else(malformed)?;

@@ -5,7 +5,10 @@ use crate::domain::{Card, Section};
 use minijinja::{Environment, UndefinedBehavior, context};
 use std::collections::HashMap;
 use std::sync::LazyLock;
-use std::{fs, io, path::Path};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 type Phrases = HashMap<String, String>;
 
@@ -54,12 +57,12 @@ impl Wording {
         wording.emails.set_trim_blocks(true);
         let (own, within) = (folder.join(language), |file: &Path, cause| format!("{}: {cause}", file.display()));
         for folder in is_main.then_some(folder).into_iter().chain([&*own]) {
-            for file in PHRASE_FILES.map(|name| folder.join(name)) {
+            for file in PHRASE_FILES.map(|name| file_in(folder, name)) {
                 wording.add_phrases(&file).map_err(|cause| within(&file, cause))?;
             }
         }
         for (name, built_in) in EMAIL_FILES {
-            let file = Some(own.join(name)).filter(|file| file.exists()).unwrap_or(folder.join(name));
+            let file = Some(file_in(&own, name)).filter(|file| file.exists()).unwrap_or_else(|| file_in(folder, name));
             wording.add_email(name, built_in, &file).map_err(|cause| within(&file, cause))?;
         }
         Ok(wording)
@@ -135,9 +138,17 @@ fn placeholders(phrase: &str) -> impl Iterator<Item = &str> {
     phrase.split('{').skip(1).filter_map(|piece| Some(piece.split_once('}')?.0))
 }
 
+/// In any letter case, as on the systems where it may have been written.
+fn file_in(folder: &Path, name: &str) -> PathBuf {
+    let mut entries = fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
+    let similar = entries.find(|entry| entry.file_name().eq_ignore_ascii_case(name));
+    folder.join(similar.map_or(name.into(), |entry| entry.file_name()))
+}
+
 fn read_if_present(path: &Path) -> Result<Option<String>, String> {
     match fs::read_to_string(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => Err("it is not UTF-8. Save it as that.".into()),
         other => other.map(Some).map_err(|error| error.to_string()),
     }
 }

@@ -83,13 +83,13 @@ pub fn typed_argument(tool: Option<&Tool>, name: &str, text: String) -> Result<J
     match parameter.map(|parameter| parameter.kind) {
         None | Some(ParameterType::String) => Ok(Json::String(text)),
         Some(_) if text.trim().is_empty() => Ok(Json::Null),
-        Some(ParameterType::Number) if text.trim().split_once('.').is_some_and(could_be_thousands) => {
-            let number = text.trim();
-            Err(format!(
-                "`{name}` is {number}, which could be read in two ways. Write {}, or {number}0.",
-                number.replace('.', "")
-            ))
-        }
+        Some(ParameterType::Number) => match text.trim().split_once(['.', ',']) {
+            Some((whole, rest)) if could_be_thousands((whole, rest)) => Err(format!(
+                "`{name}` is {}, which could be read in two ways. Write {whole}{rest}, or {whole}.{rest}0.",
+                text.trim()
+            )),
+            _ => Ok(text.replacen(',', ".", 1).parse().unwrap_or(Json::String(text))),
+        },
         Some(_) => Ok(text.parse().unwrap_or(Json::String(text))),
     }
 }

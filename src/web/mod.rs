@@ -52,7 +52,8 @@ pub fn router(
     channel_routes: Router,
     stopping: CancellationToken,
 ) -> Router {
-    let (callers, pages, doors) = (auth::Callers::new(&gate.config), pages::Pages::new(), sign_in::Doors::default());
+    let (callers, pages, doors) =
+        (auth::Callers::new(&gate.config), pages::Pages::new(gate.store.clock().clone()), sign_in::Doors::default());
     let web = Arc::new(Site { gate, inbox, health, senders, stopping, callers, pages, doors });
     let for_browsers = access::router(routes::for_browsers(), &web)
         .layer(middleware::from_fn_with_state(web.clone(), guards::for_browsers));

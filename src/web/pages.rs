@@ -2,8 +2,8 @@
 
 use super::guards::text_of;
 use super::problem::Problem;
-use crate::domain::sha256;
 use crate::domain::text::{shortened, utc, visible};
+use crate::domain::{Clock, sha256};
 use crate::template::Wording;
 use axum::extract::Path;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG};
@@ -34,7 +34,7 @@ const ASSETS: &[(&str, &str)] = built_in!("assets":
 pub(super) struct Pages(Environment<'static>);
 
 impl Pages {
-    pub fn new() -> Self {
+    pub fn new(clock: Clock) -> Self {
         let mut pages = Environment::new();
         pages.set_loader(|name| Ok(find(PAGES, name).map(Into::into)));
         pages.set_trim_blocks(true);
@@ -45,6 +45,7 @@ impl Pages {
         pages.add_filter("utc", |time: &str| time.parse::<Timestamp>().map(utc).ok());
         pages.add_filter("money", |billionths: i64| money(billionths));
         pages.add_filter("elapsed", |milliseconds: i64| elapsed(milliseconds));
+        pages.add_function("now", move || clock.now().to_string());
         Self(pages)
     }
 

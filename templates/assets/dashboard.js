@@ -5,6 +5,8 @@ import { listenForKeys } from "./keys.js";
 import { keepLive } from "./live.js";
 
 const { lang } = document.documentElement;
+/** Deadlines are by the server's clock, whatever this device's says. */
+const skew = Date.parse(document.querySelector("[data-now]")?.getAttribute("data-now") ?? "") - Date.now();
 const relative = new Intl.RelativeTimeFormat(lang, { style: "short" });
 const exact = new Intl.DateTimeFormat(lang, { dateStyle: "medium", timeStyle: "medium" });
 
@@ -21,11 +23,11 @@ const URGENT = 15 * 60;
 function showTimes() {
   for (const time of document.querySelectorAll("time")) {
     const moment = new Date(time.dateTime);
-    const seconds = (moment.getTime() - Date.now()) / 1000;
+    const seconds = (moment.getTime() - Date.now() - skew) / 1000;
     const [unit, length] = UNITS.find(([, length]) => Math.abs(seconds) >= 2 * length) ?? ["second", 1];
     time.title = exact.format(moment);
     time.textContent =
-      time.dataset.style === "exact" ? time.title : relative.format(Math.trunc(seconds / length), unit);
+      time.dataset.style === "exact" ? time.title : relative.format(Math.round(seconds / length), unit);
     time.classList.toggle("soon", seconds < URGENT);
   }
 }
@@ -65,7 +67,17 @@ document.addEventListener("click", (event) => {
 });
 document.addEventListener("input", ({ target }) => showEdit(target));
 
+/**
+ * On a phone the sections are one row that scrolls.
+ * @returns {void}
+ */
+function showSection() {
+  const current = document.querySelector("#nav [aria-current]");
+  if (current instanceof HTMLElement) current.parentElement?.scrollTo(current.offsetLeft - 60, 0);
+}
+
 keepLive(showTimes);
+showSection();
 listenForKeys();
 showTimes();
 setInterval(showTimes, 5000);

@@ -33,6 +33,7 @@ export function listenForKeys() {
       return;
     if (key === "j" || key === "k") return move(key === "j" ? 1 : -1);
     const control = document.querySelector(`[data-key="${CSS.escape(key)}"]`);
+    if (key === "/" && !control) return location.assign("/approvals#words");
     if (!(control instanceof HTMLElement)) return;
     event.preventDefault();
     control.closest("details")?.setAttribute("open", "");

@@ -37,7 +37,9 @@ function replace(region, fresh) {
   const focused = region.contains(document.activeElement) ? document.activeElement?.getAttribute("href") : null;
   received.set(region.id, fresh.outerHTML);
   remember(fresh);
+  const { scrollLeft } = region;
   region.replaceWith(fresh);
+  fresh.scrollLeft = scrollLeft;
   if (focused) [...fresh.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused)?.focus();
 }
 

@@ -45,6 +45,19 @@ async fn the_starter_works_from_the_terminal_alone() {
 }
 
 #[tokio::test]
+async fn the_starter_names_the_amount_that_a_reviewer_chose() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = async |arguments: &[&str], typed| countersign(folder.path(), arguments, typed).await;
+    run(&["init"], "").await;
+    run(&["chat"], "please refund order 1042\n").await;
+    let listed = run(&["approvals"], "").await.stdout;
+    run(&["approvals", "approve", &listed[..36], "--as", "owner", "--set", "amount=10,5"], "").await;
+    run(&["chat"], "hello\n").await;
+    let answers = Database::sqlite(&folder.path().join("data/countersign.db")).texts("SELECT output FROM runs").await;
+    assert_has(&answers[0], "**10.50 EUR** has been refunded");
+}
+
+#[tokio::test]
 async fn commands_work_beside_a_running_server() {
     let story = Story::plan().start([says("Hello \u{1b}[2J"), refunds("1"), says("Sorry.")]).await;
     let chat = countersign(story.folder.path(), &["chat", "support", "--as", "lee"], "hi\nrefund\n").await;

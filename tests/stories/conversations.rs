@@ -40,16 +40,17 @@ async fn an_admin_takes_over_from_an_agent_that_has_no_handoff_even_while_it_is_
 
 #[tokio::test]
 async fn a_reset_withdraws_what_is_pending_and_the_agent_forgets() {
-    let story = Story::plan().start([]).await;
+    let story = Story::plan().set("agents.support", "limits = { messages_a_minute = 1 }").start([]).await;
     let (id, mut admin) = (story.park_refund().await, story.signed_in("admin").await);
     let page = latest(&mut admin).await;
     admin.submit(&format!("{page}/reset"), &[]).await;
     story.settle().await;
     assert_eq!(story.approval(&id).await["state"], "cancelled");
-    story.model.will([says("Hello.")]);
-    story.api("shop").send("robin", "hi").await;
-    assert_eq!(story.model.last_request().transcript(), "user: hi");
-    assert_eq!(story.database.count("events WHERE kind = 'conversation_reset' AND actor = 'admin'").await, 1);
+    assert_eq!(story.api("shop").get("/v1/agents/support/sessions/robin/memory").await.ok()["messages"], json!([]));
+    assert_eq!(
+        story.database.count("events WHERE kind IN ('conversation_reset', 'cancelled') AND actor = 'admin'").await,
+        2
+    );
     story.finish().await;
 }
 
@@ -69,6 +70,9 @@ async fn an_erased_conversation_leaves_no_word_but_its_decisions_stay_and_its_ac
     story.model.will([says("planted answer")]);
     story.api("dana").edit(&done, json!({ "amount": 5 })).await.ok();
     story.reject(&pending(refunds("planted2")).await, "planted reason").await;
+    story.model.will([Turn::Fails(400, json!({ "message": "planted cause" }))]);
+    story.telegram.says(ROBIN, "and now?").await;
+    story.settle().await;
     let waiting = pending(refunds("planted3")).await;
     story.model.will([calls("handoff", json!({ "summary": "planted summary" }))]);
     story.telegram.says(ROBIN, "a person, please").await;
@@ -116,5 +120,18 @@ async fn nothing_is_erased_while_a_call_is_under_way_or_unknown() {
     assert_eq!(admin.submit(&erasure, &[]).await.status, 409);
     assert_eq!(story.approval(&id).await["tool"]["parameters"]["order_id"], "1042");
     story.shop.requests.take_all();
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn erasing_at_a_deadline_leaves_no_run_waiting() {
+    let story = Story::plan().start([]).await;
+    let (id, mut admin) = (story.park_refund().await, story.signed_in("admin").await);
+    let erasure = latest(&mut admin).await + "/erasure";
+    story.model.will([says("Nobody answered.")]);
+    story.clock.advance(Duration::from_secs(5 * 3600));
+    eventually("it is erased", async || (admin.submit(&erasure, &[]).await.status == 303).then_some(())).await;
+    assert_eq!(story.approval(&id).await["state"], "timed_out");
+    assert_eq!(story.database.count("runs WHERE ended_at IS NULL").await, 0);
     story.finish().await;
 }

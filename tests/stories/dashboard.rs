@@ -206,7 +206,7 @@ async fn the_diagram_says_what_can_write_unreviewed_and_an_admin_who_tries_the_a
 #[tokio::test]
 async fn the_downloaded_config_has_no_secret_however_it_was_written() {
     let tool = "kind = 'http'\nurl = 'https://me:hush1@example.com/?key=hush2&page=1'\n# token = 'hush3'\n\
-                headers = { X-Api-Key = 'hush4', Other = '${OTHER:-hush5}' }\nquery = { password = 'hush6', size = 10 }";
+                headers = { X-Api-Key = 'hush4', Other = '${OTHER:-hush5}' }\nquery = { password = 'hush6', size = 10, unit = '${UNIT:-EUR}', a = '${MY_KEY:-hush9}' }";
     let server = "kind = 'mcp'\ncommand = ['true', '--token', 'hush7']\nenv = { ANY = 'hush8' }\nreview = 'finance'";
     let story = Story::plan()
         .telegram()
@@ -230,6 +230,7 @@ async fn the_downloaded_config_has_no_secret_however_it_was_written() {
         assert_lacks(&file, secret);
     }
     let config: Value = toml::from_str(&file).unwrap();
+    assert_eq!(config["tools"]["fetch"]["query"]["unit"], "${UNIT:-EUR}");
     assert_eq!(config["tools"]["refund"]["headers"]["Authorization"], "Bearer ${STORY_SHOP_KEY}");
     assert_eq!(
         config["tools"]["fetch"]["url"],

@@ -32,15 +32,17 @@ async fn what_a_reviewer_typed_runs_and_everyone_is_told() {
         ]
     };
 
-    let refused = story.visitor().submit(&link, &form("20,10")).await;
+    let refused = story.visitor().submit(&link, &form("20 EUR")).await;
     assert_eq!(refused.status, 422);
-    assert_has(&refused.body, "`amount` must have the type number");
-    assert_has(&refused.body, "20,10</textarea>");
-    assert_has(
-        &story.visitor().submit(&link, &form("1.000")).await.body,
-        "could be read in two ways. Write 1000, or 1.0000.",
-    );
-    assert_eq!(story.visitor().submit(&link, &form("20.10")).await.status, 303);
+    assert_has(&refused.body, "<code>amount</code> must have the type number");
+    assert_has(&refused.body, "20 EUR</textarea>");
+    for unclear in ["1.000", "1,000"] {
+        assert_has(
+            &story.visitor().submit(&link, &form(unclear)).await.body,
+            "could be read in two ways. Write 1000, or 1.0000.",
+        );
+    }
+    assert_eq!(story.visitor().submit(&link, &form("20,10")).await.status, 303);
 
     assert_has(&story.shop.requests.next().await.body, "{\"order_id\":\" 1042\\r\\n\u{202e}\",\"amount\":20.10,");
     let shown = story.slack.updated(&card, "Approved with changes by dana (email). The call succeeded.").await.text();

@@ -145,7 +145,7 @@ async fn reset_withdraws_what_is_pending() {
     assert_eq!(story.telegram.next_text().await, "Done. I have forgotten our conversation.");
 
     let card = story.slack.posts.next().await;
-    story.slack.updated(&card, "Cancelled: the requester withdrew it. Nothing ran.").await;
+    story.slack.updated(&card, "Cancelled: it was withdrawn. Nothing ran.").await;
     story.api("dana").decide(&card.approval(), "approve").await.problem(409);
     assert_eq!(story.run_of(&card.approval()).await["status"], "cancelled");
     story.finish().await;

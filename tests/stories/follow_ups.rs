@@ -67,7 +67,10 @@ async fn killed_during_a_follow_up_neither_call_is_sent_again() {
     story.settle().await;
     assert_eq!(story.shop.requests.take_all().len(), 2);
     assert_eq!(story.approval(&id).await["call"]["state"], "succeeded");
-    assert_has(&story.api("admin").get("/v1/calls/unknown").await.ok()["items"][0].to_string(), "confirmation");
+    for (person, count) in [("admin", 1), ("dana", 1), ("sam", 0)] {
+        let unknown = story.api(person).get("/v1/calls/unknown").await.ok()["items"].take();
+        assert_eq!((items(&unknown).len(), unknown.to_string().contains("confirmation")), (count, count > 0));
+    }
     story.finish().await;
 }
 

@@ -45,7 +45,7 @@ async fn files_beside_the_config_change_a_language_or_add_one_and_a_list_limits_
     let plan =
         Story::plan().telegram().set("server", "languages = ['pl', 'de']").file("phrases.toml", "welcome = 'Hi!'");
     let plan =
-        plan.file("pl/phrases.toml", "\u{feff}welcome = 'Hej!'\r\n").file("de/phrases.toml", "welcome = 'Hallo!'");
+        plan.file("pl/phrases.toml", "\u{feff}welcome = 'Hej!'\r\n").file("de/Phrases.TOML", "welcome = 'Hallo!'");
     let story = plan.file("pages.toml", "sign_in = 'Step in'").start([]).await;
     for (language, welcome) in [("en", "Hi!"), ("pl", "Hej!"), ("de", "Hallo!"), ("ru", "Hi!")] {
         assert_eq!(writes_in(&story, language, "/start").await, welcome);

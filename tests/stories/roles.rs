@@ -177,3 +177,30 @@ async fn an_auditor_with_a_duty_or_a_review_with_nobody_left_is_a_mistake() {
     reviews.finance.reviewers: too few of these have support among their `agents`. Add it to one of them.
     ");
 }
+
+#[tokio::test]
+async fn a_vote_shows_its_voter_no_request_of_another_review() {
+    let note = "kind = 'note'\nreview = 'legal'";
+    let story = plan().tool("remember", note).section("[reviews.legal]\nreviewers = ['sam']").start([]).await;
+    story.model.will([calls_all(&[
+        ("refund", json!({ "order_id": "1042", "amount": 5 })),
+        ("remember", json!({ "note": "private" })),
+    ])]);
+    let run = story.api("shop").send("robin", "both, please").await;
+    let voted = story.api("dana").decide(&approval_of(&run), "reject").await.ok();
+    assert_eq!((items(&run["approvals"]).len(), items(&voted["run"]["approvals"]).len()), (2, 1));
+    assert_lacks(&voted.to_string(), "remember");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_sub_agents_failure_is_for_the_admins_of_the_agent_that_called_it() {
+    let plan =
+        plan().person("desk", "role = 'admin'\nagents = ['support']").tool("ask", "kind = 'agent'\nagent = 'sales'");
+    let fails = Turn::Fails(400, json!({ "message": "private" }));
+    let story = plan.start([calls("ask", json!({ "task": "Sell." })), fails, says("Sorry.")]).await;
+    story.api("shop").send("robin", "hi").await;
+    assert_has(&story.signed_in("desk").await.reads("/attention").await, "private");
+    assert_lacks(&story.signed_in("limited").await.reads("/attention").await, "private");
+    story.finish().await;
+}

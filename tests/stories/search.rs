@@ -35,6 +35,8 @@ async fn approvals_are_found_by_state_tool_agent_person_date_and_words() {
         ("person=lee", "B-22"),
         ("q=a-1", "A-1"),
         ("q=22", "B-22"),
+        ("q=49.50&tool=Refund&agent=Support&person=Lee", "B-22"),
+        ("q=49.51", ""),
         ("q=B-2", "B-22"),
         ("q=LAMPA+żółta", "C-3"),
         ("q=返品", "C-3"),

@@ -41,7 +41,7 @@ async fn on_telegram_the_button_works_for_the_requester_alone() {
     assert_eq!(story.telegram.presses(ROBIN, &notice, "Withdraw the request").await, "");
     assert_eq!(story.telegram.next_text().await, WITHDRAWN);
     assert!(buttons(&story.telegram.edited(&notice, "").await).is_empty());
-    story.slack.updated(&card, "the requester withdrew it").await;
+    story.slack.updated(&card, "it was withdrawn").await;
     story.finish().await;
 }
 

@@ -41,7 +41,8 @@ fn revision(config: &Config, requester: &Requester, amount: f64, of: &str) -> Re
 
 fn admitted(config: &Config, requester: Requester, amount: f64, circumstances: &Circumstances) -> Call {
     let Revision { frozen, routing, .. } = revision(config, &requester, amount, "");
-    let run = Run::new(Origin::new("support", "terminal".into(), "", requester), Input::Reset, Given::default(), START);
+    let run =
+        Run::new(Origin::new("support", "terminal".into(), "", requester), Input::Cancel, Given::default(), START);
     let mut call = Call::new(&run, frozen, START);
     admit(&mut call, &routing, circumstances, config);
     call

@@ -3,6 +3,7 @@
 use super::{LARGEST_PAGE, patience};
 use crate::agent::RunWatch;
 use crate::approval::Ballot;
+use crate::config::Person;
 use crate::domain::{ApprovalId, ApprovalState, Decision, Object, RunRecord};
 use crate::store::{ApprovalFilter, Topic};
 use crate::views::{ApprovalPage, ApprovalView, RunView};
@@ -111,7 +112,11 @@ pub(in crate::web) async fn decide(
     let viewer = caller.viewer(&web);
     let approval =
         record.all_calls().into_iter().find(|call| call.id == voted.id).and_then(|call| ApprovalView::of(call, viewer));
-    Ok(Json(Decided { approval, run: RunView::of(&record, viewer) }).into_response())
+    let run = match web.gate.config.people.get(&caller.name()).is_some_and(Person::reads_transcripts) {
+        true => RunView::of(&record, viewer),
+        false => RunView::for_voter(&record, viewer, |call| caller.visibility(&web).covers(call)),
+    };
+    Ok(Json(Decided { approval, run }).into_response())
 }
 
 /// For the client whose user asked for it.

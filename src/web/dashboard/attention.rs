@@ -47,7 +47,7 @@ pub(super) async fn groups(staff: &Staff) -> Result<Groups> {
     let unknown = db.unknown_calls(&visibility, MOST).await?;
     let failed = db.failed_calls(&visibility, now - FAILURES_SHOWN_FOR, MOST).await?;
     let mut deliveries = Vec::new();
-    for delivery in db.failing_deliveries(now - FAILURES_SHOWN_FOR, MOST.into()).await? {
+    for delivery in db.failing_deliveries(&visibility, now - FAILURES_SHOWN_FOR, MOST.into()).await? {
         let page = page_of(staff, &mut db, &delivery).await?;
         deliveries.extend(page.map(|page| context! { page, ..of_delivery(staff, &delivery) }));
     }

@@ -53,11 +53,9 @@ pub(in crate::web) async fn reset(staff: Staff, Path(id): Path<RunId>) -> Result
     if !web.gate.config.agents.contains_key(run.origin.first_agent()) {
         return Err(staff.not_found());
     }
-    let reset = Incoming { context: run.given.context.clone(), ..Incoming::new(origin_of(&run), Input::Reset) };
-    match web.inbox.accept(reset).await? {
-        Accepted::New(run) | Accepted::Repeat { run, .. } => web.gate.record_reset(run, staff.name).await?,
-        Accepted::TooFast(wait) => return Err(Problem::too_fast(staff.say("slow_down"), wait)),
-        Accepted::Unfit(unfit) => return Err(unfit.into()),
+    let reset = Incoming::new(origin_of(&run), Input::Reset { by: Some(staff.name.clone()) });
+    if let Accepted::Unfit(unfit) = web.inbox.accept(Incoming { context: run.given.context, ..reset }).await? {
+        return Err(unfit.into());
     }
     Ok(Redirect::to(&format!("/conversations/{id}")))
 }

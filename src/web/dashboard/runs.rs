@@ -78,7 +78,7 @@ pub(super) async fn record_for(staff: &Staff, id: RunId) -> Result<RunRecord, Pr
 
 pub(super) fn outline(staff: &Staff, run: &Run) -> Value {
     let command = match &run.input {
-        Input::Reset => Some("/reset"),
+        Input::Reset { .. } => Some("/reset"),
         Input::Cancel => Some("/cancel"),
         Input::ByHand { tool, .. } => Some(tool.as_str()),
         _ => None,

@@ -9,7 +9,7 @@ use crate::web::auth::Staff;
 use crate::web::problem::Problem;
 use axum::extract::Query;
 use axum::response::{IntoResponse, Redirect, Response};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use minijinja::context;
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
@@ -43,8 +43,8 @@ impl Search {
                 staff.wording.phrase("search_too_long", &[("most", &MOST_WORDS.to_string())]),
             ));
         }
-        terms.extend(filled(&self.tool).map(|tool| vec![Term::tool(tool)]));
-        terms.extend(filled(&self.agent).map(terms_of_agent));
+        terms.extend(filled(&self.tool).map(|tool| terms_of_tool(config, tool)));
+        terms.extend(filled(&self.agent).map(|agent| terms_of_agent(config, agent)));
         terms.extend(filled(&self.person).map(|person| terms_of_person(config, person)));
         let state =
             filled(&self.state).map(str::parse).transpose().map_err(|_| Problem::invalid("There is no such state."))?;
@@ -62,7 +62,18 @@ impl Search {
     }
 }
 
-fn terms_of_agent(agent: &str) -> Vec<Term> {
+/// A phone writes the first letter as a capital.
+fn as_named<'n, T>(typed: &'n str, named: &'n IndexMap<String, T>) -> &'n str {
+    let similar = named.keys().find(|name| name.eq_ignore_ascii_case(typed));
+    similar.filter(|_| !named.contains_key(typed)).map_or(typed, String::as_str)
+}
+
+fn terms_of_tool(config: &Config, tool: &str) -> Vec<Term> {
+    vec![Term::tool(as_named(tool, &config.tools))]
+}
+
+fn terms_of_agent(config: &Config, agent: &str) -> Vec<Term> {
+    let agent = as_named(agent, &config.agents);
     vec![Term::first_agent(agent), Term::sub_agent(agent)]
 }
 
@@ -73,13 +84,23 @@ fn terms_of_person(config: &Config, person: &str) -> Vec<Term> {
     let prefixes =
         ["person", "customer", "telegram"].map(String::from).into_iter().chain(config.clients.keys().cloned());
     let ids = prefixes.chain(sites).chain(triggers).map(|prefix| Term::requester(&format!("{prefix}:{person}")));
-    [Term::requester(person), Term::voter(person)].into_iter().chain(ids).collect()
+    [Term::requester(person), Term::voter(as_named(person, &config.people))].into_iter().chain(ids).collect()
 }
 
 /// A word may be a name too. One with punctuation in it is found by all of its parts.
 fn terms_of_word(config: &Config, word: &str) -> Vec<Vec<Term>> {
-    let as_name = [vec![Term::tool(word)], terms_of_agent(word), terms_of_person(config, word)].concat();
+    let as_name = [terms_of_tool(config, word), terms_of_agent(config, word), terms_of_person(config, word)].concat();
     let mut parts = Vec::from_iter(Term::words(word).take(MOST_WORDS + 1).map(|part| vec![part]));
+    // 49.50 is stored as 49.5, and 20.00 as 20.
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    if let Some((_, fraction)) =
+        word.split_once(['.', ',']).filter(|&(whole, rest)| is_digits(whole) && is_digits(rest))
+    {
+        match fraction.trim_end_matches('0') {
+            "" => parts.truncate(1),
+            shorter => parts[1].extend(Term::words(shorter)),
+        }
+    }
     parts.resize(parts.len().max(1), Vec::new());
     parts.into_iter().map(|part| [part, as_name.clone()].concat()).collect()
 }

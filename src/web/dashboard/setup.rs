@@ -33,7 +33,7 @@ pub(in crate::web) async fn page(staff: Staff) -> Result<Html<String>, Problem> 
 async fn show(staff: &Staff, test: Value) -> Result<Html<String>, Problem> {
     let (web, config, problems) = (&staff.web, &staff.web.gate.config, staff.web.health.problems());
     let since = web.gate.store.clock().now() - FAILURES_SHOWN_FOR;
-    let failing = web.gate.store.read().await?.failing_deliveries(since, MOST_FAILURES).await?;
+    let failing = web.gate.store.read().await?.failing_deliveries(&staff.visibility(), since, MOST_FAILURES).await?;
     let channel = |(name, channel): (&String, &ChannelConfig)| {
         let of_kind = match channel {
             ChannelConfig::Web(chat) => context! { origins => chat.embed.as_ref().map(|embed| &embed.origins) },

@@ -24,6 +24,7 @@ async fn an_open_chat_outlives_a_crash_and_keeps_what_could_not_be_sent() {
     assert_eq!(customer.answer(2).await, "You are welcome.");
     assert!(story.model.last_request().transcript().ends_with("user: thanks"));
     customer.press("Start over").await;
+    customer.press("Clear the chat").await;
     customer.sees("I have forgotten").await;
     assert_lacks(&customer.text().await, "1042");
     customer.close_expecting(&["net::ERR_"]).await;

@@ -139,6 +139,7 @@ impl Chromium {
 
     /// Photographs the page and checks it, as a dark phone and then as a light desktop.
     pub async fn inspect(&self, name: &str) {
+        self.devtools("Emulation.setScrollbarsHidden", json!({ "hidden": true })).await;
         for (device, width, scheme) in [("phone", 375, "dark"), ("desktop", 1360, "light")] {
             let screen = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
             self.devtools("Emulation.setDeviceMetricsOverride", screen).await;

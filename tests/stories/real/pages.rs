@@ -123,6 +123,8 @@ async fn every_page_is_accessible_and_fits_a_phone_whether_empty_or_full() {
         remark: "Please check the delivery note first.".into(),
     };
     look_at(sections().chain(fill(&story, &mcp, &texts).await).collect(), "full").await;
+    // The server's clock is four days ahead of the browser's.
+    admin.sees("in 4 hr.").await;
     admin.close_expecting(&["/servers/none"]).await;
     end(story).await;
 }
