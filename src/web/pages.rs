@@ -27,7 +27,7 @@ const PAGES: &[(&str, &str)] = built_in!("pages":
     "chat.html", "chat_lines.html", "composer.html", "handoff.html"
 );
 const ASSETS: &[(&str, &str)] = built_in!("assets":
-    "base.css", "dashboard.css", "chat.css", "icon.svg",
+    "base.css", "dashboard.css", "review.css", "agents.css", "charts.css", "chat.css", "icon.svg",
     "dashboard.js", "live.js", "keys.js", "diff.js", "chat.js", "connection.js"
 );
 

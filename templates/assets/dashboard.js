@@ -77,6 +77,7 @@ function showSection() {
 }
 
 keepLive(showTimes);
+addEventListener("resize", showSection);
 showSection();
 listenForKeys();
 showTimes();
