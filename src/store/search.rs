@@ -10,7 +10,7 @@ use anyhow::Result;
 use sqlx::AssertSqlSafe;
 
 /// How many approvals one stretch looks at.
-const STRETCH: usize = 3000;
+const STRETCH: usize = 2000;
 
 #[derive(Clone, Debug, Default)]
 pub struct ApprovalFilter {
@@ -80,9 +80,15 @@ impl Db {
 
     /// What one stretch holds. Even an empty page may have a next one.
     pub async fn approvals_nearby(&mut self, filter: &ApprovalFilter) -> Result<Page> {
-        let terms = filter.visibility.terms().into_iter().chain(filter.terms.clone());
-        let mut conditions =
-            Vec::from_iter(filter.state.map(Condition::State).into_iter().chain(terms.map(Condition::OneOf)));
+        let mut conditions = Vec::from_iter(filter.state.map(Condition::State));
+        for terms in filter.visibility.terms().iter().chain(&filter.terms) {
+            // A word could be many kinds of name, and is seldom more than one.
+            let used = self.used_among(terms).await?;
+            if used.is_empty() {
+                return Ok(Page::default());
+            }
+            conditions.push(Condition::OneOf(used));
+        }
         let [oldest, end] = [filter.period.start, filter.period.end].map(ApprovalId::first_at);
         let end = filter.after.map_or(end, |after| after.min(end));
 
@@ -117,23 +123,15 @@ impl Db {
 
     /// How far back from `end` a stretch of those that meet a condition reaches. `None` if it has them all.
     async fn floor_of(&mut self, condition: &Condition, end: ApprovalId) -> Result<Option<ApprovalId>> {
-        let floors = self.floors_of(condition.parts(), end).await?;
-        // Most parts have few approvals or none, and leave their share to the others.
-        let floors = self.floors_of(floors.into_iter().map(|(part, _)| part).collect(), end).await?;
-        Ok(floors.into_iter().map(|(_, floor)| floor).max())
-    }
-
-    /// The parts that fill their share of a stretch, and how far back that takes each.
-    async fn floors_of(&mut self, parts: Vec<Condition>, end: ApprovalId) -> Result<Vec<(Condition, ApprovalId)>> {
-        let (share, mut floors) = (STRETCH / parts.len().max(1), Vec::new());
-        for part in parts {
+        let (parts, mut floor) = (condition.parts(), None);
+        for part in &parts {
             let mut query = Query::new("SELECT id FROM (");
             part.add_ids(&mut query);
             query.add(") AS found WHERE id < ?", params![end]);
-            query.add("ORDER BY id DESC LIMIT 1 OFFSET ?", params![share as i64]);
-            floors.extend(self.one(AssertSqlSafe(query.sql), query.params, read_id).await?.map(|floor| (part, floor)));
+            query.add("ORDER BY id DESC LIMIT 1 OFFSET ?", params![(STRETCH / parts.len()) as i64]);
+            floor = floor.max(self.one(AssertSqlSafe(query.sql), query.params, read_id).await?);
         }
-        Ok(floors)
+        Ok(floor)
     }
 
     /// The pending approvals whose deadlines are nearest, in that order.

@@ -1,7 +1,7 @@
 //! What an approval can be found by. A commit writes the terms of all its approvals together.
 
-use super::Tx;
 use super::db::{Query, params, texts};
+use super::{Db, Tx};
 use crate::domain::text::visible;
 use crate::domain::{Call, Json, Object, REQUESTER};
 use anyhow::Result;
@@ -90,6 +90,17 @@ fn personal_terms(call: &Call) -> IndexSet<Term> {
         .chain(requester.name.iter().flat_map(|name| Term::words(name).take(MOST_WORDS)))
         .chain(earlier.chain([&call.frozen.parameters]).flat_map(words_of))
         .collect()
+}
+
+impl Db {
+    /// Those that some approval has.
+    pub(super) async fn used_among(&mut self, terms: &[Term]) -> Result<Vec<Term>> {
+        let mut query = Query::new("WITH wanted (term) AS (VALUES (NULL)");
+        terms.iter().for_each(|term| query.add(", (?)", texts([term])));
+        let first = "(SELECT MIN(approval_id) FROM terms WHERE terms.term = wanted.term)";
+        let sql = format!("{}) SELECT DISTINCT term FROM wanted WHERE {first} IS NOT NULL", query.sql);
+        self.all(AssertSqlSafe(sql), query.params, |row| row.parsed("term").map(Term)).await
+    }
 }
 
 impl Tx {

@@ -60,7 +60,7 @@ async fn a_search_that_has_looked_through_a_stretch_in_vain_offers_to_go_on() {
     let story = Story::plan().start([]).await;
     story.park_refund().await;
     // Each word is in thousands of later approvals, and never with the other.
-    let fill = "WITH RECURSIVE numbers (n) AS (SELECT 100000 UNION ALL SELECT n + 1 FROM numbers WHERE n < 108000)
+    let fill = "WITH RECURSIVE numbers (n) AS (SELECT 100000 UNION ALL SELECT n + 1 FROM numbers WHERE n < 106000)
                 INSERT INTO terms SELECT CASE n % 2 WHEN 0 THEN '1042' ELSE '49' END, 'apr_0f' || n || '000000000000000000000000' FROM numbers";
     story.database.texts(fill).await;
     let mut admin = story.signed_in("admin").await;
