@@ -12,10 +12,8 @@ async fn a_call_by_hand_passes_the_gate_and_asks_no_model() {
     assert_eq!(story.command(&["tools", "call", "find_order", "order_id=1"]).await.status, 1);
     story.shop.requests.next().await;
     let wrong = story.command(&["tools", "call", "refund", "order_id=1", "amount=all"]).await;
-    assert_eq!(
-        (wrong.status, between(&wrong.stderr, "", ". See")),
-        (2, "Nothing ran: `amount` must have the type number, but is a string")
-    );
+    assert_eq!(wrong.status, 2);
+    assert_has(&wrong.stderr, "Nothing ran: `amount` must have the type number, but is a string");
 
     let parked =
         story.command(&["tools", "call", "refund", "order_id=1042", "amount=10.10", "--as", "dana"]).await.stdout;

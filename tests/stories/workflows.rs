@@ -86,9 +86,7 @@ async fn a_rejection_stops_it_and_the_model_hears_what_was_done_but_no_private_r
     story.api("dana").decide(&approval_of(&begin(&story, &[10, 20, 30]).await), "approve").await.ok();
     story.shop.requests.next().await;
     story.reject(&pending(&story).await, "We suspect this customer of fraud").await;
-    insta::assert_snapshot!(story.model.last_result(), @r#"
-    FAILED: the workflow stopped at step 3 (refund). REJECTED: a reviewer said no. What its earlier calls did stays done, so do not run it again. “refund” was approved and has been carried out. “refund” was rejected by a reviewer. It was not carried out.
-    "#);
+    insta::assert_snapshot!(story.model.last_result(), @"FAILED: the workflow stopped at step 3 (refund). REJECTED: a reviewer said no. What its earlier calls did stays done, so do not run it again. “refund” was approved and has been carried out. “refund” was rejected by a reviewer. It was not carried out.");
     story.finish().await;
 }
 
