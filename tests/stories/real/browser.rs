@@ -51,6 +51,7 @@ async fn a_customer_confirms_and_withdraws_and_a_reviewer_edits_resolves_and_pau
     reviewer.replaces("argument.amount", "20").await;
     reviewer.inspect("editing").await;
     reviewer.press("Approve with these values").await;
+    reviewer.find("//*[@id='decided']").await;
     reviewer.press("refund").await;
     reviewer.sees("was 49.5, changed by dana").await;
 

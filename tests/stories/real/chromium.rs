@@ -71,7 +71,8 @@ impl Chromium {
     pub async fn press(&self, label: &str) {
         let control = format!("//*[self::a or self::button or self::summary][contains(., \"{label}\")]");
         while let Err(error) = self.find(&control).await.click().await {
-            assert!(error.is_stale_element_reference(), "{label}: {error}");
+            let has_left_the_page = error.to_string().contains("does not belong to the document");
+            assert!(error.is_stale_element_reference() || has_left_the_page, "{label}: {error}");
         }
     }
 
