@@ -135,13 +135,14 @@ pub(in crate::web) fn of_delivery(staff: &Staff, delivery: &Delivery) -> Value {
 
 pub(in crate::web) async fn page(staff: Staff) -> Result<Html<String>, Problem> {
     let groups = groups(&staff).await?;
-    super::page(
+    let counts = super::Counts { queue: super::inbox::queue(&staff).await?.len(), attention: groups.count() };
+    super::framed(
         &staff,
         "attention",
         "attention.html",
         context! { count => groups.count(), ..Value::from_serialize(groups) },
+        counts,
     )
-    .await
 }
 
 pub(in crate::web) async fn retry(staff: Staff, Path(id): Path<DeliveryId>) -> Result<Redirect, Problem> {

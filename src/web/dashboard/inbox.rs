@@ -76,7 +76,8 @@ pub(in crate::web) async fn page(
         decided => rows(&staff, &decided).pop(),
         chats => Vec::from_iter(chats),
     };
-    Ok(super::page(&staff, "inbox", "inbox.html", context).await?.into_response())
+    let counts = super::Counts { queue: queue.len(), attention: super::attention::groups(&staff).await?.count() };
+    Ok(super::framed(&staff, "inbox", "inbox.html", context, counts)?.into_response())
 }
 
 /// Each only says that a page should look again.

@@ -41,6 +41,22 @@ pub(super) async fn page(
     context: Value,
 ) -> Result<Html<String>, Problem> {
     let (queue, attention) = (inbox::queue(staff).await?.len(), attention::groups(staff).await?.count());
+    framed(staff, section, template, context, Counts { queue, attention })
+}
+
+/// What the navigation shows beside two of its sections.
+struct Counts {
+    queue: usize,
+    attention: usize,
+}
+
+fn framed(
+    staff: &Staff,
+    section: &str,
+    template: &str,
+    context: Value,
+    Counts { queue, attention }: Counts,
+) -> Result<Html<String>, Problem> {
     let link = |(name, path, _)| {
         let count = match name {
             "inbox" => queue,
