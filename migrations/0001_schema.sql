@@ -11,6 +11,8 @@ CREATE TABLE runs (
     status       TEXT NOT NULL,
     fence        BIGINT NOT NULL,
     takeovers    BIGINT NOT NULL,
+    -- 1 once its transcript has been erased, and 2 once its user and its calls have been too.
+    erased       BIGINT NOT NULL DEFAULT 0,
     -- When a worker may take the run: the end of the lease if it is running, at once if it is queued.
     due_at       BIGINT,
     -- The memory that it is part of once it has ended.
@@ -285,6 +287,8 @@ CREATE TABLE deliveries (
     failures   BIGINT NOT NULL,
     due_at     BIGINT NOT NULL,
     queued_at  BIGINT NOT NULL,
+    -- Its turn under the channel's rate limit, if it has had to wait for one.
+    booked_for BIGINT,
     address    TEXT NOT NULL,
     content    TEXT NOT NULL,
     receipt    TEXT,
@@ -297,7 +301,7 @@ CREATE INDEX deliveries_by_handoff ON deliveries (handoff_id) WHERE handoff_id I
 CREATE INDEX deliveries_by_thread ON deliveries (receipt) WHERE handoff_id IS NOT NULL;
 CREATE INDEX deliveries_failing ON deliveries (id) WHERE error IS NOT NULL;
 
--- Sign-in links, sessions, review links and spent customer links. Only a hash of each is kept.
+-- Sign-in links, sessions, review links, spent customer links and albums that are meant for a bot. Only a hash of each is kept.
 CREATE TABLE tokens (
     hash        TEXT PRIMARY KEY,
     purpose     TEXT NOT NULL,
@@ -318,4 +322,20 @@ CREATE TABLE pins (
     name     TEXT PRIMARY KEY,
     revision BIGINT NOT NULL,
     record   TEXT NOT NULL
+);
+
+-- Jobs that only one process does at a time, such as polling a Telegram bot.
+CREATE TABLE leads (
+    name     TEXT PRIMARY KEY,
+    holder   TEXT NOT NULL,
+    lasts_to BIGINT NOT NULL
+);
+
+-- The rate limits that all processes share, by the hash of what each limits.
+CREATE TABLE rates (
+    name        TEXT PRIMARY KEY,
+    -- When all the turns that were taken will have been made up for.
+    clear_at    BIGINT NOT NULL,
+    -- A service has asked not to be sent anything before this.
+    rests_until BIGINT NOT NULL
 );

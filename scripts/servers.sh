@@ -7,7 +7,7 @@ started=()
 
 stop_servers() {
   for pid in "${started[@]}"; do kill -- "-$pid" 2>/dev/null || true; done
-  if [[ -f $scratch/postgres/postmaster.pid ]]; then postgres pg_ctl -D "$scratch/postgres" -m immediate stop >/dev/null; fi
+  stop_postgres
   wait
   rm -rf "$scratch"
 }
@@ -18,12 +18,14 @@ fail() {
   exit 1
 }
 
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 from_debian() {
   command -v apt-get >/dev/null || fail "Install these first: $*"
-  local as_root=()
-  ((EUID == 0)) || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
 }
 
 # Puts PROGRAM on the PATH, from the conda-forge PACKAGE if it is not there yet.
@@ -78,16 +80,26 @@ postgres() {
   (cd "$scratch" && "${as_user[@]}" "$(postgres_folder)/$1" "${@:2}")
 }
 
-# Sets $postgres_url.
+# Keeps its data in FOLDER, if one is given. Sets $postgres_url.
+# shellcheck disable=SC2120
 start_postgres() {
   postgres_folder >/dev/null || from_debian postgresql
-  local port data=$scratch/postgres
-  port=$(free_port)
-  mkdir "$data"
-  ((EUID != 0)) || { chmod 755 "$scratch" && chown postgres "$data"; }
-  postgres initdb -D "$data" -U countersign -A trust -E UTF8 --no-sync >/dev/null
-  postgres pg_ctl -D "$data" -l "$data/log" -w -o "-h 127.0.0.1 -p $port -k '' -c max_connections=300" start >/dev/null
-  export postgres_url=postgres://countersign@127.0.0.1:$port
+  postgres_port=$(free_port)
+  export postgres_port postgres_data=${1:-$scratch}/postgres postgres_url=postgres://countersign@127.0.0.1:$postgres_port
+  mkdir "$postgres_data"
+  ((EUID != 0)) || { chmod 755 "$scratch" && chown postgres "$postgres_data"; }
+  postgres initdb -D "$postgres_data" -U countersign -A trust -E UTF8 --no-sync >/dev/null
+  launch_postgres
+}
+
+launch_postgres() {
+  local settings="-h 127.0.0.1 -p $postgres_port -k '' -c max_connections=300 -c shared_preload_libraries=pg_stat_statements"
+  postgres pg_ctl -D "$postgres_data" -l "$postgres_data/log" -w -t 180 -o "$settings" start >/dev/null
+}
+
+# As a crash would: it has to recover from its log.
+stop_postgres() {
+  [[ ! -f ${postgres_data:-$scratch}/postmaster.pid ]] || postgres pg_ctl -D "$postgres_data" -m immediate stop >/dev/null || true
 }
 
 # Comes after start_postgres.
@@ -185,4 +197,19 @@ start_chromium() {
   export COUNTERSIGN_TEST_AXE=$from_npm/axe-core/axe.min.js
   # Chromium's sandbox does not work for root.
   export COUNTERSIGN_TEST_WEBDRIVER=http://127.0.0.1:$port COUNTERSIGN_TEST_AS_ROOT=$((EUID == 0))
+}
+
+# Comes after start_postgres. Debian's is too old for prepared statements in transaction mode, which POOL_MODE can ask for.
+start_pooler() {
+  PATH=$PATH:/usr/sbin
+  command -v pgbouncer >/dev/null || from_debian pgbouncer
+  local port as_user=()
+  port=$(free_port)
+  ((EUID != 0)) || as_user=(-u postgres)
+  echo '"countersign" ""' >"$scratch/users.txt"
+  printf '%s\n' '[databases]' "* = host=127.0.0.1 port=$postgres_port" '[pgbouncer]' 'listen_addr = 127.0.0.1' \
+    "listen_port = $port" 'unix_socket_dir =' 'auth_type = trust' "auth_file = $scratch/users.txt" \
+    "pool_mode = ${POOL_MODE:-session}" 'default_pool_size = 50' 'max_client_conn = 500' >"$scratch/pgbouncer.ini"
+  start "$port" pgbouncer "${as_user[@]}" "$scratch/pgbouncer.ini"
+  export COUNTERSIGN_TEST_POOLER=postgres://countersign@127.0.0.1:$port
 }

@@ -1,4 +1,4 @@
-//! Wiring, start-up and shutdown.
+//! Wiring, start-up, reloading and shutdown.
 
 use crate::agent::{Inbox, Runner};
 use crate::channels::Channels;
@@ -7,141 +7,151 @@ use crate::domain::Clock;
 use crate::gate::Gate;
 use crate::model::Models;
 use crate::store::{Duty, Store, Tx};
+use crate::telemetry::metrics;
 use crate::{web, worker};
-use anyhow::{Context, Result, ensure};
-use axum::serve::ListenerExt;
-use std::net::SocketAddr;
+use anyhow::{Context, Result, bail, ensure};
+use axum::Router;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use std::sync::Arc;
-use std::time::Duration;
 use tokio::net::TcpListener;
-use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 pub use web::every_route;
-
-/// How long open connections get at shutdown. A client that has stalled must not keep the server alive.
-const CONNECTION_GRACE: Duration = Duration::from_secs(5);
 
 /// A running server.
 pub struct App {
     pub gate: Gate,
     pub inbox: Inbox,
+    routes: web::Routes,
+    /// Stops all that works under the present config.
+    retired: CancellationToken,
     stopping: CancellationToken,
-    tasks: JoinSet<()>,
+    tasks: TaskTracker,
+}
+
+/// All that works under one config, ready to start.
+struct Crew {
+    gate: Gate,
+    inbox: Inbox,
+    router: Router,
+    retired: CancellationToken,
+    jobs: Vec<BoxFuture<'static, ()>>,
 }
 
 impl App {
     pub async fn start(mut config: Config, clock: Clock) -> Result<Self> {
-        let bypasses = Vec::from_iter(config.bypasses().iter().map(ToString::to_string));
-        ensure!(bypasses.is_empty(), ConfigError::new(bypasses.join("\n")));
+        refuse_bypasses(&config)?;
         // Fails if one is installed already, which is as good.
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        let store = Store::open(&config.database, Duty::Serve, &config.generation, clock).await?;
+        metrics::collect();
+        let store = Store::open(&config, Duty::Serve, clock).await?;
         let address = config.server.listen;
         let listener = TcpListener::bind(address).await;
         let listener =
             listener.with_context(|| format!("Cannot listen on {address}. Free it, or change `server.listen`"))?;
         config.server.listen = listener.local_addr()?;
+        if store.is_sole_server() {
+            store.write(async |tx: &mut Tx| tx.expire_leases().await).await?;
+        }
 
-        let gate = Gate::new(Arc::new(config), store);
-        gate.tools.set_up().await?;
-        let (inbox, stopping) = (Inbox::new(gate.clone()), CancellationToken::new());
-        let channels = Channels::new(&gate, &inbox, &stopping)?;
-        // Last, so that a server that cannot start does not supersede one that is running.
-        let config_is_new = take_over(&gate).await?;
-
-        let mut app = Self { gate, inbox, stopping, tasks: JoinSet::new() };
-        app.spawn_workers(&channels, config_is_new).await?;
-        app.spawn_intake(listener, channels);
+        let (stopping, tasks) = (CancellationToken::new(), TaskTracker::new());
+        let crew = Crew::assemble(config, store, &stopping).await?;
+        let (gate, inbox, retired) = (crew.gate.clone(), crew.inbox.clone(), crew.retired.clone());
+        let app = Self { gate, inbox, routes: web::Routes::default(), retired, stopping, tasks };
+        app.put_to_work(crew).await?;
+        app.tasks.spawn(web::serve(listener, app.routes.clone(), app.stopping.clone()));
+        app.tasks.spawn(worker::collect_metrics(app.stopping.clone()));
         Ok(app)
     }
 
-    async fn spawn_workers(&mut self, channels: &Channels, config_is_new: bool) -> Result<()> {
-        let Self { gate, inbox, stopping, tasks } = self;
-        let models = Arc::new(Models::new(gate.config.clone(), gate.store.clock().clone()));
-        let (runner, claims) =
-            (Runner::new(gate.clone(), models.clone(), channels.senders.clone()), gate.store.live().claims());
-        tasks.spawn(worker::work_on_runs(
-            runner,
-            gate.store.clone(),
-            channels.senders.clone(),
-            claims,
-            stopping.clone(),
-        ));
-        for (name, channel) in channels.senders.iter().chain(&gate.memory.senders()) {
-            tasks.spawn(worker::deliver(gate.clone(), name.clone(), channel.clone(), stopping.clone()));
+    /// Goes on under another config, and lets the calls and sends in flight finish under the one that they began with.
+    /// After an error, nothing has changed.
+    pub async fn reload(&mut self, mut config: Config) -> Result<()> {
+        if let Some(setting) = self.gate.config.needs_restart_for(&config) {
+            bail!("{setting} has changed, which takes a restart.");
         }
-        tasks.spawn(worker::sweep(gate.clone(), inbox.clone(), stopping.clone()));
-        if config_is_new {
-            tasks.spawn(worker::apply_config(gate.clone(), stopping.clone()));
-        }
-        if gate.config.agents.values().any(|agent| agent.memory.summary_model.is_some()) {
-            tasks.spawn(worker::keep_summaries(gate.clone(), models, stopping.clone()));
-        }
-        for number in 0..gate.tools.libraries.len() {
-            tasks.spawn(worker::keep_index(gate.clone(), number, stopping.clone()));
-        }
-        for set in gate.tools.mcp.keys() {
-            tasks.spawn(worker::watch_server(gate.clone(), set.clone(), stopping.clone()));
-        }
-        for name in gate.config.triggers.keys() {
-            tasks.extend(worker::keep_schedule(gate.clone(), inbox.clone(), name.clone(), stopping.clone()).await?);
-        }
+        refuse_bypasses(&config)?;
+        config.server.listen = self.gate.config.server.listen;
+        let store = self.gate.store.next_shift(&config);
+        let crew = Crew::assemble(config, store, &self.stopping).await?;
+        let next = (crew.gate.clone(), crew.inbox.clone(), crew.retired.clone());
+        self.put_to_work(crew).await?;
+        self.retire();
+        (self.gate, self.inbox, self.retired) = next;
         Ok(())
     }
 
-    fn spawn_intake(&mut self, listener: TcpListener, channels: Channels) {
-        let stopping = self.stopping.clone();
-        let router = web::router(
-            self.gate.clone(),
-            self.inbox.clone(),
-            channels.health,
-            channels.senders,
-            channels.routes,
-            stopping.clone(),
-        );
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        self.tasks.spawn(async move {
-            let service = router.into_make_service_with_connect_info::<SocketAddr>();
-            let serving = axum::serve(listener, service).with_graceful_shutdown(stopping.clone().cancelled_owned());
-            let out_of_grace = async {
-                stopping.cancelled().await;
-                tokio::time::sleep(CONNECTION_GRACE).await;
-            };
-            tokio::select! {
-                _ = serving => {}
-                () = out_of_grace => {}
-            }
-        });
-        for listener in channels.listeners {
-            self.tasks.spawn(listener);
+    /// Makes its config the current one. That comes last, so that one that cannot start supersedes none that works.
+    async fn put_to_work(&self, Crew { gate, router, retired, jobs, .. }: Crew) -> Result<()> {
+        let (mut routes, summary) = (self.routes.write().await, gate.config.summary());
+        if gate.store.write(async move |tx: &mut Tx| tx.adopt_config(&summary).await).await? {
+            self.tasks.spawn(worker::apply_config(gate, retired));
         }
+        *routes = router;
+        jobs.into_iter().for_each(|job| drop(self.tasks.spawn(job)));
+        Ok(())
+    }
+
+    fn retire(&self) {
+        self.gate.store.stop_claiming();
+        self.retired.cancel();
     }
 
     /// Stops taking work, lets calls and sends in flight finish, and closes the database.
     /// Whatever is left is in the database, where the next server finds it.
-    pub async fn stop(mut self) {
-        self.gate.store.live().stop_claiming();
+    pub async fn stop(self) {
+        self.retire();
         self.stopping.cancel();
-        while self.tasks.join_next().await.is_some() {}
+        self.tasks.close();
+        self.tasks.wait().await;
         self.gate.store.close().await;
     }
 }
 
-/// Makes this server's config the current one, and returns whether it has yet to be applied to what is pending.
-async fn take_over(Gate { config, store, .. }: &Gate) -> Result<bool> {
-    let (is_alone, summary) = (store.is_sole_server(), config.summary());
-    let take_over = async move |tx: &mut Tx| {
-        if is_alone {
-            tx.expire_leases().await?;
+impl Crew {
+    async fn assemble(config: Config, store: Store, stopping: &CancellationToken) -> Result<Self> {
+        let gate = Gate::new(Arc::new(config), store);
+        gate.tools.set_up().await?;
+        let (inbox, retired) = (Inbox::new(gate.clone()), stopping.child_token());
+        let channels = Channels::new(&gate, &inbox, &retired)?;
+        let router = web::router(gate.clone(), inbox.clone(), &channels, retired.clone(), stopping.clone());
+
+        let (Channels { senders, listeners: mut jobs, .. }, Gate { config, store, tools, memory }) = (channels, &gate);
+        let models = Arc::new(Models::new(config.clone(), store.clock().clone()));
+        for (name, channel) in senders.iter().chain(&memory.senders()) {
+            jobs.push(worker::deliver(gate.clone(), name.clone(), channel.clone(), retired.clone()).boxed());
         }
-        tx.adopt_config(&summary).await
-    };
-    store.write(take_over).await
+        let runner = Runner::new(gate.clone(), models.clone(), senders.clone());
+        jobs.push(worker::work_on_runs(runner, store.clone(), senders, store.claims(), retired.clone()).boxed());
+        jobs.push(worker::sweep(gate.clone(), retired.clone()).boxed());
+        jobs.push(worker::keep_house(gate.clone(), retired.clone()).boxed());
+        if config.agents.values().any(|agent| agent.memory.summary_model.is_some()) {
+            jobs.push(worker::keep_summaries(gate.clone(), models, retired.clone()).boxed());
+        }
+        for number in 0..tools.libraries.len() {
+            jobs.push(worker::keep_index(gate.clone(), number, retired.clone()).boxed());
+        }
+        for set in tools.mcp.keys() {
+            jobs.push(worker::watch_server(gate.clone(), set.clone(), retired.clone()).boxed());
+        }
+        for name in config.triggers.keys() {
+            let job = worker::keep_schedule(gate.clone(), inbox.clone(), name.clone(), retired.clone()).await?;
+            jobs.extend(job.map(FutureExt::boxed));
+        }
+        Ok(Self { gate, inbox, router, retired, jobs })
+    }
+}
+
+fn refuse_bypasses(config: &Config) -> Result<()> {
+    let bypasses = Vec::from_iter(config.bypasses().iter().map(ToString::to_string));
+    ensure!(bypasses.is_empty(), ConfigError::new(bypasses.join("\n")));
+    Ok(())
 }
 
 /// Opens the database for a command that runs beside a server, or without one.
 pub async fn visit(config: Config) -> Result<Gate> {
-    let store = Store::open(&config.database, Duty::Visit, &config.generation, Clock::default()).await?;
+    let store = Store::open(&config, Duty::Visit, Clock::default()).await?;
     Ok(Gate::new(Arc::new(config), store))
 }

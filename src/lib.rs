@@ -12,6 +12,7 @@ mod channels;
 
 mod worker;
 
+mod dossier;
 mod views;
 
 mod agent;
@@ -28,9 +29,13 @@ mod isolation;
 mod store;
 
 mod approval;
+mod telemetry;
 
 pub mod config;
 
 mod template;
 
 pub mod domain;
+
+#[cfg(test)]
+mod fuzz;

@@ -145,9 +145,9 @@ impl<'a> ApprovalView<'a> {
     }
 }
 
-/// A call that needs, or needed, a person. It need not have had a review.
+/// A call, whether or not it has had a review.
 #[derive(Serialize)]
-pub struct UnknownCallView<'a> {
+pub struct CallDetails<'a> {
     #[serde(flatten)]
     call: CallView<'a>,
     approval: Option<ApprovalId>,
@@ -157,7 +157,7 @@ pub struct UnknownCallView<'a> {
     created_at: Timestamp,
 }
 
-impl<'a> UnknownCallView<'a> {
+impl<'a> CallDetails<'a> {
     pub fn of(call: &'a Call) -> Self {
         Self {
             call: CallView::of(call),

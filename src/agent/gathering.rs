@@ -70,7 +70,8 @@ impl<'s> Gathering<'s> {
 
     /// Resolves once there is something to gather.
     pub async fn arrival(&mut self, run: &Run) -> Result<()> {
-        while !(matches!(self.updates.next().await, Update::Changed) && self.has_more(run).await?) {}
+        while !(matches!(self.updates.next().await, Update::Changed | Update::Elsewhere) && self.has_more(run).await?) {
+        }
         Ok(())
     }
 

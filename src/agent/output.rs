@@ -74,4 +74,12 @@ mod tests {
         assert!(parse(r#"Either {"a": 1} or {"a": 2}"#).is_err());
         assert!(parse("} and {").is_err());
     }
+
+    #[test]
+    fn fuzzed_answers_are_read_or_refused() {
+        crate::fuzz::fuzz(
+            &["Here é:\n```json\n{\"a\": [1, \"}\"]}\n```\nDone.", "<think>{</think> [{\"a\": 1}]"],
+            parse,
+        );
+    }
 }

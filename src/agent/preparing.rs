@@ -4,7 +4,7 @@ use super::budgets;
 use super::input::{self, Data};
 
 use crate::domain::text::is_longer;
-use crate::domain::{File, Given, Input, Object, Origin, Photo, Run};
+use crate::domain::{File, Given, Input, Object, Origin, Photo, Run, sha256};
 use crate::files::{self, Refusal};
 use crate::gate::Gate;
 use crate::memory;
@@ -39,8 +39,9 @@ impl Incoming {
         Self { origin, input, context, data, dedupe_key, files, uploads, photos }
     }
 
+    /// A hash, because it outlasts an erasure and may name a chat.
     pub(super) fn stored_key(&self) -> Option<String> {
-        self.dedupe_key.as_ref().map(|key| format!("{} {key}", self.origin.source))
+        self.dedupe_key.as_ref().map(|key| sha256(format!("{} {key}", self.origin.source)))
     }
 }
 

@@ -150,7 +150,7 @@ impl Runner {
                 step = thinker.next_step(run) => Some(step?),
                 arrived = gathering.arrival(&unchanged) => arrived.map(|()| None)?,
             };
-            // One that another process took in was not announced here.
+            // The announcement of one that another process took in may be late.
             if let (Some(step), false) = (step, gathering.gather(run).await?) {
                 return Ok(step.into());
             }

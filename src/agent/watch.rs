@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// For runs that another process is working on.
+/// For an announcement that was lost on its way from another process.
 const POLL: Duration = Duration::from_secs(1);
 
 pub struct RunWatch {
@@ -48,6 +48,7 @@ impl RunWatch {
                 biased;
                 update = self.updates.next() => match update {
                     Update::AtRest(record) if is_awaited(&record) => return Ok(record),
+                    Update::Elsewhere => false,
                     _ => continue,
                 },
                 _ = &mut give_up => true,

@@ -38,8 +38,9 @@ impl Cursor {
 
 /// Erases the values that the log holds about a user, and records that it did. Returns how many events had some.
 pub async fn erase(store: &Store, user: String, by: String) -> Result<u64> {
+    let events = store.read().await?.events_about(&user).await?;
     let erase = async move |tx: &mut Tx| {
-        let count = tx.erase_event_values(&user).await?;
+        let count = tx.erase_values_of(&events).await?;
         if count > 0 {
             tx.audit("service", EventKind::Erased, Some(&by), format!("{count} events lost their values"));
         }

@@ -2,9 +2,11 @@
 
 use super::Link;
 use crate::domain::SendError;
+use crate::worker;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+use tokio_util::sync::CancellationToken;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -24,6 +26,20 @@ impl Health {
 }
 
 impl Link {
+    /// Does `work` while this process has one of the `leads`.
+    pub(super) async fn when_leading<W: Future<Output = ()>>(
+        &self,
+        leads: &[String],
+        work: impl Fn(CancellationToken) -> W,
+    ) {
+        let work = |deposed| async {
+            work(deposed).await;
+            // Whatever was wrong is now another process's to report.
+            self.health.lock().remove(&self.name);
+        };
+        worker::when_leading(&self.gate.store, leads, &self.stopping, work).await;
+    }
+
     /// Tries until it works, with the latest failure on show meanwhile. `None` means that the service is stopping.
     pub(super) async fn keep_trying<T, F>(&self, attempt: impl Fn() -> F) -> Option<T>
     where

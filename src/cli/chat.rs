@@ -1,7 +1,8 @@
 //! `countersign chat`. If a server is running, it does the work. If not, one runs for as long as the chat does.
 
 use super::approvals::print_card;
-use super::serve::{Served, Signals, scripted_note, welcome};
+use super::serve::{Served, scripted_note, welcome};
+use super::signals::Signals;
 use super::{WrongCall, known, say};
 use crate::agent::{Accepted, ChatLog, Inbox, Incoming, Speaker, chat_log};
 use crate::approval::Ballot;
@@ -41,7 +42,7 @@ pub(super) async fn run(file: &Path, arguments: Arguments) -> Result<()> {
         "You are talking to {}. /cancel withdraws a request, /reset starts over, and Ctrl-D leaves.",
         origin.agent
     );
-    let mut signals = Signals::new()?;
+    let mut signals = Signals::to_stop()?;
     let done = tokio::select! {
         done = converse(&gate, origin) => done,
         () = signals.next() => Ok(()),
@@ -89,7 +90,7 @@ async fn converse(gate: &Gate, origin: Origin) -> Result<()> {
         } else if !line.trim().is_empty() {
             loop {
                 match inbox.accept(Incoming::new(origin.clone(), Input::typed(line.trim()))).await? {
-                    Accepted::TooFast(wait) => tokio::time::sleep(wait).await,
+                    Accepted::TooFast { wait, .. } => tokio::time::sleep(wait).await,
                     Accepted::Unfit(unfit) => break eprintln!("{}", unfit.cause()),
                     Accepted::New(_) | Accepted::Repeat { .. } => break,
                 }

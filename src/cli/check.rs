@@ -47,7 +47,7 @@ async fn doomed_by(config: &Arc<Config>) -> Result<Vec<Doomed>> {
     if matches!(&config.database, Database::Sqlite(file) if !file.exists()) {
         return Ok(Vec::new());
     }
-    let store = Store::open(&config.database, Duty::Inspect, &config.generation, Clock::default()).await?;
+    let store = Store::open(config, Duty::Inspect, Clock::default()).await?;
     let gate = Gate::new(config.clone(), store);
     let doomed = outlook::doomed(&gate).await;
     gate.store.close().await;

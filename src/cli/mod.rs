@@ -4,27 +4,31 @@ mod approvals;
 mod audit;
 mod chat;
 mod check;
+mod copies;
+mod forget;
 mod index;
 mod init;
 mod operations;
 mod outlook;
 mod serve;
+mod signals;
 mod tools;
 mod usage;
 
-use crate::config::{Config, ConfigError, Database};
+use crate::config::{Config, ConfigError, Database, Telemetry};
 use crate::domain::text::suggestion;
 use crate::gate::{Gate, SIGN_IN_LIFETIME};
+use crate::telemetry::start_logging;
 use crate::tools::{QUERIER, serve_one_query};
 use crate::{app, files};
 use anyhow::{Result, bail};
 use clap::{Parser, Subcommand};
-use std::io::{ErrorKind, IsTerminal};
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::str::FromStr;
 use strum::VariantNames;
-use tracing_subscriber::EnvFilter;
+use tracing::Level;
 
 /// Like `println!`, but a closed pipe is an error to return, not a panic.
 macro_rules! say {
@@ -77,6 +81,17 @@ enum Command {
     /// Verify and export the audit log
     #[command(subcommand)]
     Audit(audit::Action),
+    /// Erase one user everywhere, or export all that is stored about them
+    Forget(forget::Arguments),
+    /// Copy the database to a new SQLite file, while it is being served or not, and print the file's name
+    Backup {
+        /// A new file, or a folder [default: a name with the time, in this folder]
+        file: Option<PathBuf>,
+    },
+    /// Copy a backup into the config's database, which must be unused
+    Restore { file: PathBuf },
+    /// Move a SQLite database, whose server has stopped, into the config's database, which must be unused
+    Move { file: PathBuf },
     /// Show tokens, cost and latency by day, agent and model
     Usage(usage::Arguments),
     #[command(name = files::READER, hide = true)]
@@ -97,7 +112,6 @@ struct WrongCall(String);
 pub async fn main() -> ExitCode {
     let Arguments { config, command } = Arguments::parse();
     let command = command.unwrap_or(Command::Serve);
-    start_logging(if let Command::Serve = command { "info" } else { "warn" });
     let Err(error) = run(config, command).await else { return ExitCode::SUCCESS };
     if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
@@ -107,9 +121,12 @@ pub async fn main() -> ExitCode {
 }
 
 async fn run(file: PathBuf, command: Command) -> Result<()> {
+    if !matches!(command, Command::Serve) {
+        start_logging(&Telemetry::default(), Level::WARN)?;
+    }
     let config = || Config::load(&file);
     match command {
-        Command::Serve => serve::run(config()?).await,
+        Command::Serve => serve::run(&file).await,
         Command::Init { folder } => init::run(&folder.map_or(file.clone(), |folder| folder.join("config.toml"))),
         Command::Check { json } => check::run(config()?, json).await,
         Command::Chat(arguments) => chat::run(&file, arguments).await,
@@ -125,6 +142,10 @@ async fn run(file: PathBuf, command: Command) -> Result<()> {
         }
         Command::Audit(action) => visiting(config()?, async |gate| audit::run(gate, action).await).await,
         Command::Usage(arguments) => visiting(config()?, async |gate| usage::run(gate, arguments).await).await,
+        Command::Forget(arguments) => visiting(config()?, async |gate| forget::run(gate, arguments).await).await,
+        Command::Backup { file } => visiting(config()?, async |gate| copies::back_up(gate, file).await).await,
+        Command::Restore { file } => copies::restore(config()?, &file).await,
+        Command::Move { file } => copies::move_from(config()?, &file).await,
         Command::ReadDocument => files::serve_one_document().await,
         Command::RunQuery => serve_one_query().await,
         Command::Login { person } => visiting(config()?, async |gate| login(gate, person).await).await,
@@ -146,18 +167,6 @@ async fn visiting(config: Config, command: impl AsyncFnOnce(&Gate) -> Result<()>
     let done = command(&gate).await;
     gate.store.close().await;
     done
-}
-
-/// Libraries stay quiet unless `RUST_LOG` says otherwise: what they log is not scrubbed of secrets.
-fn start_logging(level: &str) {
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(format!("countersign={level}")));
-    let is_terminal = std::io::stderr().is_terminal();
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_target(false)
-        .with_ansi(is_terminal)
-        .with_writer(std::io::stderr)
-        .init();
 }
 
 async fn login(gate: &Gate, person: Option<String>) -> Result<()> {

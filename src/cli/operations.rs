@@ -6,7 +6,7 @@ use crate::domain::text::utc;
 use crate::domain::{CallId, Pausable, Resolution};
 use crate::gate::{Finding, Gate};
 use crate::store::{FAILURES_SHOWN_FOR, Visibility};
-use crate::views::{Listed, UnknownCallView};
+use crate::views::{CallDetails, Listed};
 use anyhow::Result;
 use clap::Args;
 
@@ -71,7 +71,7 @@ pub(super) async fn resolve(gate: &Gate, Resolve { call, resolution, person, not
         (known("person", person, gate.config.people.keys())?, Ballot::checked_reason(note).map_err(WrongCall)?);
     let call = gate.resolve(id, Finding { by, via: "terminal", resolution, attempts: None, note }).await??;
     Ok(match resolution {
-        _ if json => say!("{}", serde_json::to_string_pretty(&UnknownCallView::of(&call))?),
+        _ if json => say!("{}", serde_json::to_string_pretty(&CallDetails::of(&call))?),
         Resolution::RunAgain => say!("The server will send {} once more.", call.frozen.tool),
         _ => say!("{} is now recorded as {}.", call.frozen.tool, <&str>::from(call.state)),
     }?)
@@ -82,7 +82,7 @@ async fn list_unresolved(gate: &Gate, as_json: bool) -> Result<()> {
     let mut calls = db.unknown_calls(&Visibility::ALL, MOST_LISTED).await?;
     calls.extend(db.failed_calls(&Visibility::ALL, since, MOST_LISTED).await?);
     if as_json {
-        let items = Vec::from_iter(calls.iter().map(UnknownCallView::of));
+        let items = Vec::from_iter(calls.iter().map(CallDetails::of));
         return Ok(say!("{}", serde_json::to_string_pretty(&Listed { items })?)?);
     }
     if calls.is_empty() {

@@ -1,5 +1,6 @@
 //! `countersign serve`.
 
+use super::signals::Signals;
 use super::{first_to_sign_in, say};
 use crate::app::{self, App};
 use crate::config::Database;
@@ -7,19 +8,37 @@ use crate::config::{Config, Provider};
 use crate::domain::Clock;
 use crate::gate::{Gate, SIGN_IN_LIFETIME};
 use crate::store::AlreadyServed;
+use crate::telemetry::start_logging;
 use anyhow::Result;
 use std::path::Path;
+use tracing::Level;
 
-pub(super) async fn run(config: Config) -> Result<()> {
-    let mut signals = Signals::new()?;
-    let app = App::start(config, Clock::default()).await?;
+pub(super) async fn run(file: &Path) -> Result<()> {
+    let (mut signals, mut reloads, config) = (Signals::to_stop()?, Signals::to_reload()?, Config::load(file)?);
+    let _traces = start_logging(&config.telemetry, Level::INFO)?;
+    let mut app = App::start(config, Clock::default()).await?;
     // A server whose terminal has gone still serves.
     let _ = say!("{}", welcome(&app.gate).await?);
-    signals.next().await;
+
+    loop {
+        tokio::select! {
+            () = signals.next() => break,
+            () = reloads.next() => reload(&mut app, file).await,
+        }
+    }
     tracing::info!("Stopping once the calls in flight have finished. Press Ctrl-C again to stop at once.");
     tokio::select! {
         () = app.stop() => Ok(()),
         () = signals.next() => std::process::exit(1),
+    }
+}
+
+async fn reload(app: &mut App, file: &Path) {
+    match async { app.reload(Config::load(file)?).await }.await {
+        Ok(()) => tracing::info!("Reloaded {}.", file.display()),
+        Err(error) => {
+            tracing::error!("The config was not reloaded, and the one from before goes on serving. {error:#}")
+        }
     }
 }
 
@@ -49,32 +68,6 @@ pub(super) fn scripted_note(config: &Config, agent: &str) -> Option<String> {
     (config.models[model].provider == Provider::Scripted).then(|| {
         format!("The agent {agent} is scripted: it follows rules in a file. To use a real model, edit [models.{model}] in the config.")
     })
-}
-
-/// Ctrl-C, and the SIGTERM of a service manager.
-pub(super) struct Signals(#[cfg(unix)] [tokio::signal::unix::Signal; 2]);
-
-impl Signals {
-    #[cfg(unix)]
-    pub fn new() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    #[cfg(unix)]
-    pub async fn next(&mut self) {
-        futures_util::future::select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
-    }
-
-    #[cfg(not(unix))]
-    pub fn new() -> std::io::Result<Self> {
-        Ok(Self())
-    }
-
-    #[cfg(not(unix))]
-    pub async fn next(&mut self) {
-        let _ = tokio::signal::ctrl_c().await;
-    }
 }
 
 /// For a command whose work a server does. If none is running, one runs for as long as the command does.

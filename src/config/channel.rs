@@ -6,6 +6,7 @@ use crate::domain::Secret;
 use lettre::message::Mailbox;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
+use std::num::NonZeroU32;
 use url::Url;
 
 #[derive(Debug, Deserialize, strum::IntoStaticStr)]
@@ -50,6 +51,8 @@ pub struct TelegramConfig {
     pub mode: TelegramMode,
     #[serde(default = "values::yes")]
     pub gather_messages: bool,
+    /// To one chat.
+    pub sends_a_minute: Option<NonZeroU32>,
     #[serde(default, deserialize_with = "values::optional_web_url")]
     pub api_url: Option<Url>,
 }
@@ -112,6 +115,8 @@ pub struct SlackConfig {
     /// For clicks that arrive by Socket Mode.
     #[serde(default, deserialize_with = "values::optional_secret")]
     pub app_token: Option<Secret>,
+    /// To one channel or member.
+    pub sends_a_minute: Option<NonZeroU32>,
     #[serde(default, deserialize_with = "values::optional_web_url")]
     pub api_url: Option<Url>,
 }
@@ -122,6 +127,8 @@ pub struct EmailConfig {
     pub smtp_url: Secret,
     #[serde(deserialize_with = "mailbox")]
     pub from: Mailbox,
+    /// To all mailboxes together.
+    pub sends_a_minute: Option<NonZeroU32>,
 }
 
 impl EmailConfig {

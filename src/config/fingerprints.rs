@@ -19,7 +19,7 @@ impl Agent {
 }
 
 impl Config {
-    /// Identifies everything that the gate decides by.
+    /// Identifies everything that the gate decides or erases by.
     pub(super) fn work_out_generation(&self) -> String {
         let people = self.people.iter().map(|(name, person)| {
             let role = (person.role, &person.agents);
@@ -48,6 +48,14 @@ impl Config {
             let policies = Vec::from_iter(self.tools_of(agent).map(|(name, tool)| (name, agent.policy_of(tool))));
             hash_of((name, policies, &agent.answer_review, agent.cooldown))
         });
-        sha256(people.chain(reviews).chain(allowances).chain(tools).chain(agents).collect::<String>())
+        sha256(
+            people
+                .chain(reviews)
+                .chain(allowances)
+                .chain(tools)
+                .chain(agents)
+                .chain([hash_of(&self.retention)])
+                .collect::<String>(),
+        )
     }
 }

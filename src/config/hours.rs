@@ -195,4 +195,9 @@ mod tests {
             assert!(read_shifts(line).is_none(), "{line}");
         }
     }
+
+    #[test]
+    fn fuzzed_shifts_are_read_or_refused() {
+        crate::fuzz::fuzz(&["Mon-Fri 09:00-17:00", "Sat, Sun 22:00-06:00, 8:30-24:00"], read_shifts);
+    }
 }

@@ -20,6 +20,7 @@ mod lookup;
 mod memory;
 mod model;
 mod nesting;
+mod operations;
 mod people;
 mod pipeline;
 mod review;
@@ -53,6 +54,7 @@ pub use limits::Limits;
 pub use lookup::Lookup;
 pub use memory::{Memory, MemoryStore};
 pub use model::{Api, ModelConfig, Prices, Provider, ScriptRule};
+pub use operations::{LogFormat, Retention, Telemetry};
 pub use people::{Client, Person};
 pub use pipeline::{InputConfig, Output, Route};
 pub use review::{Notify, Review};
@@ -70,6 +72,7 @@ use crate::template::Wording;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use url::Url;
 
@@ -83,6 +86,8 @@ pub struct Config {
     pub server: Server,
     #[serde(rename = "database")]
     database_section: DatabaseSection,
+    pub telemetry: Telemetry,
+    pub retention: Retention,
     pub models: IndexMap<String, ModelConfig>,
     pub people: IndexMap<String, Person>,
     pub oidc: Option<Oidc>,
@@ -133,15 +138,50 @@ pub struct Server {
     pub language: String,
     /// Those that a reader's own language can choose. Without it, all that are built in.
     pub languages: Option<Vec<String>>,
+    /// How many one process works on at a time.
+    pub max_runs: NonZeroUsize,
 }
 
 impl Default for Server {
     fn default() -> Self {
-        Self { listen: ([127, 0, 0, 1], 8080).into(), public_url: None, language: "en".into(), languages: None }
+        Self {
+            listen: ([127, 0, 0, 1], 8080).into(),
+            public_url: None,
+            language: "en".into(),
+            languages: None,
+            max_runs: NonZeroUsize::new(10_000).expect("it is not zero"),
+        }
+    }
+}
+
+impl Config {
+    /// Whether processes tell each other of their commits through PostgreSQL's NOTIFY.
+    pub fn uses_notify(&self) -> bool {
+        self.database_section.notify
+    }
+
+    /// The first setting that differs in `new` and is only read at start.
+    pub fn needs_restart_for(&self, new: &Self) -> Option<&'static str> {
+        let (listen, new_listen) = (self.server.listen, new.server.listen);
+        let is_same_port = [0, listen.port()].contains(&new_listen.port());
+        let (database, new_database) = (&self.database_section, &new.database_section);
+        match () {
+            () if listen.ip() != new_listen.ip() || !is_same_port => Some("`server.listen`"),
+            () if database.url.expose() != new_database.url.expose() || database.notify != new_database.notify => {
+                Some("[database]")
+            }
+            () => (self.telemetry != new.telemetry).then_some("[telemetry]"),
+        }
     }
 }
 
 impl Server {
+    /// Whether anyone is meant to reach it from another machine.
+    pub fn is_public(&self) -> bool {
+        let is_named = |host| values::host_name(host) != "localhost";
+        !self.listen.ip().is_loopback() || self.public_url.as_ref().and_then(Url::host_str).is_some_and(is_named)
+    }
+
     pub fn is_secure(&self) -> bool {
         self.link("").starts_with("https://")
     }
@@ -159,11 +199,13 @@ impl Server {
 #[serde(deny_unknown_fields)]
 struct DatabaseSection {
     url: Secret,
+    #[serde(default = "values::yes")]
+    notify: bool,
 }
 
 impl Default for DatabaseSection {
     fn default() -> Self {
-        Self { url: Secret::new("sqlite://data/countersign.db") }
+        Self { url: Secret::new("sqlite://data/countersign.db"), notify: true }
     }
 }
 

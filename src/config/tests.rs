@@ -245,3 +245,37 @@ fn line_ends_and_the_case_of_keywords_change_nothing() {
         load(&text)
     );
 }
+
+#[test]
+fn fuzzed_configs_load_or_are_refused() {
+    let more = "[hours.desk]\nzone = 'Europe/Berlin'\nweek = ['Mon-Fri 09:00-17:00']\n[retention]\nrecords = '90d'\n[memories.old]\nkind = 'redis'\nurl = 'redis://me:${SHOP_KEY}@host/0?password=x'";
+    crate::fuzz::fuzz(&[EXAMPLE, &format!("{EXAMPLE}{more}")], |text| {
+        let environment = [("SHOP_KEY".to_owned(), "a-key".to_owned())].into();
+        Config::parse(text, "config.toml".as_ref(), &environment)
+            .map(|config| config.without_secrets())
+            .map_err(|error| error.to_string())
+    });
+}
+
+#[test]
+fn fuzzed_openapi_documents_load_or_are_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let config =
+        format!("{EXAMPLE}[tools.pets]\nkind = 'openapi'\nspec = 'pets.yaml'\nbase_url = 'https://pets.example.com'");
+    let load = |document: &str| {
+        std::fs::write(folder.path().join("pets.yaml"), document).unwrap();
+        Config::parse(&config, &folder.path().join("config.toml"), &Default::default())
+    };
+    let sample = include_str!("../../examples/pets.yaml");
+    load(sample).unwrap();
+    crate::fuzz::fuzz(&[sample], load);
+}
+
+#[test]
+fn fuzzed_variable_files_and_passwords_are_read_or_refused() {
+    crate::fuzz::fuzz(&["# a\nexport A=b\r\nC='d $e'\nF=\"g\\n\" # h\n"], variables::read_dotenv);
+    crate::fuzz::fuzz(
+        &["postgres://me:p%40ss@[::1]:5/db?password=x&a=b", "--url=https://a:b@c"],
+        hiding::without_password,
+    );
+}

@@ -163,6 +163,17 @@ pub enum Ground {
     },
 }
 
+impl Ground {
+    /// Without the values of another call, which may be another user's.
+    pub fn without_quote(&self) -> Self {
+        let mut ground = self.clone();
+        if let Self::SameAction { values, .. } = &mut ground {
+            *values = "…".into();
+        }
+        ground
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -51,6 +51,11 @@ impl Event {
         Vec::from_iter(detail).join(" ") + &words.collect::<String>()
     }
 
+    /// Whether its values are about a user although it is about none of their calls or handoffs.
+    pub fn is_outside_own_calls(&self) -> bool {
+        self.subject == "service" || self.is(EventKind::VoteRefused)
+    }
+
     pub fn is(&self, kind: EventKind) -> bool {
         self.kind == <&str>::from(kind)
     }
@@ -102,6 +107,8 @@ pub enum EventKind {
     ConversationReset,
     DeliveryRetried,
     ConfigChanged,
+    Restored,
+    Exported,
     ToolsPinned,
     ToolsChanged,
     ToolsAccepted,

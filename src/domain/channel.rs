@@ -1,6 +1,6 @@
 //! What the outbox asks of a channel.
 
-use super::{CallId, Card, HandoffCard, HandoffId, Offer, REQUESTER, RunId};
+use super::{CallId, Card, HandoffCard, HandoffId, Offer, Paces, REQUESTER, RunId};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use lettre::message::Mailbox;
@@ -20,6 +20,11 @@ pub trait Channel: Send + Sync {
     /// and handed back with the next attempt.
     async fn send(&self, to: &Address, message: Outgoing, receipt: &mut Option<String>) -> Result<(), SendError>;
 
+    /// The service's rate limits for a new message, or for the update of a card.
+    fn paces(&self, _to: &Address, _is_update: bool) -> Paces {
+        Paces::default()
+    }
+
     /// Shows that an answer is on its way, for a few seconds.
     async fn show_typing(&self, _to: &Address) {}
 
@@ -37,7 +42,7 @@ pub struct Photo {
     pub id: String,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Address {
     /// A name under `[channels]`.
@@ -87,6 +92,8 @@ impl Address {
 #[serde(rename_all = "snake_case")]
 pub enum Content {
     Card,
+    /// The last update of a requester's card. Its row then goes, because it names their chat.
+    ErasedCard(CallId),
     /// Dropped if the approval has ended, or the next reminder is due, before it can be sent.
     Reminder {
         call: CallId,

@@ -15,6 +15,10 @@ macro_rules! id {
                 Self(Uuid::now_v7())
             }
 
+            pub fn as_number(self) -> u128 {
+                self.0.as_u128()
+            }
+
             pub fn made_at(self) -> jiff::Timestamp {
                 jiff::Timestamp::from_millisecond((self.0.as_u128() >> 80) as i64).unwrap_or(jiff::Timestamp::MAX)
             }

@@ -122,4 +122,13 @@ mod tests {
         let error = ("[".repeat(5000) + &"]".repeat(5000)).parse::<Json>().unwrap_err();
         assert_eq!(error.to_string(), "nested too deeply");
     }
+
+    #[test]
+    fn fuzzed_json_that_is_read_is_written_and_read_back_the_same() {
+        crate::fuzz::fuzz(&[r#"{"a":[1.50,-0,1e3,true,null],"b\u00e9":{"c":"\ud83d\ude00\n"}}"#], |text| {
+            let written = text.parse::<Json>().ok()?.to_string();
+            assert_eq!(serde_json::from_str::<Json>(&written).unwrap().to_string(), written);
+            Some(())
+        });
+    }
 }

@@ -121,6 +121,11 @@ impl Origin {
         self.callers.first().map_or(&self.agent, |caller| &caller.agent)
     }
 
+    /// The agent and the way in. One that is slow or flooded gets only a part of a process.
+    pub fn entrance(&self) -> String {
+        format!("{} {}", self.first_agent(), self.source)
+    }
+
     /// As it was before any delegation.
     pub fn at_first_agent(&self) -> Self {
         Self { agent: self.first_agent().clone(), callers: Vec::new(), ..self.clone() }
@@ -144,7 +149,7 @@ impl Origin {
 }
 
 /// Names one history.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct MemoryKey {
     /// A name under `[memories]`. Without it, the history is built in.
     pub store: Option<String>,

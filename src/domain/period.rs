@@ -41,3 +41,15 @@ fn read(text: &str, into_the_day: SignedDuration) -> Result<Timestamp, String> {
         format!("`{text}` is neither a day, such as 2027-01-31, nor a moment with its offset, such as 2027-01-31T17:00:00+01:00.")
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_times_are_read_or_refused() {
+        crate::fuzz::fuzz(&["2027-01-31", "9999-12-30", "2027-01-31T10:00:00+01:00"], |text| {
+            (Period::start_of(text), Period::end_of(text))
+        });
+    }
+}

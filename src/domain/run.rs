@@ -234,7 +234,7 @@ pub enum Input {
     Staff,
     /// A word from the service, which is the run's output.
     Notice,
-    /// A message that became part of the one before it.
+    /// What it brought is kept elsewhere: in the message before it, or in an external memory.
     Gathered,
     Erased,
     Canned(Canned),
@@ -251,6 +251,11 @@ impl Input {
             _ if trimmed.eq_ignore_ascii_case("/cancel") => Self::Cancel,
             _ => Self::Text(text.to_owned()),
         }
+    }
+
+    /// For how many runs a message counts while a process has it in memory.
+    pub fn weight(&self, file_sizes: impl Iterator<Item = usize>) -> usize {
+        1 + (self.text().map_or(0, str::len) + file_sizes.sum::<usize>()) / (64 << 10)
     }
 
     /// What the model is to answer.

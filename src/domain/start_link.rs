@@ -60,3 +60,18 @@ impl std::fmt::Display for StartLink {
         write!(f, "{}-{}", self.signed_part(), hex::encode(&self.signature))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fuzzed_link_is_signed_only_if_it_says_the_same() {
+        let secret = Secret::new("a secret");
+        let link = StartLink::signed("c-42", Timestamp::from_second(1_800_000_000).unwrap(), &secret).unwrap();
+        crate::fuzz::fuzz(&[&link.to_string()], |text| {
+            let signed = StartLink::read(text).filter(|read| read.is_signed_with(&secret));
+            assert!(signed.is_none_or(|read| (&read.customer, read.expires_at) == (&link.customer, link.expires_at)));
+        });
+    }
+}

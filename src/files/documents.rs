@@ -247,3 +247,14 @@ fn cell_text(cell: &Data) -> String {
         _ => format!("{date} {clock}"),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_word_documents_give_text_or_are_refused() {
+        let sample = "<w:body><w:p><w:r><w:t>a &amp; é&#233;</w:t><w:tab/><w:br/></w:r></w:p><w:tbl><w:tr><w:tc><w:p><w:t>b</w:t></w:p></w:tc></w:tr></w:tbl></w:body>";
+        crate::fuzz::fuzz(&[sample], |xml| of_word_part(xml.as_bytes()));
+    }
+}

@@ -114,4 +114,13 @@ mod tests {
              | | Price\n| S | ~~6~~5^99\na\n  b"
         );
     }
+
+    #[test]
+    fn fuzzed_pages_give_text() {
+        let (base, sample) = (
+            "https://example.com/a/".parse().ok(),
+            "<title>A</title><script>b</script><p hidden>c<ul><li><a href='../d'>é&amp;</a></ul><table><tr><td>f<td>g</table><pre> h</pre><br>",
+        );
+        crate::fuzz::fuzz(&[sample], |page| (text_of(page, base.as_ref(), usize::MAX), text_of(page, None, 7)));
+    }
 }

@@ -5,7 +5,7 @@ use super::{Gate, Spent};
 use crate::approval;
 use crate::config::Config;
 use crate::domain::text::{day, shortened};
-use crate::domain::{Address, Call, CallState, Content, EventKind, Origin};
+use crate::domain::{Address, Call, CallState, Content, Origin, Pace};
 use crate::store::{Delivery, Tx};
 use anyhow::Result;
 use jiff::Timestamp;
@@ -78,11 +78,12 @@ pub(super) async fn of_call(tx: &mut Tx, config: &Config, call: &Call) -> Result
     let first = tx.first_of(call).await?;
     let url = config.server.link(&first.page());
     tracing::error!(
-        "The call {} of {} has ended as {}. See {url}",
-        call.id,
-        call.frozen.tool,
-        <&str>::from(call.state)
-    );
+    run_id = %call.run_id,
+          "The call {} of {} has ended as {}. See {url}",
+           call.id,
+           call.frozen.tool,
+           <&str>::from(call.state)
+       );
     let values = &[("tool", call.frozen.tool.as_str()), ("url", &url)];
     let alert = Alert { phrase, values, agent: Some(call.origin.first_agent()) };
     let recipients = alert.recipients(tx, config, Some(&first)).await?;
@@ -133,10 +134,16 @@ impl Gate {
         self.store.write(async move |tx: &mut Tx| of_failure(tx, &config, &agent, None, &cause).await).await
     }
 
-    /// Goes everywhere but to the place that cannot be reached.
+    /// Goes everywhere but to the place that cannot be reached, and only now and then, however many cards are held up.
     pub async fn alert_undeliverable(&self, card: Delivery) -> Result<()> {
         let config = self.config.clone();
         let alert = async move |tx: &mut Tx| {
+            // Each history has an address of its own.
+            let place =
+                if let Content::Memory(_) = card.content { card.address.channel.clone() } else { card.address.label() };
+            if !tx.take_turn(&Pace::once_in(BETWEEN_FAILURES, format!("alerts about {place}"))).await? {
+                return Ok(());
+            }
             let call = match card.call_id {
                 Some(id) => tx.call(id).await?,
                 None => None,
@@ -154,18 +161,5 @@ impl Gate {
             alert.send(tx, &config, recipients).await
         };
         self.store.write(alert).await
-    }
-
-    /// For a delivery that has failed.
-    pub async fn retry(&self, delivery: Delivery, by: String) -> Result<()> {
-        let retry = async move |tx: &mut Tx| {
-            let (subject, place) = match delivery.call_id {
-                Some(call) => (call.to_string(), delivery.address.label()),
-                None => ("service".into(), delivery.address.channel.clone()),
-            };
-            tx.audit(subject, EventKind::DeliveryRetried, Some(&by), place);
-            tx.retry_delivery(&delivery).await
-        };
-        self.store.write(retry).await
     }
 }

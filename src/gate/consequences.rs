@@ -9,6 +9,7 @@ use crate::domain::{
     Address, ApprovalState, Call, CallState, Content, EventKind, FrozenCall, Ground, Input, Nudge, Object, SkipReason,
 };
 use crate::store::{Topic, Tx, Update};
+use crate::telemetry::Milestone;
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
@@ -23,8 +24,8 @@ pub(super) struct AuditedCall<'a> {
     facts: &'a Object,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     follow_ups: &'a [FrozenCall],
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    grounds: &'a [Ground],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    grounds: Vec<Ground>,
     #[serde(skip_serializing_if = "Option::is_none")]
     allowed: Option<Allowed<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,7 +41,7 @@ struct Allowed<'a> {
 
 impl<'a> AuditedCall<'a> {
     pub fn of(call: &'a Call) -> Self {
-        let (frozen, grounds) = (&call.frozen, call.approval.as_ref().map_or(&[][..], |approval| &approval.grounds));
+        let (frozen, grounds) = (&call.frozen, call.approval.iter().flat_map(|approval| &approval.grounds));
         let requester = &call.origin.requester.id;
         Self {
             requester,
@@ -49,7 +50,7 @@ impl<'a> AuditedCall<'a> {
             target: &frozen.target,
             facts: &call.facts,
             follow_ups: &frozen.follow_ups,
-            grounds,
+            grounds: grounds.map(Ground::without_quote).collect(),
             allowed: None,
             refused_because: call.result.as_deref(),
         }
@@ -83,9 +84,10 @@ pub(super) async fn of_new_call(
     }
     let Some(approval) = &call.approval else { return of_call(tx, config, call).await };
     tx.announce(Topic::Approvals, Update::Changed);
+    tx.report(Milestone::of_approval(call, approval));
     for ground in &approval.grounds {
         if let Ground::RuleFailed { cause } = ground {
-            tracing::warn!("A rule of the tool {} failed, so the call needs a review: {cause}", call.frozen.tool);
+            tracing::warn!(run_id = %call.run_id, "A rule of the tool {} failed, so the call needs a review: {cause}", call.frozen.tool);
         }
     }
     for recipient in recipients {
@@ -140,6 +142,7 @@ pub(super) async fn save_approval(
     };
     if let Some(kind) = ending {
         tx.audit(call.id, kind, by, "");
+        tx.report(Milestone::of_approval(call, approval));
     }
     match call.state {
         CallState::Skipped => save_call(tx, config, call, call.attempts).await?,
@@ -199,6 +202,7 @@ async fn of_call(tx: &mut Tx, config: &Config, call: &Call) -> Result<()> {
     if call.state == CallState::Running {
         return Ok(());
     }
+    tx.report(Milestone::of_call(call));
     tell_user(tx, config, call).await?;
     sequels::of_ended(tx, config, call).await?;
     refresh(tx, call).await

@@ -7,6 +7,7 @@ use crate::config::{Config, Trouble};
 use crate::domain::{Call, Content, Given, Input, Origin, Run, RunId, RunRecord, RunStatus};
 use crate::memory;
 use crate::store::{Claim, Topic, Tx, Update};
+use crate::telemetry::Milestone;
 use anyhow::{Context, Result};
 use std::sync::Arc;
 
@@ -153,6 +154,7 @@ pub(super) async fn rest(
     let mut next = tx.save_run(&mut record.run).await?;
     let run = &record.run;
     if has_ended {
+        tx.report(Milestone::of_run(run));
         memory::remember(tx, config, run).await?;
     }
     if let Some(outcome) = outcome {

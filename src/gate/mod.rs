@@ -4,11 +4,13 @@ mod access;
 mod alerts;
 mod attempts;
 mod consequences;
-mod conversations;
 mod customers;
 mod delegations;
+mod deliveries;
 mod endings;
+mod erasing;
 mod facts;
+mod forgetting;
 mod handoffs;
 mod pauses;
 mod pinning;
@@ -35,7 +37,7 @@ pub use runs::claim_of;
 
 use crate::approval::{self, Refusal};
 use crate::config::Config;
-use crate::domain::{Address, ApprovalId, Call, Content};
+use crate::domain::{ApprovalId, Call};
 use crate::memory::Memory;
 use crate::store::{Store, Tx};
 use crate::tools::Tools;
@@ -53,8 +55,8 @@ pub struct Gate {
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "The server that started last has another config, so this process decides nothing. \
-     Restart the server with this config, or use the one that it has."
+    "A server with another config has started or reloaded since, so this process decides nothing. \
+     Use the config that it has, or restart or reload the server with this one."
 )]
 pub struct Superseded;
 
@@ -85,11 +87,6 @@ impl Gate {
             config,
             store,
         }
-    }
-
-    /// Queues a text.
-    pub async fn tell(&self, to: Address, text: String) -> Result<()> {
-        self.store.write_first(async move |tx: &mut Tx| tx.send(&to, Content::Plain(text)).await).await
     }
 
     /// For what a person does with an approval other than voting. Returns its call as `act` left it.

@@ -5,7 +5,7 @@ use super::{Gate, alerts, attempts, consequences, delegations, handoffs, require
 use crate::approval::{self, Start};
 use crate::config::Config;
 use crate::domain::{Call, Run, RunId, RunRecord, RunStatus};
-use crate::store::{Claim, Tx};
+use crate::store::{Claim, Topic, Tx, Update};
 use anyhow::Result;
 
 impl Gate {
@@ -27,6 +27,7 @@ impl Gate {
     pub async fn release(&self, run: Run) -> Result<()> {
         let release = async move |tx: &mut Tx| {
             tx.lock(&run.origin.conversation).await?;
+            tx.announce(Topic::DueRuns, Update::Changed);
             // It may have been stopped while it took in more files than it knows of.
             tx.save_run(&mut Run { status: RunStatus::Queued, files: Vec::new(), ..run }).await.map(drop)
         };
@@ -48,8 +49,9 @@ impl Gate {
 }
 
 pub async fn claim_of(tx: &mut Tx, config: &Config, run: Run, calls: Vec<Call>) -> Result<Claim> {
+    let leased_at = tx.now();
     let is_handed_over = handoffs::open_in(tx, config, &run.origin).await?.is_some();
-    Ok(Claim { is_handed_over, is_paused: is_paused(tx, &run).await?, run, calls, permits: Vec::new() })
+    Ok(Claim { is_handed_over, is_paused: is_paused(tx, &run).await?, run, calls, permits: Vec::new(), leased_at })
 }
 
 pub(super) async fn is_paused(tx: &mut Tx, run: &Run) -> Result<bool> {

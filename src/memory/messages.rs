@@ -305,4 +305,16 @@ mod tests {
             assert_eq!(shown_messages(&repaired(&shown)), shown, "seed {seed}");
         }
     }
+
+    #[test]
+    fn fuzzed_histories_give_exchanges() {
+        let sample = r#"{"type":"human","data":{"content":[{"type":"text","text":"a"}]}}
+{"type":"ai","content":"","tool_calls":[{"id":"b","name":"c","args":{"d":1}}]}
+{"type":"tool","tool_call_id":"b","content":"e"}
+{"type":"ai","data":{"content":"f","additional_kwargs":{}}}"#;
+        crate::fuzz::fuzz(&[sample], |lines| {
+            let stored = Vec::from_iter(lines.lines().filter_map(|line| line.parse().ok()));
+            (Message::all_from_client(&stored), shown_messages(&exchanges_of(stored.iter().filter_map(Message::read))))
+        });
+    }
 }

@@ -1,12 +1,14 @@
 //! Conversation history. The built-in one is the runs themselves, so there is no second copy to keep in step.
 //! An external one is written through the outbox, and read together with what is still on its way there.
 
+mod clearing;
 mod exchanges;
 mod external;
 mod keys;
 mod messages;
 mod window;
 
+pub use clearing::{erase, expire, forget, keys_of};
 pub use exchanges::{drop_signatures, exchange_of};
 pub use keys::choose;
 pub use messages::{Message, shown_messages};
@@ -81,7 +83,7 @@ impl Memory {
         Ok(recalled)
     }
 
-    async fn stored_elsewhere(&self, key: &MemoryKey, count: u32) -> Result<Vec<Exchange>> {
+    pub async fn stored_elsewhere(&self, key: &MemoryKey, count: u32) -> Result<Vec<Exchange>> {
         let Some((name, address)) = key.store.as_ref().zip(key.address()).filter(|_| count > 0) else {
             return Ok(Vec::new());
         };
@@ -106,6 +108,10 @@ impl Memory {
         let append = async move |tx: &mut Tx| {
             tx.lock(&origin.conversation).await?;
             if origin.memory().store.is_some() {
+                // Without a run under its key, neither retention nor `forget` would find this history.
+                let run = Run::new(origin.clone(), Input::Gathered, Given::default(), tx.now());
+                let (history, ended_at) = (Some(origin.memory().history()), Some(run.created_at));
+                tx.insert_idle_run(&Run { history, status: RunStatus::Completed, ended_at, ..run }, None).await?;
                 return send(tx, &config, &origin, messages).await;
             }
             let earlier = take_unanswered(tx, &origin, &messages).await?;
@@ -154,18 +160,6 @@ pub async fn remember(tx: &mut Tx, config: &Config, run: &Run) -> Result<()> {
         return want_summary(tx, config, &run.origin).await;
     }
     send(tx, config, &run.origin, exchange_of(run.clone()).iter().flat_map(messages::messages_of).collect()).await
-}
-
-/// Clears the history of an agent, and those of its sub-agents.
-pub async fn forget(tx: &mut Tx, config: &Config, origin: &Origin) -> Result<()> {
-    for (agent, _) in config.team_of(&origin.agent) {
-        let (key, now) = (origin.memory_of(agent), tx.now());
-        match key.address() {
-            Some(address) => tx.send(&address, Content::Memory(MemoryChange::Clear)).await?,
-            None => tx.clear_history(&key.history(), now).await?,
-        }
-    }
-    Ok(())
 }
 
 async fn send(tx: &mut Tx, config: &Config, origin: &Origin, messages: Vec<Message>) -> Result<()> {

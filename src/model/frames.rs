@@ -182,4 +182,20 @@ mod tests {
             assert_eq!(assembled(&pieces), ["a refund {}", "b refund []"]);
         }
     }
+
+    #[test]
+    fn fuzzed_frames_give_calls() {
+        let samples = [
+            r#"{"choices":[{"delta":{"tool_calls":[{"index":1,"id":"a","function":{"name":"b","arguments":"{"}}],"reasoning_details":[{"type":"reasoning.text","index":0,"text":"c"}]}}]}
+{"choices":[{"delta":{"tool_calls":[{"function":{"arguments":{}}}],"reasoning_details":[{"type":"reasoning.text","index":0,"signature":"d"}]}}],"usage":{"prompt_tokens":2,"completion_tokens":1,"total_tokens":3}}"#,
+            r#"{"candidates":[{"content":{"parts":[{"functionCall":{"name":"a","args":{}}}]}}],"error":{"code":429}}"#,
+        ];
+        crate::fuzz::fuzz(&samples, |stream| {
+            [AdapterKind::OpenAI, AdapterKind::Gemini, AdapterKind::Anthropic].map(|format| {
+                let mut frames = Frames::default();
+                stream.lines().for_each(|frame| frames.read(format, frame));
+                frames.tool_uses()
+            })
+        });
+    }
 }

@@ -8,11 +8,13 @@ use super::scripted::Scripted;
 use super::{Answer, Draft, Model, ModelError, Prompt, Show, Tokens};
 use crate::config::{Agent, Config, Prices, Provider};
 use crate::domain::{Charge, Clock, Exchange, Step, Usage};
+use crate::telemetry::metrics;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 use tokio::time::Instant;
+use tracing::Instrument;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -138,7 +140,9 @@ impl Asking<'_> {
         // A request that is given up is paid for all the same.
         let guess = Tokens { input: count(self.prompt.tokens()), ..Tokens::default() };
         self.charges.push(charge(guess));
-        let answer = models.by_name[name].model.answer(self.prompt, patience, self.show).await;
+        let (asked, span) = (Instant::now(), tracing::info_span!("model", model = name));
+        let answer = models.by_name[name].model.answer(self.prompt, patience, self.show).instrument(span).await;
+        metrics::model_asked(name, asked.elapsed(), answer.is_ok());
         self.charges.pop();
         let answer =
             answer.and_then(|answer| match answer.step.tool_uses.is_empty() && answer.step.text.trim().is_empty() {
@@ -153,6 +157,7 @@ impl Asking<'_> {
         })?;
         let guessed = || Tokens { output: count(Exchange::new("", vec![step.clone()]).tokens()), ..guess };
         let usage = self.charges.push_mut(charge(tokens.unwrap_or_else(guessed))).usage;
+        metrics::tokens_used(name, &usage);
         Ok(Step { model: Some(name.into()), usage: Some(usage), ..step })
     }
 }

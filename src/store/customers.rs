@@ -6,6 +6,11 @@ use crate::domain::{StartLink, sha256};
 use anyhow::Result;
 
 impl Db {
+    pub async fn accounts_of(&mut self, customer: &str) -> Result<Vec<String>> {
+        let sql = "SELECT account FROM links WHERE customer = $1 ORDER BY account";
+        self.all(sql, params![customer], |row| row.parsed("account")).await
+    }
+
     pub async fn customer_of(&mut self, account: &str) -> Result<Option<String>> {
         self.one("SELECT customer FROM links WHERE account = $1", params![account], |row| row.parsed("customer")).await
     }

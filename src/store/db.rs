@@ -2,12 +2,14 @@
 
 use crate::domain::{ApprovalId, CallId, ConversationKey, DeliveryId, HandoffId, RunId};
 use anyhow::{Context, Result};
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
-use sqlx::sqlite::SqliteRow;
+use sqlx::sqlite::{SqliteError, SqliteRow};
 use sqlx::{AssertSqlSafe, PgPool, Postgres, Row as _, SqlSafeStr, SqlStr, Sqlite, SqlitePool};
 use std::str::FromStr;
 
@@ -80,6 +82,17 @@ impl Db {
         })
     }
 
+    /// For more rows than fit in memory.
+    pub(super) fn stream(&mut self, sql: impl SqlSafeStr) -> BoxStream<'_, sqlx::Result<Row>> {
+        either!(self, Db(connection) => sqlx::query(sql).fetch(&mut **connection).map_ok(Row::from).boxed())
+    }
+
+    /// Several statements without parameters, in one round trip.
+    pub(super) async fn execute_all(&mut self, sql: &'static str) -> Result<()> {
+        either!(self, Db(connection) => sqlx::raw_sql(sql).execute(&mut **connection).await.map(drop)?);
+        Ok(())
+    }
+
     pub(super) async fn one<T>(
         &mut self,
         sql: impl SqlSafeStr,
@@ -92,7 +105,7 @@ impl Db {
     /// `into` is a table and its columns.
     pub(super) async fn insert_all(
         &mut self,
-        into: &'static str,
+        into: &str,
         mut rows: Vec<Vec<Param>>,
         ending: &'static str,
     ) -> Result<()> {
@@ -124,11 +137,33 @@ impl Db {
     /// If that fails, the connection's state is in doubt, and the pool does not get it back.
     pub(super) async fn roll_back(mut self) {
         if self.execute("ROLLBACK", Vec::new()).await.is_err() {
-            either!(self, Db(connection) => drop(connection.detach()));
+            self.abandon();
         }
+    }
+
+    pub(super) fn abandon(self) {
+        either!(self, Db(connection) => drop(connection.detach()));
     }
 }
 
+/// Whether the database is away, full or too busy, so that the same request may work later.
+pub fn is_outage(error: &anyhow::Error) -> bool {
+    use sqlx::Error::{Database, Io, PoolClosed, PoolTimedOut, Tls};
+    match error.downcast_ref() {
+        Some(Io(_) | Tls(_) | PoolTimedOut | PoolClosed) => true,
+        Some(Database(refusal)) => refusal.code().is_some_and(|code| match refusal.try_downcast_ref::<SqliteError>() {
+            // Busy, an I/O error, full, cannot open.
+            Some(_) => code.parse::<u32>().is_ok_and(|code| [5, 10, 13, 14].contains(&(code & 0xff))),
+            // The connection, a standby, a frozen transaction, a deadlock, resources, a lock, a shutdown, the system.
+            None => {
+                ["08", "25006", "25P03", "40", "53", "55P03", "57", "58"].iter().any(|class| code.starts_with(class))
+            }
+        }),
+        _ => false,
+    }
+}
+
+#[derive(Clone)]
 pub(super) enum Param {
     Text(Option<String>),
     Integer(Option<i64>),
@@ -226,9 +261,12 @@ impl Row {
         Ok(either!(self, Row(row) => row.try_get(column)?))
     }
 
+    pub fn maybe_integer(&self, column: &str) -> Result<Option<i64>> {
+        Ok(either!(self, Row(row) => row.try_get(column)?))
+    }
+
     pub fn maybe_time(&self, column: &str) -> Result<Option<Timestamp>> {
-        let micros: Option<i64> = either!(self, Row(row) => row.try_get(column)?);
-        Ok(micros.map(Timestamp::from_microsecond).transpose()?)
+        Ok(self.maybe_integer(column)?.map(Timestamp::from_microsecond).transpose()?)
     }
 
     pub fn time(&self, column: &str) -> Result<Timestamp> {

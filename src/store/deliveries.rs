@@ -1,7 +1,7 @@
 //! The outbox.
 
 use super::db::{Param, Query, Row, json, params};
-use super::{Db, LEASE, Topic, Tx, Update, Visibility};
+use super::{Db, LEASE, Lease, Topic, Tx, Update, Visibility};
 use crate::domain::{Address, CallId, Content, DeliveryId, HandoffId};
 use anyhow::Result;
 use jiff::Timestamp;
@@ -25,6 +25,8 @@ pub struct Delivery {
     pub failures: i64,
     pub due_at: Timestamp,
     pub queued_at: Timestamp,
+    /// Its turn under a rate limit, if it has had to wait for one.
+    pub booked_for: Option<Timestamp>,
     pub receipt: Option<String>,
     /// Why the latest attempt failed.
     pub error: Option<String>,
@@ -40,6 +42,17 @@ pub enum DeliveryState {
     Failed,
 }
 
+impl Delivery {
+    pub fn lease(&self) -> Lease {
+        Lease::Delivery(self.id, self.fence)
+    }
+
+    /// Whether it changes a card that has been sent.
+    pub fn is_update(&self) -> bool {
+        self.receipt.is_some() && matches!(self.content, Content::Card | Content::ErasedCard(_) | Content::Handoff)
+    }
+}
+
 fn read(row: &Row) -> Result<Delivery> {
     Ok(Delivery {
         id: row.parsed("id")?,
@@ -53,6 +66,7 @@ fn read(row: &Row) -> Result<Delivery> {
         failures: row.integer("failures")?,
         due_at: row.time("due_at")?,
         queued_at: row.time("queued_at")?,
+        booked_for: row.maybe_time("booked_for")?,
         receipt: row.json("receipt")?,
         error: row.json("error")?,
     })
@@ -204,11 +218,10 @@ impl Tx {
         self.all(sql, params![channel, now, now + LEASE, limit], read).await
     }
 
-    /// Returns false if the attempt is over, or another worker has taken the delivery.
-    pub async fn renew_delivery(&mut self, delivery: &Delivery) -> Result<bool> {
-        let until = self.now() + LEASE;
-        let sql = "UPDATE deliveries SET due_at = $3 WHERE id = $1 AND fence = $2";
-        Ok(self.execute(sql, params![delivery.id, delivery.fence, until]).await? == 1)
+    /// Ends the lease on one that must wait for its turn under a rate limit.
+    pub async fn defer_delivery(&mut self, delivery: &Delivery, turn: Timestamp) -> Result<()> {
+        let sql = "UPDATE deliveries SET fence = fence + 1, due_at = $2, booked_for = $2 WHERE id = $1";
+        self.execute(sql, params![delivery.id, turn]).await.map(drop)
     }
 
     /// Stores the result of an attempt and ends its lease. A card that changed meanwhile stays pending.
@@ -218,7 +231,7 @@ impl Tx {
             return Ok(self.execute(sql, params![delivery.id, delivery.fence]).await? == 1);
         }
         let sql = "UPDATE deliveries SET state = CASE version WHEN $3 THEN $4 ELSE 'pending' END, fence = fence + 1,
-                                         failures = $5, due_at = $6, receipt = $7, error = $8
+                                         failures = $5, due_at = $6, receipt = $7, error = $8, booked_for = NULL
                    WHERE id = $1 AND fence = $2";
         let params = params![
             delivery.id,

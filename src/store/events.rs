@@ -66,6 +66,11 @@ impl Db {
         self.all(sql, params![chain, after, limit], read).await
     }
 
+    /// Those with values about a user, oldest first. It reads all values, so it is not for a transaction.
+    pub async fn events_about(&mut self, user: &str) -> Result<Vec<Event>> {
+        self.all(select_events!("WHERE owner = $1 ORDER BY at"), params![user], read).await
+    }
+
     pub async fn chain_heads(&mut self) -> Result<Vec<ChainHead>> {
         self.all("SELECT * FROM event_chains ORDER BY chain", params![], read_head).await
     }
@@ -90,9 +95,14 @@ impl Tx {
         self.events.push_mut(Draft { event, owner: None })
     }
 
-    /// Returns how many events lost their values.
-    pub async fn erase_event_values(&mut self, owner: &str) -> Result<u64> {
-        self.execute("DELETE FROM event_values WHERE owner = $1", params![owner]).await
+    /// Returns how many of them lost their values.
+    pub async fn erase_values_of(&mut self, events: &[Event]) -> Result<u64> {
+        let mut count = 0;
+        for Event { chain, position, .. } in events {
+            let sql = "DELETE FROM event_values WHERE chain = $1 AND position = $2";
+            count += self.execute(sql, params![chain.as_str(), *position]).await?;
+        }
+        Ok(count)
     }
 
     /// The same for the events of one call or handoff, those of this transaction included.

@@ -2,7 +2,9 @@
 
 use crate::approval::Permit;
 use crate::domain::{ApprovalId, Call, ConversationKey, Run, RunRecord};
+use jiff::Timestamp;
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::mpsc;
 
@@ -15,6 +17,8 @@ pub struct Claim {
     pub run: Run,
     pub calls: Vec<Call>,
     pub permits: Vec<Permit>,
+    /// When the lease was last known to be ours.
+    pub leased_at: Timestamp,
     /// An admin has paused the run's agent.
     pub is_paused: bool,
     /// Staff have the conversation, so the agent is silent.
@@ -33,11 +37,22 @@ pub enum Topic {
     /// Runs that have been queued for the timer to take up.
     DueRuns,
     DueSummaries,
+    /// A process has given up a lead.
+    Leads,
+}
+
+impl Topic {
+    /// The same in every process.
+    pub(super) fn key(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(self)
+    }
 }
 
 #[derive(Clone, Debug)]
 pub enum Update {
     Changed,
+    /// Another process has announced something, and only the database knows what.
+    Elsewhere,
     /// The next piece of the answer that the model is writing. It is not stored.
     Draft(String),
     /// What the model wrote so far is not going to be the answer.
@@ -47,60 +62,40 @@ pub enum Update {
 }
 
 #[derive(Clone, Default)]
-pub struct Live(Arc<Mutex<Listeners>>);
+pub struct Live(Arc<Mutex<Subscribers>>);
 
-#[derive(Default)]
-struct Listeners {
-    topics: HashMap<Topic, Vec<mpsc::Sender<Update>>>,
-    worker: Option<mpsc::UnboundedSender<Claim>>,
-    is_draining: bool,
-}
+/// By the key of their topic, which two topics could share.
+type Subscribers = HashMap<u64, Vec<(Topic, mpsc::Sender<Update>)>>;
 
 impl Live {
-    fn listeners(&self) -> MutexGuard<'_, Listeners> {
+    fn subscribers(&self) -> MutexGuard<'_, Subscribers> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn subscribe(&self, topic: Topic) -> Subscription {
-        let (sender, updates) = mpsc::channel(BACKLOG);
-        self.listeners().topics.entry(topic.clone()).or_default().push(sender);
-        Subscription { live: self.clone(), topic, updates }
+        let ((sender, updates), key) = (mpsc::channel(BACKLOG), topic.key());
+        self.subscribers().entry(key).or_default().push((topic, sender));
+        Subscription { live: self.clone(), key, updates }
     }
 
     pub fn publish(&self, topic: &Topic, update: Update) {
-        for subscriber in self.listeners().topics.get(topic).into_iter().flatten() {
+        self.tell(topic.key(), update, |wanted| wanted == topic);
+    }
+
+    pub(super) fn hear(&self, key: u64) {
+        self.tell(key, Update::Elsewhere, |_| true);
+    }
+
+    fn tell(&self, key: u64, update: Update, is_meant: impl Fn(&Topic) -> bool) {
+        for (_, subscriber) in self.subscribers().get(&key).into_iter().flatten().filter(|(topic, _)| is_meant(topic)) {
             let _ = subscriber.try_send(update.clone());
-        }
-    }
-
-    /// The runs that this process claims from now on. Without a receiver it claims none.
-    pub fn claims(&self) -> mpsc::UnboundedReceiver<Claim> {
-        let (sender, claims) = mpsc::unbounded_channel();
-        self.listeners().worker = Some(sender);
-        claims
-    }
-
-    /// Claims that are already being committed still arrive.
-    pub fn stop_claiming(&self) {
-        self.listeners().is_draining = true;
-    }
-
-    pub(super) fn takes_claims(&self) -> bool {
-        let listeners = self.listeners();
-        listeners.worker.is_some() && !listeners.is_draining
-    }
-
-    pub(super) fn dispatch(&self, claim: Claim) {
-        // If the worker has gone, the lease runs out and another takes the run.
-        if let Some(worker) = &self.listeners().worker {
-            let _ = worker.send(claim);
         }
     }
 }
 
 pub struct Subscription {
     live: Live,
-    topic: Topic,
+    key: u64,
     updates: mpsc::Receiver<Update>,
 }
 
@@ -118,13 +113,13 @@ impl Subscription {
 impl Drop for Subscription {
     fn drop(&mut self) {
         self.updates.close();
-        let topics = &mut self.live.listeners().topics;
-        let is_unwatched = topics.get_mut(&self.topic).is_some_and(|subscribers| {
-            subscribers.retain(|subscriber| !subscriber.is_closed());
+        let mut topics = self.live.subscribers();
+        let is_unwatched = topics.get_mut(&self.key).is_some_and(|subscribers| {
+            subscribers.retain(|(_, subscriber)| !subscriber.is_closed());
             subscribers.is_empty()
         });
         if is_unwatched {
-            topics.remove(&self.topic);
+            topics.remove(&self.key);
         }
     }
 }

@@ -7,51 +7,64 @@ mod alerts;
 mod approvals;
 mod batches;
 mod calls;
+mod copying;
 mod customers;
 mod db;
 mod deliveries;
 mod draws;
 mod erasure;
 mod events;
+mod expiry;
+mod gauges;
 mod grants;
 mod handoffs;
 mod images;
+mod leases;
 mod live;
 mod memories;
 mod notes;
 mod open;
 mod photos;
 mod pins;
+mod rates;
+mod relay;
 mod runs;
 mod schedules;
 mod search;
 mod settings;
+mod shift;
 mod spending;
 mod tallies;
 mod terms;
 mod tokens;
+mod traces;
 mod tx;
 mod visibility;
 mod writer;
 
 pub use activity::RunFilter;
-pub use db::Db;
+pub use db::{Db, is_outage};
 pub use deliveries::{Delivery, DeliveryState};
+pub use erasure::Depth;
+pub use leases::{LEASE, Lease};
 pub use live::{Claim, Live, Subscription, Topic, Update};
 pub use memories::SummaryJob;
 pub use open::{AlreadyServed, Duty};
-pub use runs::LEASE;
+pub use rates::Limiter;
 pub use search::ApprovalFilter;
 pub use spending::DayUsage;
 pub use tallies::{Tally, WAITS};
 pub use terms::Term;
 pub use tokens::{Grant, Purpose};
+pub use traces::Trace;
 pub use tx::Tx;
 pub use visibility::Visibility;
 
-use crate::domain::Clock;
+use crate::domain::{Clock, Load};
 use anyhow::Result;
 use db::Pool;
+use relay::Relay;
+use shift::Shift;
 use std::sync::Arc;
 use writer::{Priority, Writer};
 
@@ -60,15 +73,16 @@ pub struct Store {
     pool: Pool,
     writer: Writer,
     shared: Arc<Shared>,
+    shift: Arc<Shift>,
 }
 
 /// What the store's handles and its transactions both need.
 struct Shared {
     clock: Clock,
     live: Live,
-    duty: Duty,
-    /// The generation of this process's config.
-    generation: String,
+    relay: Option<Arc<Relay>>,
+    /// The runs that this process has in memory, by their entrance.
+    load: Load,
     /// Held while this process is the one server of a SQLite file.
     lock: Option<std::fs::File>,
 }
@@ -104,7 +118,7 @@ impl Store {
         &self,
         change: impl AsyncFnOnce(&mut Tx) -> Result<T> + Clone + Send + 'static,
     ) -> Result<T> {
-        self.writer.submit(Priority::Normal, change).await
+        self.writer.submit(Priority::Normal, &self.shift, change).await
     }
 
     /// Like [`Store::write`], ahead of every other change that is waiting.
@@ -112,17 +126,15 @@ impl Store {
         &self,
         change: impl AsyncFnOnce(&mut Tx) -> Result<T> + Clone + Send + 'static,
     ) -> Result<T> {
-        self.writer.submit(Priority::First, change).await
-    }
-
-    /// Returns once no write is queued or under way.
-    pub async fn flush(&self) {
-        self.writer.flush().await;
+        self.writer.submit(Priority::First, &self.shift, change).await
     }
 
     /// Finishes the queued writes, and then lets go of the database.
     pub async fn close(&self) {
         self.writer.stop().await;
+        if let Some(relay) = &self.shared.relay {
+            relay.stop().await;
+        }
         self.pool.close().await;
         if let Some(lock) = &self.shared.lock {
             // The lock also ends with the process.

@@ -1,26 +1,26 @@
 //! Opening the database.
 
 use super::db::Pool;
+use super::relay::Relay;
+use super::shift::Shift;
 use super::writer::Writer;
 use super::{Live, Shared, Store};
-use crate::config::Database;
-use crate::domain::{Clock, Secret};
+use crate::config::{Config, Database};
+use crate::domain::{Clock, Load, Secret};
 use anyhow::{Context, Result};
-use sqlx::ConnectOptions;
-use sqlx::migrate::Migrator;
+use sqlx::migrate::Migrate;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, Connection};
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-static MIGRATIONS: Migrator = sqlx::migrate!();
-
 /// The writer keeps one for itself.
 const SQLITE_CONNECTIONS: u32 = 4;
 const POSTGRES_CONNECTIONS: u32 = 16;
-const PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Duty {
@@ -38,7 +38,12 @@ pub struct AlreadyServed(PathBuf);
 
 impl Store {
     /// Creates the database if need be, and brings its schema up to date.
-    pub async fn open(database: &Database, duty: Duty, generation: &str, clock: Clock) -> Result<Self> {
+    pub async fn open(config: &Config, duty: Duty, clock: Clock) -> Result<Self> {
+        Self::open_at(&config.database, config, duty, clock).await
+    }
+
+    /// For another than the config's own.
+    pub async fn open_at(database: &Database, config: &Config, duty: Duty, clock: Clock) -> Result<Self> {
         let (pool, lock) = match database {
             Database::Sqlite(path) => {
                 let failure = || format!("Cannot open the database {}", path.display());
@@ -53,9 +58,14 @@ impl Store {
                 None,
             ),
         };
-        let shared = Arc::new(Shared { clock, live: Live::default(), duty, generation: generation.into(), lock });
+        let live = Live::default();
+        let relay = match &pool {
+            Pool::Postgres(pool) if config.uses_notify() => Some(Relay::start(pool.clone(), live.clone())),
+            _ => None,
+        };
+        let shared = Arc::new(Shared { clock, live, relay, load: Load::default(), lock });
         let writer = Writer::start(pool.clone(), shared.clone())?;
-        Ok(Self { pool, writer, shared })
+        Ok(Self { pool, writer, shared, shift: Shift::new(config) })
     }
 
     /// Whether no other process can hold a lease.
@@ -65,7 +75,7 @@ impl Store {
 }
 
 /// Conversations are nobody else's business. SQLite gives its other files the same mode.
-fn create_privately(path: &Path) -> std::io::Result<()> {
+pub(super) fn create_privately(path: &Path) -> std::io::Result<()> {
     path.parent().map(fs::create_dir_all).transpose()?;
     let mut options = File::options();
     #[cfg(unix)]
@@ -93,24 +103,40 @@ async fn open_sqlite(path: &Path, duty: Duty) -> Result<Pool> {
         .synchronous(SqliteSynchronous::Full)
         .busy_timeout(PATIENCE)
         .pragma("temp_store", "memory")
+        // Otherwise what has been erased would still be in the file's free pages.
+        .pragma("secure_delete", "on")
         .disable_statement_logging();
     let pool = SqlitePoolOptions::new().max_connections(SQLITE_CONNECTIONS).test_before_acquire(false);
     let pool = pool.connect_with(options).await?;
     if duty != Duty::Inspect {
-        MIGRATIONS.run(&pool).await?;
+        let mut alone = pool.begin_with("BEGIN IMMEDIATE").await?;
+        migrate(&mut *alone).await?;
+        alone.commit().await?;
     }
     Ok(Pool::Sqlite(pool))
 }
 
 async fn open_postgres(url: &Secret, duty: Duty) -> Result<Pool> {
     let options = url.expose().parse::<PgConnectOptions>()?.disable_statement_logging();
+    // PgBouncer refuses a connection with settings that it does not know.
+    let options = options.extra_float_digits(None);
     // A pool would retry a refused connection, and then report only that it timed out.
     let mut connection = tokio::time::timeout(PATIENCE, options.connect()).await.context("no answer")??;
     if duty != Duty::Inspect {
-        MIGRATIONS.run_direct(None, &mut connection, false).await?;
+        let mut alone = connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
+        let lock = "SET LOCAL idle_in_transaction_session_timeout = '5s';
+                    SELECT pg_advisory_xact_lock(hashtextextended('migrations', 2))";
+        sqlx::raw_sql(lock).execute(&mut *alone).await?;
+        migrate(&mut *alone).await?;
+        alone.commit().await?;
     }
-    // A process that freezes in a transaction must lose its locks before it loses its leases.
-    let options = options.options([("idle_in_transaction_session_timeout", "5s"), ("lock_timeout", "8s")]);
+    connection.close().await?;
     let pool = PgPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).acquire_timeout(PATIENCE);
     Ok(Pool::Postgres(pool.connect_lazy_with(options)))
+}
+
+/// Within a transaction that keeps all others out. The library's own lock is none on SQLite, and on PostgreSQL it is a
+/// session's, which a pooler would hand to someone else.
+async fn migrate(connection: &mut (impl Migrate + Send)) -> Result<()> {
+    Ok(sqlx::migrate!().set_locking(false).run_direct(None, connection, false).await?)
 }

@@ -1,14 +1,10 @@
 //! Runs: the queue of each conversation, and its leases.
 
 use super::db::{Row, json, params};
-use super::{Db, Tx};
+use super::{Db, LEASE, Tx};
 use crate::domain::{Call, CallId, ConversationKey, Input, Run, RunId, RunRecord, RunStatus};
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use std::time::Duration;
-
-/// How long a silent worker keeps a run or a delivery.
-pub const LEASE: Duration = Duration::from_secs(10);
 
 /// Whether the run in `runs` is first in line in its conversation.
 macro_rules! has_the_turn {
@@ -21,8 +17,8 @@ macro_rules! has_the_turn {
 /// A conversation's open runs.
 pub struct Queue {
     last_position: i64,
-    /// A run is running or queued.
-    pub is_busy: bool,
+    /// How many are running or queued.
+    pub active: i64,
     /// The conversation has never had a run.
     pub is_new: bool,
 }
@@ -132,7 +128,7 @@ impl Tx {
                    FROM runs WHERE conversation = $1 AND ended_at IS NULL";
         let read = |row: &Row| {
             let is_new = row.maybe_text("any_run")?.is_none();
-            Ok(Queue { last_position: row.integer("last")?, is_busy: row.integer("active")? > 0, is_new })
+            Ok(Queue { last_position: row.integer("last")?, active: row.integer("active")?, is_new })
         };
         self.one(sql, params![conversation], read).await?.context("an aggregate gave no row")
     }
@@ -179,7 +175,7 @@ impl Tx {
             run.batch.as_ref().map(json),
             json(&run.usage),
             run.ended_at,
-            run.task().is_none().then_some(run.origin.first_agent().as_str()),
+            (run.task().is_none() && run.input != Input::Gathered).then_some(run.origin.first_agent().as_str()),
         ];
         Ok(self.execute(sql, params).await? == 1)
     }
@@ -211,13 +207,6 @@ impl Tx {
         let now = self.now();
         let sql = "UPDATE runs SET status = 'queued', due_at = $2 WHERE id = $1 AND status = 'waiting'";
         self.execute(sql, params![id, now]).await.map(drop)
-    }
-
-    /// Returns false if another worker has taken the run.
-    pub async fn renew_run(&mut self, id: RunId, fence: i64) -> Result<bool> {
-        let until = self.now() + LEASE;
-        let sql = "UPDATE runs SET due_at = $3 WHERE id = $1 AND fence = $2 AND status = 'running'";
-        Ok(self.execute(sql, params![id, fence, until]).await? == 1)
     }
 
     /// Stores a run's progress and status. Fails if another worker has taken it.
@@ -268,11 +257,5 @@ impl Tx {
                    WHERE conversation = $1 AND ended_at IS NULL AND CASE status WHEN 'held' THEN id < $2 ELSE position < (SELECT position FROM runs WHERE id = $2) END
                    RETURNING id";
         self.all(sql, params![&reset.origin.conversation, reset.id], |row| row.parsed("id")).await
-    }
-
-    /// Ends every lease, and every pause between deliveries. Only for a server that knows that it is alone.
-    pub async fn expire_leases(&mut self) -> Result<()> {
-        self.execute("UPDATE runs SET due_at = 0 WHERE due_at IS NOT NULL", params![]).await?;
-        self.execute("UPDATE deliveries SET due_at = 0 WHERE state = 'pending'", params![]).await.map(drop)
     }
 }

@@ -3,24 +3,27 @@
 use super::db::{Param, Row, json, params};
 use super::{Db, Tx};
 use crate::domain::{EventKind, Pausable, Pause, Pauses};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 const GENERATION: &str = "config_generation";
 const APPLIED: &str = "config_applied";
 const TAKEN_OVER: &str = "taken over ";
+pub(super) const MOVED: &str = "moved";
 
 #[derive(Default)]
 pub struct Settings {
-    /// Of the server that started last.
+    /// Of the config that was started or reloaded last.
     generation: Option<String>,
     /// The generation that all pending approvals have been held to.
     applied: Option<String>,
     pub pauses: Pauses,
     /// The agents that an admin has ever taken a conversation from.
     taken_over: Vec<String>,
+    /// All that the database holds has gone to another, so serving it would do things a second time.
+    pub is_moved: bool,
 }
 
-fn pause_name(kind: Pausable, name: &str) -> String {
+pub(super) fn pause_name(kind: Pausable, name: &str) -> String {
     format!("paused {} {name}", <&str>::from(kind))
 }
 
@@ -32,6 +35,7 @@ impl Db {
             match name.as_str() {
                 GENERATION => settings.generation = Some(value),
                 APPLIED => settings.applied = Some(value),
+                MOVED => settings.is_moved = true,
                 name if name.starts_with(TAKEN_OVER) => settings.taken_over.push(value),
                 _ => settings.pauses.0.push(serde_json::from_str(&value)?),
             }
@@ -64,22 +68,27 @@ impl Tx {
     }
 
     pub async fn has_current_config(&mut self) -> Result<bool> {
-        if self.shared.lock.is_some() {
-            return Ok(true);
-        }
-        let shared = self.shared.clone();
-        Ok(self.known_settings().await?.generation.as_ref().is_none_or(|current| *current == shared.generation))
+        let shift = self.shift.clone();
+        Ok(self.known_settings().await?.generation.as_ref().is_none_or(|current| *current == shift.generation))
     }
 
     /// Makes this process's config the current one. Returns whether it has yet to be applied to what is pending.
     pub async fn adopt_config(&mut self, summary: &serde_json::Value) -> Result<bool> {
+        ensure!(
+            !self.known_settings().await?.is_moved,
+            "This database has been moved to another with `countersign move`. Point `database.url` at that one."
+        );
         if self.set_to_own_generation(GENERATION).await? {
-            self.audit("service", EventKind::ConfigChanged, None, self.shared.generation.clone())
+            self.audit("service", EventKind::ConfigChanged, None, self.shift.generation.clone())
                 .with_values("service", summary);
             self.change_setting("DELETE FROM settings WHERE name = $1", params![APPLIED]).await?;
         }
         let settings = self.known_settings().await?;
         Ok(settings.applied != settings.generation)
+    }
+
+    pub async fn mark_moved(&mut self) -> Result<()> {
+        self.set_to_own_generation(MOVED).await.map(drop)
     }
 
     pub async fn mark_config_applied(&mut self) -> Result<()> {
@@ -90,7 +99,7 @@ impl Tx {
     async fn set_to_own_generation(&mut self, name: &str) -> Result<bool> {
         let sql = "INSERT INTO settings (name, value) VALUES ($1, $2)
                    ON CONFLICT (name) DO UPDATE SET value = $2 WHERE settings.value <> $2";
-        self.change_setting(sql, params![name, self.shared.generation.as_str()]).await
+        self.change_setting(sql, params![name, self.shift.generation.as_str()]).await
     }
 
     /// Returns false if it was paused already.

@@ -13,10 +13,12 @@ pub enum Purpose {
     SignIn,
     Session,
     Review,
+    /// Not a credential: a group's album that is meant for a bot.
+    Album,
 }
 
 /// What a token stands for.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Grant {
     pub person: String,
     /// The one approval that a review link opens.
@@ -41,12 +43,21 @@ impl Db {
 
 impl Tx {
     pub async fn issue_token(&mut self, purpose: Purpose, grant: &Grant, expires_at: Timestamp) -> Result<Secret> {
-        let (token, now) = (Secret::random(), self.now());
-        self.execute("DELETE FROM tokens WHERE expires_at <= $1", params![now]).await?;
-        let sql = "INSERT INTO tokens (hash, purpose, person, approval_id, expires_at) VALUES ($1, $2, $3, $4, $5)";
+        let token = Secret::random();
+        self.keep_token(&token, purpose, grant, expires_at).await.map(|()| token)
+    }
+
+    pub async fn keep_token(
+        &mut self,
+        token: &Secret,
+        purpose: Purpose,
+        grant: &Grant,
+        expires_at: Timestamp,
+    ) -> Result<()> {
+        let sql = "INSERT INTO tokens (hash, purpose, person, approval_id, expires_at) VALUES ($1, $2, $3, $4, $5)
+                   ON CONFLICT (hash) DO UPDATE SET expires_at = $5";
         let params = params![token.hash(), <&str>::from(purpose), grant.person.as_str(), grant.approval, expires_at];
-        self.execute(sql, params).await?;
-        Ok(token)
+        self.execute(sql, params).await.map(drop)
     }
 
     /// Deletes a token, and returns what it stood for if it was valid.

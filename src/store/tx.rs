@@ -3,11 +3,13 @@
 use super::db::params;
 use super::events::Draft;
 use super::settings::Settings;
+use super::shift::Shift;
 use super::spending::Unwritten;
 use super::tallies;
 use super::terms::Term;
-use super::{Claim, Db, Duty, Shared, Topic, Update};
-use crate::domain::{ApprovalId, ConversationKey};
+use super::{Claim, Db, Shared, Topic, Update};
+use crate::domain::{ApprovalId, ConversationKey, Share};
+use crate::telemetry::Milestone;
 use anyhow::Result;
 use jiff::Timestamp;
 use std::ops::{Deref, DerefMut};
@@ -18,6 +20,8 @@ const POSTGRES_SHARDS: i64 = 16;
 pub struct Tx {
     pub(super) db: Db,
     pub(super) shared: Arc<Shared>,
+    /// Of the change that is being applied.
+    pub(super) shift: Arc<Shift>,
     /// Written together, just before the commit.
     pub(super) events: Vec<Draft>,
     pub(super) spending: Unwritten,
@@ -25,14 +29,16 @@ pub struct Tx {
     pub(super) terms: Vec<(Term, ApprovalId)>,
     pub(super) settings: Option<Settings>,
     updates: Vec<(Topic, Update)>,
-    claims: Vec<Claim>,
+    claims: Vec<(Arc<Shift>, Claim, Share)>,
+    milestones: Vec<Milestone>,
 }
 
 impl Tx {
-    pub(super) fn new(db: Db, shared: Arc<Shared>) -> Self {
+    pub(super) fn new(db: Db, shared: Arc<Shared>, shift: Arc<Shift>) -> Self {
         Self {
             db,
             shared,
+            shift,
             events: Vec::new(),
             spending: Unwritten::new(),
             tallies: tallies::Unwritten::new(),
@@ -40,6 +46,7 @@ impl Tx {
             settings: None,
             updates: Vec::new(),
             claims: Vec::new(),
+            milestones: Vec::new(),
         }
     }
 
@@ -64,12 +71,29 @@ impl Tx {
 
     /// Gives a claimed run to this process's worker, after the commit.
     pub fn hand_over(&mut self, claim: Claim) {
-        self.claims.push(claim);
+        let weight = claim.run.input.weight(claim.run.files.iter().map(|file| file.size));
+        let share = self.shared.load.add(&claim.run.origin.entrance(), weight);
+        self.claims.push((self.shift.clone(), claim, share));
+    }
+
+    /// Counts and logs it, after the commit.
+    pub fn report(&mut self, milestone: Milestone) {
+        self.milestones.push(milestone);
     }
 
     /// Whether this process may take on runs. If not, they stay queued for one that may.
     pub async fn may_claim(&mut self) -> Result<bool> {
-        Ok(self.shared.duty == Duty::Serve && self.shared.live.takes_claims() && self.has_current_config().await?)
+        self.may_claim_with(0).await
+    }
+
+    /// For a message that holds this much of the room already.
+    pub async fn may_claim_with(&mut self, room: usize) -> Result<bool> {
+        let may =
+            self.shift.room(self.shared.load.total().saturating_sub(room)) > 0 && self.has_current_config().await?;
+        if !may {
+            self.announce(Topic::DueRuns, Update::Changed);
+        }
+        Ok(may)
     }
 
     /// Every change to a conversation's runs, calls or approvals takes this lock first. SQLite needs none,
@@ -105,9 +129,17 @@ impl Tx {
 
     pub(super) async fn begin(&mut self) -> Result<()> {
         self.settings = None;
-        // SQLite cannot turn a reading transaction into a writing one once another process has written.
-        let sql = if let Db::Sqlite(_) = self.db { "BEGIN IMMEDIATE" } else { "BEGIN ISOLATION LEVEL READ COMMITTED" };
-        self.execute(sql, params![]).await.map(drop)
+        let statements = match self.db {
+            // SQLite cannot turn a reading transaction into a writing one once another process has written.
+            Db::Sqlite(_) => return self.execute("BEGIN IMMEDIATE", params![]).await.map(drop),
+            // A process that freezes in a transaction must lose its locks before it loses its leases. The settings are
+            // the transaction's own, because a pooler may give each transaction another session.
+            Db::Postgres(_) => {
+                "BEGIN ISOLATION LEVEL READ COMMITTED;
+                 SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL lock_timeout = '8s'"
+            }
+        };
+        self.execute_all(statements).await
     }
 
     pub(super) async fn commit(&mut self) -> Result<()> {
@@ -118,8 +150,12 @@ impl Tx {
         self.execute("COMMIT", params![]).await?;
         for (topic, update) in self.updates.drain(..) {
             self.shared.live.publish(&topic, update);
+            // Waking the others would only have them race for what this process is about to do.
+            let is_in_hand = matches!(topic, Topic::Outbox(_) | Topic::DueSummaries) && self.shift.is_at_work();
+            self.shared.relay.iter().filter(|_| !is_in_hand).for_each(|relay| relay.pass_on(topic.key()));
         }
-        self.claims.drain(..).for_each(|claim| self.shared.live.dispatch(claim));
+        self.claims.drain(..).for_each(|(shift, claim, share)| shift.dispatch(claim, share));
+        self.milestones.drain(..).for_each(Milestone::report);
         Ok(())
     }
 }

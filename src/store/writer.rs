@@ -4,18 +4,23 @@
 //! changes share one `fsync`. On PostgreSQL each change is its own transaction, and several run at once.
 
 use super::db::Pool;
+use super::shift::Shift;
 use super::{Shared, Tx};
+use crate::telemetry::metrics;
 use anyhow::{Context, Result, anyhow};
 use futures_util::future::LocalBoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::{TaskTracker, TaskTrackerToken};
 
 const LARGEST_GROUP: usize = 128;
 const POSTGRES_WRITES_AT_ONCE: usize = 10;
+/// A server that has vanished from the network never closes its connections.
+const LONGEST_POSTGRES_WRITE: Duration = Duration::from_secs(60);
 
 pub(super) enum Priority {
     First,
@@ -36,7 +41,6 @@ impl Writer {
         let (first, first_jobs) = mpsc::unbounded_channel();
         let (normal, normal_jobs) = mpsc::unbounded_channel();
         let unfinished = TaskTracker::new();
-        unfinished.close();
         let writer =
             Self { first, normal, stopping: CancellationToken::new(), stopped: CancellationToken::new(), unfinished };
         let queue = Queue { first: first_jobs, normal: normal_jobs, stopping: writer.stopping.clone() };
@@ -49,7 +53,7 @@ impl Writer {
         Ok(writer)
     }
 
-    pub async fn submit<T, F>(&self, priority: Priority, change: F) -> Result<T>
+    pub async fn submit<T, F>(&self, priority: Priority, shift: &Arc<Shift>, change: F) -> Result<T>
     where
         T: Send + 'static,
         F: AsyncFnOnce(&mut Tx) -> Result<T> + Clone + Send + 'static,
@@ -59,13 +63,14 @@ impl Writer {
             Priority::First => &self.first,
             Priority::Normal => &self.normal,
         };
+        let _unfinished = [self.unfinished.token(), shift.writes.token()];
         // A closed queue drops the job, which the next line reports.
-        let _ = queue.send(Box::new(Change { change, output: None, reply, _unfinished: self.unfinished.token() }));
+        let _ = queue.send(Box::new(Change { change, output: None, reply, shift: shift.clone(), _unfinished }));
         replied.await.context("the database has been closed")?
     }
 
-    pub async fn flush(&self) {
-        self.unfinished.wait().await;
+    pub fn waiting(&self) -> usize {
+        self.unfinished.len()
     }
 
     pub async fn stop(&self) {
@@ -76,6 +81,7 @@ impl Writer {
 
 /// A change with its type erased.
 trait Job: Send {
+    fn shift(&self) -> Arc<Shift>;
     fn apply<'a>(&'a mut self, tx: &'a mut Tx) -> LocalBoxFuture<'a, Result<()>>;
     fn report(self: Box<Self>, committed: Result<()>);
 }
@@ -85,10 +91,16 @@ struct Change<F, T> {
     /// Held back until the commit.
     output: Option<T>,
     reply: oneshot::Sender<Result<T>>,
-    _unfinished: TaskTrackerToken,
+    shift: Arc<Shift>,
+    /// For the writer's count, and for the shift's.
+    _unfinished: [TaskTrackerToken; 2],
 }
 
 impl<T: Send, F: AsyncFnOnce(&mut Tx) -> Result<T> + Clone + Send> Job for Change<F, T> {
+    fn shift(&self) -> Arc<Shift> {
+        self.shift.clone()
+    }
+
     fn apply<'a>(&'a mut self, tx: &'a mut Tx) -> LocalBoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let applied = AssertUnwindSafe((self.change.clone())(tx)).catch_unwind().await;
@@ -178,12 +190,14 @@ impl Committer {
     ) -> Result<()> {
         let mut tx = match connection.take() {
             Some(tx) => tx,
-            None => Tx::new(self.pool.acquire().await?, self.shared.clone()),
+            None => Tx::new(self.pool.acquire().await?, self.shared.clone(), group[0].shift()),
         };
+        let (began, is_remote) = (Instant::now(), matches!(self.pool, Pool::Postgres(_)));
         let committed = async {
             tx.begin().await?;
             let mut applied = 0;
             while let Some(job) = group.get_mut(applied) {
+                tx.shift = job.shift();
                 job.apply(&mut tx).await?;
                 applied += 1;
                 if applied < LARGEST_GROUP {
@@ -192,7 +206,15 @@ impl Committer {
             }
             tx.commit().await
         };
-        let committed = committed.await;
+        let committed = match is_remote {
+            true => tokio::time::timeout(LONGEST_POSTGRES_WRITE, committed).await,
+            false => Ok(committed.await),
+        };
+        let Ok(committed) = committed else {
+            tx.db.abandon();
+            return Err(sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()).into());
+        };
+        metrics::transaction_ended(began.elapsed(), committed.is_ok());
         match committed {
             Ok(()) => *connection = Some(tx),
             Err(_) => tx.db.roll_back().await,

@@ -295,4 +295,19 @@ mod tests {
         assert_eq!(expression.parameters()[0].description, "In euros (net)");
         assert_eq!(Expression::parse("$fromAI('sum', 'x', 'number') * 100").unwrap().bare_key(), None);
     }
+
+    #[test]
+    fn fuzzed_templates_are_read_or_refused() {
+        let samples = [
+            "a ${NAME:-b} $${c} ${secret:D} {{ $fromAI('e', \"it's\", 'number', 5) }}",
+            "{{ `x${ {a: '}}'}.a }` + /}/.source + $user.id }} {{ $tool.parameters.sum > 5 }}",
+        ];
+        crate::fuzz::fuzz(&samples, |text| {
+            let template = Template::parse(text).ok()?;
+            template.expressions().for_each(|it| {
+                _ = (it.assigns(), it.fields_read("$user").count(), it.texts_compared_with("$user.id").count())
+            });
+            Some(template.source())
+        });
+    }
 }

@@ -233,4 +233,12 @@ mod tests {
             assert!(calculate(expression).is_err(), "{expression}");
         }
     }
+
+    #[test]
+    fn fuzzed_sums_are_worked_out_or_refused() {
+        crate::fuzz::fuzz(
+            &["(1.5 + -2e3) * 3 ^ 2 / 7 % 4", "round(sqrt(2), 3) + max(1, abs(-4), 15%) ** -2"],
+            calculate,
+        );
+    }
 }

@@ -96,4 +96,17 @@ mod tests {
             assert!(result(arguments).as_str().unwrap().contains(cause), "{cause}");
         }
     }
+
+    #[test]
+    fn fuzzed_times_are_worked_out_or_refused() {
+        crate::fuzz::fuzz(
+            &["2027-03-28 02:30|3 months 2 days|Europe/Berlin|9999-12-30", "now|-PT36H|UTC|2027-01-01T00:00:00Z"],
+            |text| {
+                let named = ["time", "add", "zone", "until"].into_iter().zip(text.split('|'));
+                let arguments =
+                    named.map(|(name, value)| (name.into(), crate::domain::Json::String(value.into()))).collect();
+                work_out(&arguments, &TimeZone::UTC, Timestamp::UNIX_EPOCH)
+            },
+        );
+    }
 }

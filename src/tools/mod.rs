@@ -22,7 +22,7 @@ pub use sql::{QUERIER, serve_one_query};
 use crate::approval::Permit;
 use crate::config::{Agent, Config, Tool, ToolKind};
 use crate::domain::text::{is_longer, shortened};
-use crate::domain::{Call, FrozenCall, Object, Outcome, Senders};
+use crate::domain::{Call, FrozenCall, Load, Object, Outcome, Senders};
 use crate::store::Store;
 use crate::template::{Secrets, Shape, Values};
 use anyhow::Result;
@@ -113,6 +113,8 @@ pub struct Tools {
     /// By the place of their index.
     pub libraries: IndexMap<PathBuf, knowledge::Library>,
     databases: sql::Databases,
+    /// The attempts that are under way, by tool.
+    load: Load,
 }
 
 impl Tools {
@@ -124,6 +126,7 @@ impl Tools {
             mcp: mcp::servers(&config, &store, &http),
             http,
             databases: sql::Databases::default(),
+            load: Load::default(),
             config,
             store,
         }
@@ -173,6 +176,13 @@ impl Tools {
         let call = permit.call();
         let Some(tool) = self.config.tool_of(&call.origin.agent, &call.frozen.tool) else {
             return Outcome::Failed("the tool no longer exists".into());
+        };
+        // A tool that hangs must not tie up every run. What a person has approved is sent in any case.
+        let most = if call.was_sanctioned() { usize::MAX } else { self.config.server.max_runs.get().div_ceil(2) };
+        let Ok(_under_way) = self.load.add_within(&call.frozen.tool, 1, usize::MAX, most) else {
+            return Outcome::Failed(
+                "it was not sent, because too many calls of this tool are waiting for an answer".into(),
+            );
         };
         let values =
             Values { parameters: &call.frozen.parameters, computed: &call.frozen.computed, secrets: Secrets::Revealed };

@@ -2,12 +2,14 @@
 
 use super::Web;
 use super::auth::{Caller, Staff};
+use super::guards::is_our_host;
 use super::problem::Problem;
+use super::shedding::{self, Allowance, LARGEST_BODY_WITH_FILES};
 use crate::config::{Person, Role};
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::handler::Handler;
-use axum::http::Method;
+use axum::http::{HeaderMap, Method};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, on};
@@ -23,6 +25,8 @@ pub(super) enum Who {
     Client,
     Person(Right),
     ClientOr(Right),
+    /// Without a token too, for as long as the server is only for this machine.
+    LocalOr(Right),
 }
 
 #[derive(Clone, Copy)]
@@ -71,28 +75,40 @@ pub(super) struct Route {
     pub method: Method,
     pub path: &'static str,
     who: Who,
+    allowance: Allowance,
     handler: MethodRouter<Web>,
 }
 
 impl Route {
     pub fn new<T: 'static>(method: Method, path: &'static str, who: Who, handler: impl Handler<T, Web>) -> Self {
         let handler = on(method.clone().try_into().expect("a standard method"), handler);
-        Self { method, path, who, handler }
+        Self { method, path, who, allowance: Allowance::USUAL, handler }
     }
 
     pub fn taking_files(self) -> Self {
-        Self { handler: self.handler.layer(super::uploads::ROOM), ..self }
+        Self { allowance: Allowance { largest_body: LARGEST_BODY_WITH_FILES, ..self.allowance }, ..self }
+    }
+
+    pub fn urgent(self) -> Self {
+        Self { allowance: Allowance { is_urgent: true, ..self.allowance }, ..self }
     }
 }
 
 pub(super) fn router(routes: Vec<Route>, web: &Web) -> Router<Web> {
-    routes.into_iter().fold(Router::new(), |router, Route { path, who, handler, .. }| {
-        router.route(path, handler.route_layer(middleware::from_fn_with_state((web.clone(), who), admit)))
+    routes.into_iter().fold(Router::new(), |router, Route { path, who, allowance, handler, .. }| {
+        let admit = middleware::from_fn_with_state((web.clone(), who), admit);
+        let guard = middleware::from_fn_with_state((web.bodies.clone(), allowance), shedding::guard);
+        router.route(path, handler.route_layer((admit, guard)))
     })
 }
 
 async fn admit(State((web, who)): State<(Web, Who)>, mut request: Request, next: Next) -> Result<Response, Problem> {
     let config = &web.gate.config;
+    let who = match who {
+        Who::LocalOr(_) if !config.server.is_public() && is_local(&web, request.headers()) => Who::Anyone,
+        Who::LocalOr(right) => Who::Person(right),
+        other => other,
+    };
     if let Who::Session(right) = who {
         let staff = Staff::from_cookie(&web, request.headers()).await?;
         request.extensions_mut().insert(staff.clone());
@@ -120,4 +136,10 @@ async fn admit(State((web, who)): State<(Web, Who)>, mut request: Request, next:
         request.extensions_mut().insert(caller);
     }
     Ok(next.run(request).await)
+}
+
+/// A proxy or a tunnel may have been put in front without `public_url` being set.
+fn is_local(web: &Web, headers: &HeaderMap) -> bool {
+    is_our_host(web, headers)
+        && !["forwarded", "x-forwarded-for", "x-real-ip"].iter().any(|name| headers.contains_key(*name))
 }

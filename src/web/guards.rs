@@ -62,7 +62,7 @@ pub(super) async fn for_browsers(State(web): State<Web>, request: Request, next:
 
 /// A stranger's site can make its own name lead here, and would then count as the same origin. An address cannot be
 /// made to.
-fn is_our_host(web: &Web, headers: &HeaderMap) -> bool {
+pub(super) fn is_our_host(web: &Web, headers: &HeaderMap) -> bool {
     let named = text_of(headers, HOST.as_str()).and_then(|host| Url::parse(&format!("http://{host}")).ok());
     named.as_ref().and_then(Url::host).is_some_and(|host| match host {
         Host::Domain(name) => {

@@ -45,7 +45,7 @@ pub(super) async fn receive(
     let run = match web.inbox.fire(&name, Event { id, at: now, body: Some(event), headers }).await? {
         None => return Ok(Json(json!({ "run_id": null, "status": "ignored" })).into_response()),
         Some(Accepted::New(run) | Accepted::Repeat { run, .. }) => run,
-        Some(Accepted::TooFast(wait)) => return Err(Problem::past_rate(&gate.config.agents[agent], wait)),
+        Some(Accepted::TooFast { wait, cause }) => return Err(Problem::too_fast(cause, wait)),
         Some(Accepted::Unfit(unfit)) => {
             // Nobody may be reading what the sender is told.
             gate.alert_failure(

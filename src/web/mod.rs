@@ -7,28 +7,30 @@ mod chat;
 mod dashboard;
 mod guards;
 mod hooks;
+mod monitoring;
 mod pages;
 mod photos;
 mod problem;
 mod review;
 mod routes;
+mod server;
+mod shedding;
 mod sign_in;
 mod uploads;
 
 pub use routes::every_route;
+pub use server::{Routes, serve};
 
 use crate::agent::Inbox;
-use crate::channels::Health;
-use crate::domain::Senders;
+use crate::channels::{Channels, Health};
+use crate::domain::{Load, Senders};
 use crate::gate::Gate;
-use anyhow::Result;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::DefaultBodyLimit;
 use axum::{Router, middleware};
 use problem::Problem;
+use shedding::Allowance;
 use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
-
-const LARGEST_BODY: usize = 1024 * 1024;
 
 /// What the handlers share.
 struct Site {
@@ -36,7 +38,11 @@ struct Site {
     inbox: Inbox,
     health: Health,
     senders: Senders,
+    /// Ends live pages, so that nobody reads on under a config that has been replaced.
+    retired: CancellationToken,
     stopping: CancellationToken,
+    /// The bytes of requests that are in memory.
+    bodies: Load,
     callers: auth::Callers,
     pages: pages::Pages,
     doors: sign_in::Doors,
@@ -44,33 +50,37 @@ struct Site {
 
 type Web = Arc<Site>;
 
+/// `retired` is cancelled once this config is no longer the one to serve, and `stopping` only at shutdown.
 pub fn router(
     gate: Gate,
     inbox: Inbox,
-    health: Health,
-    senders: Senders,
-    channel_routes: Router,
+    channels: &Channels,
+    retired: CancellationToken,
     stopping: CancellationToken,
 ) -> Router {
-    let (callers, pages, doors) =
-        (auth::Callers::new(&gate.config), pages::Pages::new(gate.store.clock().clone()), sign_in::Doors::default());
-    let web = Arc::new(Site { gate, inbox, health, senders, stopping, callers, pages, doors });
+    let web = Arc::new(Site {
+        health: channels.health.clone(),
+        senders: channels.senders.clone(),
+        callers: auth::Callers::new(&gate.config),
+        pages: pages::Pages::new(gate.store.clock().clone()),
+        doors: sign_in::Doors::default(),
+        bodies: Load::default(),
+        gate,
+        inbox,
+        retired,
+        stopping,
+    });
+
     let for_browsers = access::router(routes::for_browsers(), &web)
         .layer(middleware::from_fn_with_state(web.clone(), guards::for_browsers));
+    // Their requests are mostly clicks.
+    let of_channels = (web.bodies.clone(), Allowance { is_urgent: true, ..Allowance::USUAL });
     let for_programs = access::router(routes::for_programs(), &web)
         .with_state(web.clone())
-        .merge(channel_routes)
+        .merge(channels.routes.clone().layer(middleware::from_fn_with_state(of_channels, shedding::guard)))
         .fallback(async || Problem::not_found("There is nothing at this address."))
         .layer(middleware::map_response(problem::as_problem));
-    for_browsers.with_state(web).merge(for_programs).layer(DefaultBodyLimit::max(LARGEST_BODY))
-}
-
-async fn alive() -> &'static str {
-    "ok"
-}
-
-/// Ready means that the database takes writes, and that this process may decide.
-async fn ready(State(web): State<Web>) -> Result<&'static str, Problem> {
-    web.gate.check_config().await?;
-    Ok("ok")
+    let router = for_browsers.with_state(web).merge(for_programs);
+    // `shedding` has limited each body before a handler reads it.
+    router.layer((middleware::from_fn(monitoring::measure), DefaultBodyLimit::disable())).with_state(())
 }

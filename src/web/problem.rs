@@ -3,10 +3,10 @@
 use super::guards::text_of;
 use crate::agent::Unfit;
 use crate::approval::Refusal;
-use crate::config::Agent;
-use crate::domain::File;
+use crate::domain::Overloaded;
 use crate::gate::{Refused, Superseded};
 use crate::memory::Unreachable;
+use crate::store::is_outage;
 use axum::Json;
 use axum::http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
@@ -38,10 +38,8 @@ impl Problem {
         Self::new(StatusCode::UNPROCESSABLE_ENTITY, detail)
     }
 
-    /// For a program whose user has written too often.
-    pub fn past_rate(agent: &Agent, wait: Duration) -> Self {
-        let rate = agent.limits.unwrap_or_default().messages_a_minute;
-        Self::too_fast(format!("This user is sending more than {rate} messages a minute."), wait)
+    fn unavailable(detail: impl Into<String>) -> Self {
+        Self { retry_after: Some(Duration::from_secs(1)), ..Self::new(StatusCode::SERVICE_UNAVAILABLE, detail) }
     }
 
     pub fn too_fast(detail: impl Into<String>, wait: Duration) -> Self {
@@ -51,11 +49,20 @@ impl Problem {
 
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
-        if error.is::<Superseded>() || error.is::<Unreachable>() {
-            return Self::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string());
+        if error.is::<Superseded>() || error.is::<Unreachable>() || error.is::<Overloaded>() {
+            return Self::unavailable(error.to_string());
         }
         tracing::error!("A request failed: {error:#}");
+        if is_outage(&error) {
+            return Self::unavailable("The database is away, full or too busy. The server's log has the cause.");
+        }
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "Something went wrong. The server's log has the cause.")
+    }
+}
+
+impl From<Overloaded> for Problem {
+    fn from(overloaded: Overloaded) -> Self {
+        Self::unavailable(overloaded.to_string())
     }
 }
 
@@ -122,11 +129,6 @@ pub(super) async fn as_problem(response: Response) -> Response {
     let (head, body) = response.into_parts();
     let body = axum::body::to_bytes(body, 4096).await.unwrap_or_default();
     let detail = match head.status {
-        StatusCode::PAYLOAD_TOO_LARGE => format!(
-            "A request body can have at most {} bytes, and one to an agent {} MB of files besides.",
-            super::LARGEST_BODY,
-            File::MOST_BYTES >> 20
-        ),
         StatusCode::METHOD_NOT_ALLOWED => "This address does not take this method.".into(),
         status if body.is_empty() => status.to_string(),
         _ => String::from_utf8_lossy(&body).into(),

@@ -2,14 +2,14 @@
 
 use super::access::Right::{Act, Inspect, Manage, Operate, Oversee, See, Transcripts};
 use super::access::Route;
-use super::access::Who::{Anyone, Client, ClientOr, Holder, Person, Session};
+use super::access::Who::{Anyone, Client, ClientOr, Holder, LocalOr, Person, Session};
 use super::chat::{self, embed, handoffs};
 use super::dashboard::{
     agents, attention, charts, conversations, export, inbox, runs, search, servers, setup, switches,
 };
 use super::review::{self, resolve};
 use super::sign_in::{self, oidc};
-use super::{api, hooks, pages};
+use super::{api, hooks, monitoring, pages};
 use axum::http::Method;
 
 /// The method and the path of each.
@@ -38,11 +38,11 @@ pub(super) fn for_browsers() -> Vec<Route> {
         GET "/events", Session(See) => inbox::events;
         GET "/approvals", Session(See) => search::page;
         GET "/approvals/export", Session(See) => export::file;
-        GET "/approvals/{id}", Session(See) => review::show_signed_in;
-        POST "/approvals/{id}", Session(Act) => review::decide_signed_in;
+        GET "/approvals/{id}", Session(See) => review::show_signed_in, urgent;
+        POST "/approvals/{id}", Session(Act) => review::decide_signed_in, urgent;
         GET "/approvals/{id}/photos/{number}", Session(See) => review::photo_signed_in;
-        GET "/review/{token}", Holder => review::show_by_link;
-        POST "/review/{token}", Holder => review::decide_by_link;
+        GET "/review/{token}", Holder => review::show_by_link, urgent;
+        POST "/review/{token}", Holder => review::decide_by_link, urgent;
         GET "/review/{token}/photos/{number}", Holder => review::photo_by_link;
 
         GET "/attention", Session(See) => attention::page;
@@ -67,7 +67,7 @@ pub(super) fn for_browsers() -> Vec<Route> {
         POST "/conversations/{id}/erasure", Session(Manage) => conversations::erase;
 
         GET "/agents", Session(Oversee) => agents::page;
-        POST "/switches", Session(Manage) => switches::press;
+        POST "/switches", Session(Manage) => switches::press, urgent;
         GET "/config.toml", Session(Inspect) => agents::config_file;
         GET "/charts", Session(Oversee) => charts::page;
         GET "/setup", Session(Inspect) => setup::page;
@@ -75,13 +75,13 @@ pub(super) fn for_browsers() -> Vec<Route> {
 
         GET "/agents/{agent}/chat", Session(Manage) => chat::page;
         POST "/agents/{agent}/chat/messages", Session(Manage) => chat::send, taking_files;
-        POST "/agents/{agent}/chat/approvals/{id}", Session(Manage) => chat::press;
+        POST "/agents/{agent}/chat/approvals/{id}", Session(Manage) => chat::press, urgent;
         GET "/agents/{agent}/chat/events", Session(Manage) => chat::events;
         GET "/agents/{agent}/chat/images/{image}", Session(Manage) => chat::image;
 
         GET "/chat/{agent}", Holder => chat::page;
         POST "/chat/{agent}/messages", Holder => chat::send, taking_files;
-        POST "/chat/{agent}/approvals/{id}", Holder => chat::press;
+        POST "/chat/{agent}/approvals/{id}", Holder => chat::press, urgent;
         GET "/chat/{agent}/events", Holder => chat::events;
         GET "/chat/{agent}/images/{image}", Holder => chat::image;
         GET "/embed/{agent}", Anyone => embed::frame;
@@ -91,8 +91,9 @@ pub(super) fn for_browsers() -> Vec<Route> {
 
 pub(super) fn for_programs() -> Vec<Route> {
     routes! {
-        GET "/healthz", Anyone => super::alive;
-        GET "/readyz", Anyone => super::ready;
+        GET "/healthz", Anyone => monitoring::alive, urgent;
+        GET "/readyz", Anyone => monitoring::ready, urgent;
+        GET "/metrics", LocalOr(Inspect) => monitoring::metrics, urgent;
         POST "/hooks/{name}", Holder => hooks::receive;
 
         POST "/v1/agents/{agent}/messages", Client => api::messages::send, taking_files;
@@ -108,16 +109,18 @@ pub(super) fn for_programs() -> Vec<Route> {
         GET "/v1/approvals", ClientOr(See) => api::approvals::list;
         GET "/v1/approvals/{id}", ClientOr(See) => api::approvals::show;
         // The gate refuses a client's vote, and records that it tried.
-        POST "/v1/approvals/{id}/decision", ClientOr(Act) => api::approvals::decide;
-        POST "/v1/approvals/{id}/withdrawal", Client => api::approvals::withdraw;
+        POST "/v1/approvals/{id}/decision", ClientOr(Act) => api::approvals::decide, urgent;
+        POST "/v1/approvals/{id}/withdrawal", Client => api::approvals::withdraw, urgent;
         POST "/v1/approvals/{id}/questions", Person(Act) => api::approvals::ask;
         POST "/v1/approvals/{id}/renewal", ClientOr(Act) => api::approvals::raise_again;
 
         GET "/v1/calls/unknown", ClientOr(See) => api::operations::unknown_calls;
         POST "/v1/calls/{id}/resolution", Person(Act) => api::operations::resolve;
         GET "/v1/pauses", Person(Oversee) => api::operations::pauses;
-        PUT "/v1/pauses/{kind}/{name}", Person(Manage) => api::operations::switch;
-        DELETE "/v1/pauses/{kind}/{name}", Person(Manage) => api::operations::switch;
+        PUT "/v1/pauses/{kind}/{name}", Person(Manage) => api::operations::switch, urgent;
+        DELETE "/v1/pauses/{kind}/{name}", Person(Manage) => api::operations::switch, urgent;
         GET "/v1/usage", Person(Inspect) => api::operations::usage;
+        GET "/v1/users/{id}", Person(Operate) => api::users::export;
+        DELETE "/v1/users/{id}", Person(Operate) => api::users::forget;
     }
 }

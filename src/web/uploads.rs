@@ -2,14 +2,9 @@
 
 use super::problem::Problem;
 use crate::agent::Upload;
-use crate::domain::File;
-use axum::extract::DefaultBodyLimit;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use serde::Deserialize;
-
-/// For the routes that take files. Base64 makes them a third longer.
-pub(super) const ROOM: DefaultBodyLimit = DefaultBodyLimit::max(File::MOST_BYTES / 3 * 4 + 2 * super::LARGEST_BODY);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

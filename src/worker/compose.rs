@@ -22,6 +22,7 @@ pub(super) async fn compose(gate: &Gate, delivery: &Delivery) -> Result<Option<O
         Content::Handoff => return handoff_card(gate, delivery).await,
         Content::InThread(handoff, text) => return in_thread(gate, handoff, &delivery.address, text).await,
         Content::Card => (delivery.call_id.context("a card without a call")?, None),
+        Content::ErasedCard(call) => (call, None),
         Content::Reminder { call, until, why } => (call, Some((until, why))),
     };
     let call = gate.store.read().await?.call(call).await?.context("the call has gone")?;

@@ -1,7 +1,9 @@
-//! Doing the work that is due: runs, deadlines, deliveries, schedules, summaries and looks at what tools depend on.
+//! Doing the work that is due: runs, deadlines, deliveries, schedules, summaries, erasures and looks at what tools depend on.
 
 mod compose;
+mod housekeeping;
 mod knowledge;
+mod leading;
 mod mcp;
 mod outbox;
 mod runs;
@@ -9,7 +11,9 @@ mod schedules;
 mod summaries;
 mod sweep;
 
+pub use housekeeping::{collect_metrics, keep_house};
 pub use knowledge::keep_index;
+pub use leading::when_leading;
 pub use mcp::watch_server;
 pub use outbox::deliver;
 pub use runs::work_on_runs;
@@ -17,7 +21,7 @@ pub use schedules::keep_schedule;
 pub use summaries::keep_summaries;
 pub use sweep::{apply_config, sweep};
 
-use crate::store::LEASE;
+use crate::store::{LEASE, Lease, Store};
 
 use std::time::Duration;
 
@@ -25,13 +29,13 @@ use std::time::Duration;
 const POLL: Duration = Duration::from_secs(1);
 const RENEWAL: Duration = Duration::from_secs(LEASE.as_secs() / 3);
 
-/// Does `work`, and calls `renew` from time to time until that returns false.
+/// Does `work`, and renews its lease from time to time.
 ///
 /// Losing the lease does not stop the work: its writes are fenced, and a call's late answer is still wanted.
-async fn under_lease<T, R: Future<Output = bool>>(work: impl Future<Output = T>, renew: impl Fn() -> R) -> T {
+async fn under_lease<T>(store: &Store, lease: Lease, work: impl Future<Output = T>) -> T {
     let renewals = async {
         tokio::time::sleep(RENEWAL).await;
-        while renew().await {
+        while store.renew(lease).await.unwrap_or(true) {
             tokio::time::sleep(RENEWAL).await;
         }
     };

@@ -2,13 +2,15 @@
 
 use super::{alongside, under_lease};
 use crate::agent::Runner;
-use crate::domain::{Address, Senders};
-use crate::store::{Claim, Store, Tx};
+use crate::domain::{Address, Senders, Share};
+use crate::store::{Claim, Lease, Store};
+use crate::telemetry::run_span;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 /// Telegram shows "typing" for five seconds.
 const TYPING_INTERVAL: Duration = Duration::from_secs(4);
@@ -25,7 +27,7 @@ pub async fn work_on_runs(
     runner: Runner,
     store: Store,
     senders: Senders,
-    mut claims: UnboundedReceiver<Claim>,
+    mut claims: UnboundedReceiver<(Claim, Share)>,
     stopping: CancellationToken,
 ) {
     let worker = Arc::new(Worker { runner, store, senders, stopping });
@@ -33,7 +35,10 @@ pub async fn work_on_runs(
     loop {
         tokio::select! {
             biased;
-            Some(claim) = claims.recv() => drop(tasks.spawn(worker.clone().drive(claim))),
+            Some((claim, share)) = claims.recv() => {
+                let span = run_span(&claim.run);
+                tasks.spawn(worker.clone().drive(claim, share).instrument(span));
+            }
             Some(_) = tasks.join_next() => {}
             () = worker.stopping.cancelled(), if tasks.is_empty() => {
                 // A claim that was being committed has its calls recorded as started, so they must be made.
@@ -48,14 +53,12 @@ pub async fn work_on_runs(
 }
 
 impl Worker {
-    async fn drive(self: Arc<Self>, claim: Claim) {
+    async fn drive(self: Arc<Self>, claim: Claim, _load: Share) {
         let (id, fence) = (claim.run.id, claim.run.fence);
         let chat =
             claim.run.origin.reply_to.clone().filter(|_| claim.run.input.text().is_some() && !claim.is_handed_over);
-        let renew =
-            async || self.store.write(async move |tx: &mut Tx| tx.renew_run(id, fence).await).await.unwrap_or(true);
         let work = alongside(Box::pin(self.runner.drive(claim, &self.stopping)), self.keep_typing(chat));
-        if let Err(error) = under_lease(work, renew).await {
+        if let Err(error) = under_lease(&self.store, Lease::Run(id, fence), work).await {
             tracing::warn!("Stopped working on {id}; it will be taken up again: {error:#}");
         }
     }

@@ -62,7 +62,7 @@ async fn fire(gate: &Gate, inbox: &Inbox, name: &str, time: Timestamp) -> Result
             let cause = format!("The schedule {name} did not fire. {}", unfit.cause());
             gate.alert_failure(gate.config.triggers[name].agent.clone(), cause).await
         }
-        Some(Accepted::TooFast(_)) => bail!("it is past its agent's `messages_a_minute`"),
+        Some(Accepted::TooFast { cause, .. }) => bail!(cause),
         _ => Ok(()),
     }
 }

@@ -1,7 +1,6 @@
 //! The timer: sees to reminders and deadlines, and takes up runs that were left behind.
 
 use super::POLL;
-use crate::agent::Inbox;
 use crate::approval;
 use crate::domain::Call;
 use crate::gate::{Gate, Superseded};
@@ -12,15 +11,16 @@ use tokio_util::sync::CancellationToken;
 
 const BATCH: u32 = 200;
 
-pub async fn sweep(gate: Gate, inbox: Inbox, stopping: CancellationToken) {
+pub async fn sweep(gate: Gate, stopping: CancellationToken) {
     let (clock, mut queued) = (gate.store.clock(), gate.store.live().subscribe(Topic::DueRuns));
     while !stopping.is_cancelled() {
         let began = clock.now();
         queued.clear();
-        inbox.forget_idle_users();
         match sweep_once(&gate).await {
             Ok(true) => continue,
             Ok(false) => {}
+            // The server with the current config does it.
+            Err(error) if error.is::<Superseded>() => {}
             Err(error) => tracing::warn!("Could not do the work that is due: {error:#}"),
         }
         tokio::select! {
@@ -33,9 +33,9 @@ pub async fn sweep(gate: Gate, inbox: Inbox, stopping: CancellationToken) {
 
 /// Returns whether more may be due already.
 async fn sweep_once(gate: &Gate) -> Result<bool> {
-    let now = gate.store.clock().now();
+    let (now, room) = (gate.store.clock().now(), gate.store.room_for_runs().min(BATCH as usize));
     let mut db = gate.store.read().await?;
-    let (approvals, runs) = (db.due_approvals(now, BATCH.into()).await?, db.due_runs(now, BATCH.into()).await?);
+    let (approvals, runs) = (db.due_approvals(now, BATCH.into()).await?, db.due_runs(now, room as i64).await?);
     let handoffs = db.overdue_handoffs(now, BATCH.into()).await?;
     drop(db);
     let found = approvals.len().max(runs.len()).max(handoffs.len());

@@ -128,15 +128,10 @@ async fn sigterm_lets_a_call_in_flight_finish() {
     story.api("dana").approve(&id).await;
     handling.reached().await;
 
-    let log = story.folder.path().join("log.txt");
-    let release_once_stopping = async {
-        eventually("it is stopping", async || {
-            std::fs::read_to_string(&log).unwrap().contains("Stopping").then_some(())
-        })
-        .await;
-        handling.release();
-    };
-    tokio::join!(story.stop(), release_once_stopping);
+    story.process().signal("TERM").await;
+    story.until_logged("Stopping").await;
+    handling.release();
+    story.until_it_has_stopped().await;
 
     story.model.will([says("Done.")]);
     story.start_again().await;
@@ -186,4 +181,41 @@ async fn a_late_answer_resolves_an_unknown_outcome() {
     assert_eq!(story.audit(&id).await[3..], ["call_started", "call_unknown", "call_succeeded"]);
     story.shop.requests.next().await;
     story.finish().await;
+}
+
+#[tokio::test]
+async fn a_worker_that_stalled_between_starting_a_call_and_sending_it_does_not_send_it() {
+    let lookup = "[lookups.order]\nkind = 'http'\nurl = '${WORLD}/shop/orders/{{ $tool.parameters.order_id }}'";
+    let story = Story::plan().set("tools.refund", "lookups = ['order']").section(lookup).start([]).await;
+    let (id, looking_up) = (story.park_refund().await, story.shop.hold_next());
+    story.api("dana").approve(&id).await;
+    looking_up.reached().await;
+    story.model.will([says("A person is checking.")]);
+    story.pass(A_WHILE).await;
+    assert_eq!(story.approval(&id).await["call"]["state"], "unknown");
+
+    looking_up.release();
+    eventually("it has owned up", async || (story.approval(&id).await["call"]["state"] == "failed").then_some(()))
+        .await;
+    assert_has(&text(&story.approval(&id).await["call"]["result"]), "did not send it");
+    assert!(story.shop.requests.take_all().iter().all(|request| request.line.starts_with("GET")));
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn servers_and_commands_that_start_at_once_on_a_new_database_all_find_its_schema() {
+    let folder = tempfile::tempdir().unwrap();
+    let database = Database::create(folder.path()).await;
+    if !database.is_postgres() {
+        Database { url: format!("{}?mode=rwc", database.url) }.texts("PRAGMA journal_mode = WAL").await;
+    }
+    let agent = "[models.main]\nprovider = 'ollama'\nmodel = 'any'\n[agents.support]\nmodel = 'main'";
+    let config = format!("[database]\nurl = '{}'\n{agent}", database.url);
+    std::fs::write(folder.path().join("config.toml"), config).unwrap();
+    for output in
+        futures_util::future::join_all((0..6).map(|_| countersign(folder.path(), &["approvals", "--json"], ""))).await
+    {
+        assert_eq!(output.status, 0, "{}", output.stderr);
+    }
+    assert_eq!(database.count("_sqlx_migrations").await, 1);
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 const OPEN_TO: &[(&str, &str)] = &[
     (
         "nobody shop dana reader auditor limited admin",
-        "GET /healthz, GET /readyz, POST /hooks/{name}, GET /assets/{name}, GET /login, POST /login, GET /login/{token},
+        "GET /healthz, GET /readyz, GET /metrics, POST /hooks/{name}, GET /assets/{name}, GET /login, POST /login, GET /login/{token},
          POST /login/{token}, GET /oidc, GET /oidc/callback, POST /logout, GET /review/{token}, POST /review/{token},
          GET /review/{token}/photos/{number}, GET /chat/{agent}, POST /chat/{agent}/messages, GET /chat/{agent}/events,
          POST /chat/{agent}/approvals/{id}, GET /chat/{agent}/images/{image}, GET /embed/{agent}, GET /embed/{agent}/chat.js",
@@ -34,7 +34,7 @@ const OPEN_TO: &[(&str, &str)] = &[
          DELETE /v1/pauses/{kind}/{name}",
     ),
     ("auditor admin", "GET /servers/{name}, GET /config.toml, GET /setup, GET /v1/usage"),
-    ("admin", "POST /servers/{name}, POST /setup"),
+    ("admin", "POST /servers/{name}, POST /setup, GET /v1/users/{id}, DELETE /v1/users/{id}"),
     (
         "shop",
         "POST /v1/agents/{agent}/messages, POST /v1/agents/{agent}/batch, GET /v1/agents/{agent}/sessions/{session},

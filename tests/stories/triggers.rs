@@ -178,7 +178,8 @@ async fn scheduled(cron: &str, start: &str) -> Story {
 /// Waits for the latest of these times, and fails if the schedule has fired for any other.
 async fn assert_fired(story: &Story, times: &[&str]) {
     let look = async || {
-        let fired = story.database.texts("SELECT substr(dedupe_key, 15, 16) FROM runs ORDER BY id").await;
+        let fired = story.database.texts("SELECT given FROM runs ORDER BY id").await;
+        let fired = Vec::from_iter(fired.iter().map(|given| between(given, r#""at":""#, ":00Z").to_owned()));
         (fired.last().map(String::as_str) == times.last().copied()).then_some(fired)
     };
     assert_eq!(eventually(&format!("it has fired at {times:?}"), look).await, times);

@@ -2,7 +2,7 @@
 
 use super::Link;
 use crate::config::EmailConfig;
-use crate::domain::{Address, ApprovalState, Card, Channel, Mail, Outgoing, SendError, sha256};
+use crate::domain::{Address, ApprovalState, Card, Channel, Mail, Outgoing, Pace, Paces, SendError, sha256};
 use anyhow::Result;
 use async_trait::async_trait;
 use lettre::message::header::{HeaderName, HeaderValue};
@@ -20,6 +20,7 @@ pub(super) struct Email {
     link: Link,
     transport: AsyncSmtpTransport<Tokio1Executor>,
     from: Mailbox,
+    pace: Option<Pace>,
 }
 
 impl Email {
@@ -27,7 +28,8 @@ impl Email {
         let url = with_tls_for_passwords(config.smtp_url.expose().parse()?);
         let transport =
             AsyncSmtpTransport::<Tokio1Executor>::from_url(url.as_str())?.timeout(Some(Duration::from_secs(20)));
-        Ok(Self { link, transport: transport.build(), from: config.from.clone() })
+        let pace = config.sends_a_minute.map(|a_minute| Pace::of_sends(link.name.clone(), a_minute.get(), None));
+        Ok(Self { link, transport: transport.build(), from: config.from.clone(), pace })
     }
 
     /// Finds a wrong host or password now, and not when the first card is due.
@@ -86,6 +88,10 @@ impl Email {
 
 #[async_trait]
 impl Channel for Email {
+    fn paces(&self, _: &Address, _is_update: bool) -> Paces {
+        Paces { of_place: self.pace.clone(), overall: None }
+    }
+
     /// The receipt is the state that was last mailed. A sent email cannot be edited, so only a new state gets another.
     async fn send(&self, to: &Address, message: Outgoing, receipt: &mut Option<String>) -> Result<(), SendError> {
         let (state, email) = match message {

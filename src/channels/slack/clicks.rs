@@ -58,20 +58,20 @@ impl Slack {
     /// Returns once the result is on disk, and only then is the click acknowledged. If that should ever take more
     /// than three seconds, Slack tells the reviewer that it failed, which is better than a vote lost in silence.
     /// `None` if there was nothing to do, as for a click on the link to the review page.
-    pub(super) async fn on_interaction(&self, interaction: Interaction) -> Option<()> {
+    pub(super) async fn on_interaction(&self, interaction: Interaction) -> Option<Result<()>> {
         let Member { id, team_id } = &interaction.user;
         let by = self.person_with(id, team_id.as_deref(), interaction.team.as_ref().map(|team| team.id.as_str()));
         if interaction.kind == "view_submission" {
             let press: Press = serde_json::from_str(interaction.view["private_metadata"].as_str()?).ok()?;
-            return self
-                .report(self.act(&press, by, blocks::typed_in(&interaction.view)).await, &press.channel, id)
-                .await;
+            return Some(
+                self.report(self.act(&press, by, blocks::typed_in(&interaction.view)).await, &press.channel, id).await,
+            );
         }
         let (click, channel) =
             (interaction.actions.first()?, interaction.channel.as_ref().map_or(id, |channel| &channel.id));
         if click.action_id == blocks::HAND_BACK {
             let handed_back = self.link.gate.hand_back(click.value.as_deref()?.parse().ok()?, by).await;
-            return self.report(handed_back.map(Result::err), channel, id).await;
+            return Some(self.report(handed_back.map(Result::err), channel, id).await);
         }
         let (approval, digest) = click.value.as_deref()?.split_once(' ')?;
         let press = Press {
@@ -81,10 +81,10 @@ impl Slack {
             channel: channel.clone(),
         };
         // If the form cannot be opened, a rejection counts without a reason.
-        if self.open_form(&press, &by, &interaction.trigger_id).await.is_none() {
-            self.report(self.act(&press, by, None).await, channel, id).await?;
+        match self.open_form(&press, &by, &interaction.trigger_id).await {
+            Some(()) => None,
+            None => Some(self.report(self.act(&press, by, None).await, channel, id).await),
         }
-        Some(())
     }
 
     /// Someone who would be refused is not made to write first.
@@ -128,15 +128,18 @@ impl Slack {
     }
 
     /// Tells the member alone if it came to nothing. A refusal is queued, so that the click is answered in time.
-    async fn report(&self, outcome: Result<Option<Refused>>, channel: &str, member: &str) -> Option<()> {
+    async fn report(&self, outcome: Result<Option<Refused>>, channel: &str, member: &str) -> Result<()> {
         let (gate, only_for) = (&self.link.gate, Some(member.to_owned()));
         let member = Address { channel: self.link.name.clone(), to: channel.into(), only_for, ..Address::default() };
         let error = match outcome {
-            Ok(refused) => return gate.tell(member, refused?.message).await.ok(),
+            Ok(None) => return Ok(()),
+            Ok(Some(refused)) => return gate.tell(member, refused.message).await,
             Err(error) => error,
         };
         tracing::error!("Could not record a click from Slack: {error:#}");
         // Not through the outbox, which is in the database that has just failed.
-        self.send(&member, Outgoing::Plain(gate.config.wording.phrase("refused_unrecorded", &[])), &mut None).await.ok()
+        let _ =
+            self.send(&member, Outgoing::Plain(gate.config.wording.phrase("refused_unrecorded", &[])), &mut None).await;
+        Err(error)
     }
 }

@@ -12,6 +12,8 @@ use std::sync::Arc;
 
 type Failure = (StatusCode, &'static str);
 
+const UNSTORED: Failure = (StatusCode::SERVICE_UNAVAILABLE, "It could not be stored.");
+
 #[derive(Deserialize)]
 struct Form {
     payload: String,
@@ -40,7 +42,7 @@ async fn interaction(State(slack): State<Arc<Slack>>, headers: HeaderMap, body: 
     slack.verify(&headers, &body)?;
     let form = serde_urlencoded::from_str::<Form>(&body).ok();
     if let Some(interaction) = form.and_then(|form| serde_json::from_str(&form.payload).ok()) {
-        slack.on_interaction(interaction).await;
+        slack.on_interaction(interaction).await.transpose().map_err(|_| UNSTORED)?;
     }
     Ok(())
 }
@@ -51,7 +53,7 @@ async fn event(State(slack): State<Arc<Slack>>, headers: HeaderMap, body: String
     let callback: Value = body.parse().unwrap_or_default();
     slack.on_event(&callback).await.map_err(|error| {
         tracing::warn!("Could not store a reply from Slack, which will send it again: {error:#}");
-        (StatusCode::SERVICE_UNAVAILABLE, "It could not be stored.")
+        UNSTORED
     })?;
     Ok(callback["challenge"].as_str().unwrap_or_default().into())
 }

@@ -8,7 +8,7 @@ mod threads;
 
 use super::Link;
 use crate::config::SlackConfig;
-use crate::domain::{Address, Channel, Outgoing, SendError};
+use crate::domain::{Address, Channel, Outgoing, Pace, Paces, SendError};
 use anyhow::Result;
 use async_trait::async_trait;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use slack_morphism::errors::{SlackClientError, SlackClientHttpProtocolError};
 use slack_morphism::prelude::{SlackApiToken, SlackClient, SlackClientHyperConnector, SlackHyperClient};
 use slack_morphism::signature_verifier::SlackEventSignatureVerifier;
+use std::num::NonZeroU32;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -28,6 +29,7 @@ pub(super) struct Slack {
     bot_token: SlackApiToken,
     app_token: Option<SlackApiToken>,
     verifier: Option<SlackEventSignatureVerifier>,
+    sends_a_minute: Option<NonZeroU32>,
     /// The bot's own workspace, once Slack has said which it is.
     team: OnceLock<String>,
 }
@@ -65,6 +67,7 @@ impl Slack {
                 .signing_secret
                 .as_ref()
                 .map(|secret| SlackEventSignatureVerifier::new(&secret.expose().into())),
+            sends_a_minute: config.sends_a_minute,
             team: OnceLock::new(),
         })
     }
@@ -107,6 +110,19 @@ impl Slack {
 
 #[async_trait]
 impl Channel for Slack {
+    /// Slack takes a post a second in one channel. Its other methods each have one limit for the whole workspace.
+    fn paces(&self, to: &Address, is_update: bool) -> Paces {
+        let (place, usual) = match () {
+            () if is_update => ("chat.update", 50),
+            () if to.only_for.is_some() => ("chat.postEphemeral", 100),
+            () => (to.to.as_str(), 60),
+        };
+        Paces {
+            of_place: Some(Pace::of_sends(format!("{} {place}", self.link.name), usual, self.sends_a_minute)),
+            overall: None,
+        }
+    }
+
     async fn send(&self, to: &Address, message: Outgoing, receipt: &mut Option<String>) -> Result<(), SendError> {
         let mut to = to.clone();
         let mut request = match message {

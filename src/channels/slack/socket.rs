@@ -5,6 +5,10 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 use slack_morphism::prelude::*;
 use std::sync::Arc;
+use tokio_util::sync::CancellationToken;
+
+/// Slack allows an app ten connections, and each process opens two.
+const PROCESSES_THAT_LISTEN: usize = 3;
 
 impl Slack {
     /// Returns when the service stops, or at once without an `app_token`.
@@ -15,6 +19,11 @@ impl Slack {
         {
             return;
         }
+        let leads = Vec::from_iter((1..=PROCESSES_THAT_LISTEN).map(|seat| format!("Slack {} {seat}", self.link.name)));
+        self.link.when_leading(&leads, |deposed| self.keep_connected(token, deposed)).await;
+    }
+
+    async fn keep_connected(self: &Arc<Self>, token: &SlackApiToken, deposed: CancellationToken) {
         let environment = SlackClientEventsListenerEnvironment::new(self.client.clone()).with_user_state(self.clone());
         let callbacks =
             SlackSocketModeListenerCallbacks::new().with_interaction_events(on_interaction).with_push_events(on_event);
@@ -25,13 +34,13 @@ impl Slack {
         if let Err(error) = listener.listen_for(token).await {
             return tracing::error!("The channel {} cannot use Socket Mode: {error}", self.link.name);
         }
-        self.link.stopping.run_until_cancelled(listener.start()).await;
-        self.link.stopping.cancelled().await;
+        deposed.run_until_cancelled(listener.start()).await;
+        deposed.cancelled().await;
         listener.shutdown().await;
     }
 }
 
-/// The library acknowledges the click when this returns.
+/// The library acknowledges the click when this returns without an error.
 async fn on_interaction(
     event: SlackInteractionEvent,
     _: Arc<SlackHyperClient>,
@@ -39,7 +48,7 @@ async fn on_interaction(
 ) -> UserCallbackResult<()> {
     let slack = state.read().await.get_user_state::<Arc<Slack>>().cloned();
     if let (Some(slack), Ok(interaction)) = (slack, serde_json::from_value(serde_json::to_value(event)?)) {
-        slack.on_interaction(interaction).await;
+        slack.on_interaction(interaction).await.transpose()?;
     }
     Ok(())
 }

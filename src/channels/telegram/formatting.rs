@@ -241,4 +241,22 @@ mod tests {
         assert_eq!(parts.iter().map(|part| units(&part.text)).collect::<Vec<_>>(), [4095, 1906]);
         assert_eq!(parts.iter().map(|part| part.text.as_str()).collect::<String>(), text);
     }
+
+    #[test]
+    fn fuzzed_markdown_gives_messages_that_telegram_takes() {
+        crate::fuzz::fuzz(
+            &[
+                "# A\n**b _c_ 😀** [d](https://example.com) `e`\n> f\n\n1. g\n   - h\n```rust\ni\n```\n| j | k |\n|-|-|\n| l | m |\n",
+            ],
+            |markdown| {
+                for part in Formatted::from_markdown(markdown).split() {
+                    let length = units(&part.text);
+                    assert!(length <= 4096 && !part.text.trim().is_empty());
+                    assert!(
+                        part.entities.iter().all(|entity| entity.length > 0 && entity.offset + entity.length <= length)
+                    );
+                }
+            },
+        );
+    }
 }

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use teloxide::payloads::{SetWebhook, SetWebhookSetters};
 use teloxide::requests::{JsonRequest, Payload, Requester};
 use teloxide::types::AllowedUpdate;
+use tokio_util::sync::CancellationToken;
 
 const POLL_SECONDS: u32 = 25;
 const WANTED: [AllowedUpdate; 2] = [AllowedUpdate::Message, AllowedUpdate::CallbackQuery];
@@ -44,6 +45,14 @@ impl Telegram {
         if self.link.keep_trying(|| self.introduce()).await.is_none() || self.config.mode == TelegramMode::Webhook {
             return;
         }
+        // A second poll would end the first. Whoever takes over is sent what was not confirmed, and notices repeats.
+        let (bot, telegram) = (self.me.get().map(|me| me.id.0).unwrap_or_default(), &self);
+        let work =
+            |deposed: CancellationToken| async move { _ = deposed.run_until_cancelled(telegram.keep_polling()).await };
+        self.link.when_leading(&[format!("Telegram bot {bot}")], work).await;
+    }
+
+    async fn keep_polling(&self) {
         let mut offset = None;
         while let Some(next) = self.link.keep_trying(|| self.poll(offset)).await {
             offset = next;

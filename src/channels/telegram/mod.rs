@@ -9,20 +9,19 @@ mod updates;
 use super::Link;
 use crate::agent::Inbox;
 use crate::config::TelegramConfig;
-use crate::domain::{Address, Channel, Outgoing, SendError};
+use crate::domain::{Address, Channel, Outgoing, Pace, Paces, SendError};
 use anyhow::Result;
 use async_trait::async_trait;
 use buttons::keyboard;
 use formatting::Formatted;
-use std::collections::VecDeque;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 use teloxide::net::Download;
 use teloxide::payloads::{SendChatAction, SendMessage};
 use teloxide::requests::{JsonRequest, Requester};
 use teloxide::types::{
-    ChatAction, ChatId, FileId, InlineKeyboardMarkup, LinkPreviewOptions, Me, MediaGroupId, MessageEntityKind,
-    MessageId, ReplyParameters, ThreadId,
+    ChatAction, ChatId, FileId, InlineKeyboardMarkup, LinkPreviewOptions, Me, MessageEntityKind, MessageId,
+    ReplyParameters, ThreadId,
 };
 use teloxide::{ApiError, Bot, RequestError};
 
@@ -45,8 +44,6 @@ pub(super) struct Telegram {
     bot: Bot,
     /// The bot's own account, once Telegram has said which it is.
     me: OnceLock<Me>,
-    /// The latest that were meant for the bot.
-    albums: Mutex<VecDeque<MediaGroupId>>,
 }
 
 impl Telegram {
@@ -56,7 +53,7 @@ impl Telegram {
         if let Some(url) = &config.api_url {
             bot = bot.set_api_url(url.clone());
         }
-        Ok(Self { link, config: config.clone(), inbox, bot, me: OnceLock::new(), albums: Mutex::default() })
+        Ok(Self { link, config: config.clone(), inbox, bot, me: OnceLock::new() })
     }
 
     fn person_with(&self, account: &str) -> Option<String> {
@@ -119,6 +116,14 @@ impl Channel for Telegram {
             *receipt = Some((index + 1).to_string());
         }
         Ok(())
+    }
+
+    /// Telegram takes a message a second in one chat, 20 a minute in a group, and 30 a second in all. An edit counts.
+    fn paces(&self, to: &Address, _is_update: bool) -> Paces {
+        let (name, configured) = (&self.link.name, self.config.sends_a_minute);
+        let usual = if to.to.starts_with('-') { 15 } else { 60 };
+        let overall = Pace::of_sends(name.clone(), 25 * 60, configured.filter(|a_minute| a_minute.get() > 25 * 60));
+        Paces { of_place: Some(Pace::of_sends(format!("{name} {}", to.to), usual, configured)), overall: Some(overall) }
     }
 
     async fn fetch_file(&self, id: &str) -> Result<Vec<u8>, SendError> {

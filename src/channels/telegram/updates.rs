@@ -3,17 +3,20 @@
 use super::Telegram;
 use super::formatting::Formatted;
 use crate::agent::{Accepted, Incoming};
-use crate::domain::{Address, Canned, File, FileContent, Input, Origin, Photo, REQUESTER, Requester, StartLink};
+use crate::domain::{
+    Address, Canned, File, FileContent, Input, Origin, Photo, REQUESTER, Requester, Secret, StartLink,
+};
 use crate::files;
+use crate::store::{Grant, Purpose, Tx};
 use anyhow::{Context, Result};
 use serde_json::Value;
-use std::sync::PoisonError;
+use std::time::Duration;
 use teloxide::types::{Document, Me, Message, MessageKind};
 
 /// We use none of these, and one unknown type inside them would make the library drop the text.
 const UNUSED_FIELDS: [&str; 6] =
     ["entities", "caption_entities", "reply_to_message", "external_reply", "quote", "forward_origin"];
-const ALBUMS_NOTED: usize = 100;
+const ALBUM_NOTED_FOR: Duration = Duration::from_secs(3600);
 
 /// What a message asks for.
 enum Wish {
@@ -42,12 +45,12 @@ impl Telegram {
     async fn on_message(&self, message: &Message, me: &Me, answers_me: bool) -> Result<()> {
         let config = &self.link.gate.config;
         let (Some(wish), Some(requester)) = (
-            wish_of(message, me, answers_me || self.is_in_our_album(message), config.customers.is_some()),
+            wish_of(message, me, answers_me || self.is_in_our_album(message).await?, config.customers.is_some()),
             self.requester_of(message),
         ) else {
             return Ok(());
         };
-        self.note_album(message);
+        self.note_album(message).await?;
         let Some((agent, allow)) = self.config.agent.as_ref().zip(self.config.allow.as_ref()) else {
             self.answer_without_agent(message, &wish).await;
             return Ok(());
@@ -72,7 +75,7 @@ impl Telegram {
             self.inbox.accept(Incoming { files, photos, ..incoming(input, own_key) }).await?,
             origin.reply_to.clone(),
         ) {
-            (Accepted::TooFast(_), _) => {
+            (Accepted::TooFast { .. }, _) => {
                 self.inbox.accept(incoming(Input::Canned(Canned::SlowDown), once_a_minute("slow"))).await.map(drop)
             }
             (Accepted::Unfit(unfit), Some(chat)) => {
@@ -82,19 +85,25 @@ impl Telegram {
         }
     }
 
-    /// In a group, only the first part of an album has the caption that mentions the bot.
-    fn note_album(&self, message: &Message) {
-        if let Some(album) = message.media_group_id().filter(|_| !self.is_in_our_album(message)) {
-            let mut albums = self.albums.lock().unwrap_or_else(PoisonError::into_inner);
-            albums.push_front(album.clone());
-            albums.truncate(ALBUMS_NOTED);
-        }
+    /// In a group, only the first part of an album has the caption that mentions the bot. With a webhook, the others may
+    /// come to other processes.
+    async fn note_album(&self, message: &Message) -> Result<()> {
+        let Some(album) = self.album_in_group(message) else { return Ok(()) };
+        let note = async move |tx: &mut Tx| {
+            let until = tx.now() + ALBUM_NOTED_FOR;
+            tx.keep_token(&album, Purpose::Album, &Grant::default(), until).await
+        };
+        self.link.gate.store.write(note).await
     }
 
-    fn is_in_our_album(&self, message: &Message) -> bool {
-        message
-            .media_group_id()
-            .is_some_and(|album| self.albums.lock().unwrap_or_else(PoisonError::into_inner).contains(album))
+    async fn is_in_our_album(&self, message: &Message) -> Result<bool> {
+        let (Some(album), store) = (self.album_in_group(message), &self.link.gate.store) else { return Ok(false) };
+        Ok(store.read().await?.grant(&album, Purpose::Album, store.clock().now()).await?.is_some())
+    }
+
+    fn album_in_group(&self, message: &Message) -> Option<Secret> {
+        let album = message.media_group_id().filter(|_| !message.chat.is_private())?;
+        Some(Secret::new(format!("{} {}", self.link.name, album.0)))
     }
 
     /// For the model, and for reviewers.
@@ -204,4 +213,14 @@ fn without_mention(text: &str, username: &str) -> Option<String> {
     let goes_on = |end: usize| lowercase[end..].starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
     let (start, _) = lowercase.match_indices(&mention).find(|(start, _)| !goes_on(start + mention.len()))?;
     Some(format!("{}{}", &text[..start], &text[start + mention.len()..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_mentions_are_cut_out() {
+        crate::fuzz::fuzz(&["İ @ShopBot2 é @shopbot: hi"], |text| without_mention(text, "ShopBot"));
+    }
 }

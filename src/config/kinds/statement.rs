@@ -172,4 +172,17 @@ mod tests {
             assert_eq!(Statement::parse(text, dialect, &params).unwrap().numbered(), numbered);
         }
     }
+
+    #[test]
+    fn fuzzed_statements_are_split_or_refused() {
+        let params = IndexMap::from([("id".to_owned(), ())]);
+        let samples = [
+            "WITH a AS (SELECT 'it''s :no', \"b\" FROM t) UPDATE t SET a = :id -- :no\n",
+            "SELECT $tag$ :no $tag$, E'\\'', x::int, `c` /* :no */ FROM t WHERE id = :id;",
+        ];
+        crate::fuzz::fuzz(&samples, |text| {
+            [Dialect::Sqlite, Dialect::Postgres, Dialect::Mysql]
+                .map(|dialect| Statement::parse(text, dialect, &params).map(|it| it.numbered()))
+        });
+    }
 }

@@ -214,4 +214,15 @@ mod tests {
             ]
         );
     }
+
+    #[test]
+    fn fuzzed_documents_are_cut_into_passages() {
+        crate::fuzz::fuzz(
+            &["---\ntitle: A\n---\n# B\ntext\n\nC\n===\n```\n# no\n```\n| a | b |\n|---|---|\n| 1 | 2 |\n"],
+            |text| of("a.md", sections_of(text)),
+        );
+        crate::fuzz::fuzz(&["Title\n\nname;price\n\"a;\"\"b\";1,5\n", "sep=,\na,b\n1,2,3\n"], |text| {
+            (has_open_quote(text), of("a.csv", vec![Part { text: text.into(), form: Form::Table, ..Part::default() }]))
+        });
+    }
 }

@@ -108,7 +108,7 @@ impl<'a> Sender<'a> {
             Accepted::Repeat { .. } => {
                 Err(Problem::invalid("This Idempotency-Key was already used for another message."))
             }
-            Accepted::TooFast(wait) => Err(Problem::past_rate(&self.config.agents[self.agent], wait)),
+            Accepted::TooFast { wait, cause } => Err(Problem::too_fast(cause, wait)),
             Accepted::Unfit(unfit) => Err(unfit.into()),
         }
     }

@@ -6,6 +6,7 @@ pub(super) mod memory;
 pub(super) mod messages;
 pub(super) mod operations;
 pub(super) mod runs;
+pub(super) mod users;
 
 use super::Web;
 use std::time::Duration;

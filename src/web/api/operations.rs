@@ -1,7 +1,7 @@
 //! What people do besides deciding: resolving unknown outcomes, pausing, and looking at usage.
 
 use crate::domain::{CallId, Pausable};
-use crate::views::{Listed, UnknownCallView};
+use crate::views::{CallDetails, Listed};
 use crate::web::Web;
 use crate::web::auth::Caller;
 use crate::web::dashboard::switches::{self, Switch};
@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 pub(in crate::web) async fn unknown_calls(State(web): State<Web>, caller: Caller) -> Result<Response, Problem> {
     let calls = web.gate.store.read().await?.unknown_calls(&caller.visibility(&web), super::LARGEST_PAGE).await?;
-    Ok(Json(Listed { items: Vec::from_iter(calls.iter().map(UnknownCallView::of)) }).into_response())
+    Ok(Json(Listed { items: Vec::from_iter(calls.iter().map(CallDetails::of)) }).into_response())
 }
 
 pub(in crate::web) async fn resolve(
@@ -26,7 +26,7 @@ pub(in crate::web) async fn resolve(
     Json(said): Json<Said>,
 ) -> Result<Response, Problem> {
     let call = said.record(&web, id, caller.name(), "api").await?;
-    Ok(Json(UnknownCallView::of(&call)).into_response())
+    Ok(Json(CallDetails::of(&call)).into_response())
 }
 
 pub(in crate::web) async fn pauses(State(web): State<Web>, caller: Caller) -> Result<Response, Problem> {

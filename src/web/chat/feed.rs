@@ -14,7 +14,7 @@ use serde_json::json;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// For changes that another process made.
+/// For an announcement that was lost on its way from another process.
 const POLL: Duration = Duration::from_secs(3);
 /// The browser then opens another, so that a session or a token that has ended reads no further.
 const LONGEST_STREAM: Duration = Duration::from_secs(5 * 60);
@@ -78,11 +78,11 @@ impl Feed {
         loop {
             let mut is_answered = false;
             if shown.is_some() {
-                match self.web.stopping.run_until_cancelled(tokio::time::timeout(POLL, updates.next())).await? {
+                match self.web.retired.run_until_cancelled(tokio::time::timeout(POLL, updates.next())).await? {
                     Ok(Update::Draft(text)) => return Event::default().json_data(json!({ "draft": text })).ok(),
                     Ok(Update::DraftDropped) => return Event::default().json_data(json!({ "clear": true })).ok(),
                     Ok(Update::AtRest(_)) => is_answered = true,
-                    Ok(Update::Changed) | Err(_) => {}
+                    Ok(Update::Changed | Update::Elsewhere) | Err(_) => {}
                 }
             }
             let lines = self.lines().await.ok()?;

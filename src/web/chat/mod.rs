@@ -88,7 +88,7 @@ pub(super) async fn send(
     match web.inbox.accept(Incoming { dedupe_key, uploads, context, ..Incoming::new(origin.clone(), input) }).await? {
         Accepted::New(_) | Accepted::Repeat { .. } => Ok(StatusCode::ACCEPTED),
         Accepted::Unfit(unfit) => Err(unfit.for_chat(&web.gate, &origin).await?.into()),
-        Accepted::TooFast(wait) => Err(Problem::too_fast(wording.phrase("slow_down", &[]), wait)),
+        Accepted::TooFast { wait, .. } => Err(Problem::too_fast(wording.phrase("slow_down", &[]), wait)),
     }
 }
 

@@ -61,7 +61,7 @@ pub(in crate::web) async fn reset(staff: Staff, Path(id): Path<RunId>) -> Result
 }
 
 pub(in crate::web) async fn erase(staff: Staff, Path(id): Path<RunId>) -> Result<Redirect, Problem> {
-    let origin = origin_of(&record_for(&staff, id).await?.run);
-    staff.web.gate.erase(origin, staff.name).await??;
+    let conversation = record_for(&staff, id).await?.run.origin.conversation;
+    staff.web.gate.erase(conversation, staff.name).await??;
     Ok(Redirect::to("/conversations"))
 }

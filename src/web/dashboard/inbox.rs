@@ -21,7 +21,7 @@ use tokio::time::{sleep, timeout};
 
 /// How many are looked at. Those that are passed over have this person's vote, or do not want it yet.
 const MOST_CANDIDATES: usize = 10 * (PAGE + 1);
-/// For what another process changes, and what is not about approvals.
+/// For what is not about approvals, and for an announcement that was lost.
 const POLL: Duration = Duration::from_secs(5);
 const BETWEEN_EVENTS: Duration = Duration::from_millis(500);
 
@@ -89,7 +89,7 @@ pub(in crate::web) async fn events(Staff { web, .. }: Staff) -> Response {
                 sleep(BETWEEN_EVENTS).await;
                 timeout(POLL, updates.next()).await
             };
-            web.stopping.run_until_cancelled(change).await.map(drop)?;
+            web.retired.run_until_cancelled(change).await.map(drop)?;
         }
         updates.clear();
         Some((Event::default().data("look"), (web, updates, false)))

@@ -58,15 +58,18 @@ pub(super) async fn mail_link(
     knock: Knock,
     Form(typed): Form<Typed>,
 ) -> Result<Html<String>, Problem> {
-    knock.count(&web)?;
-    knock.count_mail(&web, typed.email.trim())?;
+    knock.count(&web).await?;
+    knock.count_mail(&web, typed.email.trim()).await?;
     web.gate.mail_sign_in_link(typed.email.trim()).await?;
     web.pages.render("sign_in.html", &knock.wording, context! { is_mailed => true, ..ways_in(&web) })
 }
 
 /// Only a wrong link is counted, so nobody can lock out someone who has a right one.
-fn spent(web: &Web, knock: &Knock) -> Problem {
-    knock.count(web).err().unwrap_or_else(|| Problem::not_found(knock.wording.phrase("sign_in_spent", &[])))
+async fn valid<T>(found: Option<T>, web: &Web, knock: &Knock) -> Result<T, Problem> {
+    if found.is_none() {
+        knock.count(web).await?;
+    }
+    found.ok_or_else(|| Problem::not_found(knock.wording.phrase("sign_in_spent", &[])))
 }
 
 pub(super) async fn offer(
@@ -74,7 +77,7 @@ pub(super) async fn offer(
     knock: Knock,
     Path(link): Path<Secret>,
 ) -> Result<Html<String>, Problem> {
-    let invited = web.gate.grant(&link, Purpose::SignIn).await?.ok_or_else(|| spent(&web, &knock))?.person;
+    let invited = valid(web.gate.grant(&link, Purpose::SignIn).await?, &web, &knock).await?.person;
     let wording = web.gate.config.chosen_wording(&invited).unwrap_or(&knock.wording);
     web.pages.render("sign_in_link.html", wording, context! { invited })
 }
@@ -86,8 +89,8 @@ pub(super) async fn by_link(
     Path(link): Path<Secret>,
 ) -> Result<Response, Problem> {
     // Looked at first, so that guesses cost no write.
-    web.gate.grant(&link, Purpose::SignIn).await?.ok_or_else(|| spent(&web, &knock))?;
-    let session = web.gate.sign_in(link).await?.ok_or_else(|| spent(&web, &knock))?;
+    valid(web.gate.grant(&link, Purpose::SignIn).await?, &web, &knock).await?;
+    let session = valid(web.gate.sign_in(link).await?, &web, &knock).await?;
     Ok(enter(&web, &headers, &session))
 }
 

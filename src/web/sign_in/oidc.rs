@@ -172,7 +172,7 @@ fn failure(web: &Web, knock: &Knock, error: anyhow::Error) -> Problem {
 
 pub(in crate::web) async fn begin(State(web): State<Web>, knock: Knock) -> Result<Response, Problem> {
     let (settings, attempt) = (settings_of(&web, &knock)?, Attempt(Secret::random()));
-    knock.count(&web)?;
+    knock.count(&web).await?;
     let provider = Provider::discover(&web, settings).await.map_err(|error| failure(&web, &knock, error))?;
     let cookie = set_cookie(&web, ATTEMPT_COOKIE, attempt.0.expose(), SIGN_IN_LIFETIME);
     Ok(([cookie], Redirect::to(provider.sign_in_page(&attempt).as_str())).into_response())
@@ -192,7 +192,7 @@ pub(in crate::web) async fn finish(
     Query(Returned { state, code }): Query<Returned>,
 ) -> Result<Response, Problem> {
     let settings = settings_of(&web, &knock)?;
-    knock.count(&web)?;
+    knock.count(&web).await?;
     let attempt =
         cookie_value(&web, &headers, ATTEMPT_COOKIE).map(Attempt).filter(|own| Some(own.part("state")) == state);
     let (attempt, code) =

@@ -1,6 +1,7 @@
 //! How often one place may try to sign in, and one mailbox be sent a link.
 
 use crate::domain::sha256;
+use crate::store::{Limiter, Tx};
 use crate::template::Wording;
 use crate::web::Web;
 use crate::web::auth::wording_for;
@@ -8,8 +9,7 @@ use crate::web::problem::Problem;
 use anyhow::Context;
 use axum::extract::{ConnectInfo, FromRequestParts};
 use axum::http::request::Parts;
-use governor::clock::Clock;
-use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use governor::Quota;
 use ipnet::IpNet;
 use std::net::{IpAddr, SocketAddr};
 use std::num::NonZeroU32;
@@ -17,17 +17,18 @@ use std::sync::Arc;
 
 const TRIES: Quota = Quota::per_minute(NonZeroU32::new(10).unwrap());
 const MAILS: Quota = Quota::per_hour(NonZeroU32::new(12).unwrap()).allow_burst(NonZeroU32::new(3).unwrap());
-/// Past this, those that have been quiet are forgotten.
-const MANY: usize = 1000;
 
 pub(super) struct Throttle {
-    by_network: DefaultKeyedRateLimiter<String>,
-    by_mailbox: DefaultKeyedRateLimiter<String>,
+    by_network: Limiter,
+    by_mailbox: Limiter,
 }
 
 impl Default for Throttle {
     fn default() -> Self {
-        Self { by_network: RateLimiter::keyed(TRIES), by_mailbox: RateLimiter::keyed(MAILS) }
+        Self {
+            by_network: Limiter::new("sign-ins from".into(), TRIES),
+            by_mailbox: Limiter::new("sign-in links to".into(), MAILS),
+        }
     }
 }
 
@@ -50,21 +51,25 @@ impl FromRequestParts<Web> for Knock {
 }
 
 impl Knock {
-    pub(super) fn count(&self, web: &Web) -> Result<(), Problem> {
+    pub(super) async fn count(&self, web: &Web) -> Result<(), Problem> {
         // One subscriber has a whole /64.
         let network = IpNet::new_assert(self.from, if self.from.is_ipv6() { 64 } else { 32 }).trunc();
-        self.check(&web.doors.throttle.by_network, network.to_string())
+        self.check(web, &web.doors.throttle.by_network, network.to_string()).await
     }
 
-    pub(super) fn count_mail(&self, web: &Web, email: &str) -> Result<(), Problem> {
-        self.check(&web.doors.throttle.by_mailbox, sha256(email.to_lowercase()))
+    pub(super) async fn count_mail(&self, web: &Web, email: &str) -> Result<(), Problem> {
+        self.check(web, &web.doors.throttle.by_mailbox, sha256(email.to_lowercase())).await
     }
 
-    fn check(&self, limiter: &DefaultKeyedRateLimiter<String>, key: String) -> Result<(), Problem> {
-        if limiter.len() > MANY {
-            limiter.retain_recent();
-        }
+    async fn check(&self, web: &Web, limiter: &Limiter, caller: String) -> Result<(), Problem> {
         let too_often = |wait| Problem::too_fast(self.wording.phrase("sign_in_too_often", &[]), wait);
-        limiter.check_key(&key).map_err(|refusal| too_often(refusal.wait_time_from(limiter.clock().now())))
+        let Some(pace) = limiter.count(&caller, &web.gate.store).map_err(too_often)? else { return Ok(()) };
+        let wait = pace.every;
+        web.gate
+            .store
+            .write(async move |tx: &mut Tx| tx.take_turn(&pace).await)
+            .await?
+            .then_some(())
+            .ok_or_else(|| too_often(wait))
     }
 }

@@ -207,3 +207,42 @@ async fn redis_expires_a_history_by_itself_and_keeps_a_key_that_is_none() {
     assert_eq!(redis.get::<_, String>(history.key()).await.unwrap(), "someone else's");
     story.finish().await;
 }
+
+#[tokio::test]
+#[ignore = "needs scripts/test-full"]
+async fn forgetting_a_user_exports_and_clears_their_external_history_even_if_it_was_only_appended() {
+    for history in KINDS.map(Shared::new) {
+        let (story, user) = (history.plan("").start([]).await, format!("shop:{}", history.session));
+        history.langchain(json!([["human", { "content": "planted by n8n" }], ["ai", { "content": "Yes." }]])).await;
+        let path = format!("/v1/agents/support/sessions/{0}/memory?user={0}", history.session);
+        let appended = json!({ "messages": [{ "type": "human", "content": "planted by a client" }] });
+        assert_eq!(story.api("shop").post(&path, appended).await.status, 204);
+
+        let exported = story.command(&["forget", &user, "--export"]).await.stdout;
+        ["planted by n8n", "planted by a client"].iter().for_each(|words| assert_has(&exported, words));
+        assert_eq!(story.command(&["forget", &user]).await.status, 0);
+        story.settle().await;
+        assert_eq!(history.langchain(json!([])).await.len(), 0, "{}", history.kind);
+        story.finish().await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/test-full"]
+async fn retention_clears_an_external_history_with_its_last_run() {
+    let (history, days) = (Shared::new("postgres"), |count: u64| Duration::from_secs(count * 24 * 60 * 60));
+    let story = history.plan("").section("[retention]\ntranscripts = '10d'").start([]).await;
+    for (erased, left) in [(0, 2), (1, 4), (2, 0)] {
+        if erased < 2 {
+            history.says(&story, "hi").await;
+        }
+        story.pass(days(6)).await;
+        eventually("it is erased", async || {
+            (story.database.count("runs WHERE erased = 1").await == erased).then_some(())
+        })
+        .await;
+        story.settle().await;
+        assert_eq!(history.langchain(json!([])).await.len(), left);
+    }
+    story.finish().await;
+}

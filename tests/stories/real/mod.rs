@@ -12,8 +12,10 @@ mod memories;
 mod model;
 mod oidc;
 mod pages;
+mod pooler;
 mod postgres;
 mod starter;
+mod takeovers;
 
 fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set. Run this story through its script in scripts/."))

@@ -46,6 +46,22 @@ impl Database {
         query!(self, String, sql.to_owned())
     }
 
+    /// On SQLite this reads the files themselves, with their free pages.
+    pub async fn assert_lacks(&self, words: &[&str]) {
+        let stored = match self.url.strip_prefix("sqlite://") {
+            // In another process, because closing the file here would drop the locks of a server in this one.
+            Some(file) => {
+                let read = tokio::process::Command::new("cat").args([file, &format!("{file}-wal")]).output().await;
+                String::from_utf8_lossy(&read.unwrap().stdout).into_owned()
+            }
+            None => self.dump().await,
+        };
+        assert!(stored.contains("config_changed"), "nothing was read");
+        for word in words {
+            assert!(!stored.contains(word), "{word} before {:.200?}", super::between(&stored, word, "\0"));
+        }
+    }
+
     /// Everything that is stored, as text.
     pub async fn dump(&self) -> String {
         let Some(file) = self.url.strip_prefix("sqlite://") else {

@@ -68,8 +68,12 @@ impl Process {
         assert!(Command::new("sh").args(["-c", &kill]).status().await.unwrap().success());
     }
 
-    pub async fn stop(mut self) {
+    pub async fn stop(self) {
         self.signal("TERM").await;
+        self.wait().await;
+    }
+
+    pub async fn wait(mut self) {
         assert!(tokio::time::timeout(PATIENCE, self.child.wait()).await.unwrap().unwrap().success());
     }
 }

@@ -41,6 +41,9 @@ pub const CARRIED_OUT: &str = "“refund” was approved and has been carried ou
 
 pub const APOLOGY: &str = "Sorry, something went wrong on my side and I could not answer.";
 
+/// Only the stories about rate limits wait for them.
+pub const UNPACED: &str = "sends_a_minute = 60000";
+
 const RUNNING: &str = "runs WHERE due_at IS NOT NULL";
 const SUMMARISING: &str = "(SELECT history AS id FROM memories WHERE due_at IS NOT NULL) AS due";
 const OVERDUE: &str = "approvals WHERE due_at <= NOW";
@@ -105,14 +108,14 @@ impl Plan {
 
     pub fn telegram(self) -> Self {
         self.section(&format!(
-            "[channels.bot]\nkind = 'telegram'\nagent = 'support'\nallow = 'anyone'\ntoken = '{TELEGRAM_TOKEN}'\napi_url = '${{WORLD}}/telegram'"
+            "[channels.bot]\nkind = 'telegram'\n{UNPACED}\nagent = 'support'\nallow = 'anyone'\ntoken = '{TELEGRAM_TOKEN}'\napi_url = '${{WORLD}}/telegram'"
         ))
     }
 
     /// Cards go to one Slack channel, and clicks come by HTTP.
     pub fn slack(self) -> Self {
         self.edit("notify = [", "notify = [{ channel = 'slack', to = 'C0FINANCE' },").section(&format!(
-            "[channels.slack]\nkind = 'slack'\nbot_token = '{SLACK_BOT_TOKEN}'\nsigning_secret = '{SLACK_SIGNING_SECRET}'\napi_url = '${{WORLD}}/slack'"
+            "[channels.slack]\nkind = 'slack'\n{UNPACED}\nbot_token = '{SLACK_BOT_TOKEN}'\nsigning_secret = '{SLACK_SIGNING_SECRET}'\napi_url = '${{WORLD}}/slack'"
         ))
     }
 
@@ -278,10 +281,26 @@ impl Story {
         self.restart()
     }
 
+    /// As SIGHUP does, for a server in this process.
+    pub async fn reload(&mut self) -> anyhow::Result<()> {
+        let Some(Server::InProcess(app)) = &mut self.server else { panic!("the server is a process") };
+        app.reload(Config::load(&self.folder.path().join("config.toml"))?).await
+    }
+
+    pub async fn until_logged(&self, words: &str) {
+        let log = self.folder.path().join("log.txt");
+        eventually(words, async || std::fs::read_to_string(&log).unwrap().contains(words).then_some(())).await;
+    }
+
     /// `kill -9`.
     pub async fn kill(&mut self) {
         let Some(Server::Process(process)) = self.server.take() else { panic!("only a process can be killed") };
         process.kill().await;
+    }
+
+    pub async fn until_it_has_stopped(&mut self) {
+        let Some(Server::Process(process)) = self.server.take() else { panic!("the server is no process") };
+        process.wait().await;
     }
 
     pub async fn crash(&mut self) {
@@ -320,7 +339,12 @@ impl Story {
     }
 
     pub async fn signed_in(&self, person: &str) -> Visitor {
-        self.visitor().sign_in(self.command(&["login", person]).await.stdout.trim()).await
+        let link = match &self.server {
+            // A command would not know how far the clock has been moved.
+            Some(Server::InProcess(app)) => app.gate.sign_in_link(person).await.unwrap(),
+            _ => self.command(&["login", person]).await.stdout,
+        };
+        self.visitor().sign_in(link.trim()).await
     }
 
     pub async fn click(&self, card: &Message, member: &str, button: &str) {

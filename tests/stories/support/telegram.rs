@@ -29,6 +29,7 @@ pub struct Telegram {
     updates: watch::Sender<Vec<Value>>,
     webhook: Mutex<Option<Value>>,
     last_id: AtomicI64,
+    most_polls_at_once: AtomicI64,
 }
 
 impl Telegram {
@@ -37,6 +38,11 @@ impl Telegram {
             .route("/{bot}/{method}", post(handle))
             .route("/file/{bot}/{*path}", get(download))
             .with_state(self.clone())
+    }
+
+    /// Telegram would end all but the latest.
+    pub fn most_polls_at_once(&self) -> i64 {
+        self.most_polls_at_once.load(Ordering::Relaxed)
     }
 
     fn next_id(&self) -> i64 {
@@ -126,6 +132,7 @@ impl Telegram {
         self.updates
             .send_modify(|updates| updates.retain(|update| update["update_id"].as_i64() >= request["offset"].as_i64()));
         let (mut updates, patience) = (self.updates.subscribe(), request["timeout"].as_u64().unwrap_or(0).min(50));
+        self.most_polls_at_once.fetch_max(self.updates.receiver_count() as i64, Ordering::Relaxed);
         let _ =
             tokio::time::timeout(Duration::from_secs(patience), updates.wait_for(|updates| !updates.is_empty())).await;
         Ok(json!(*self.updates.borrow()))
