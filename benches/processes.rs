@@ -55,6 +55,7 @@ async fn main() -> Result<()> {
 
 async fn measure(database: &str, processes: usize) -> Result<[f64; 6]> {
     let (world, _) = World::start(0).await;
+    world.is_past_drains.store(true, Relaxed);
     let config =
         include_str!("../tests/faults/config.toml").replace(r#"[{ channel = "slack", to = "C0FINANCE" }]"#, "[]");
     let cluster = Cluster::start(&config, database, processes, &world).await;

@@ -13,12 +13,16 @@ use anyhow::{Context, Result, bail, ensure};
 use axum::Router;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use web::every_route;
+
+const LONGEST_HOLD: Duration = Duration::from_secs(1);
 
 /// A running server.
 pub struct App {
@@ -86,10 +90,21 @@ impl App {
     /// Makes its config the current one. That comes last, so that one that cannot start supersedes none that works.
     async fn put_to_work(&self, Crew { gate, router, retired, jobs, .. }: Crew) -> Result<()> {
         let (mut routes, summary) = (self.routes.write().await, gate.config.summary());
-        if gate.store.write(async move |tx: &mut Tx| tx.adopt_config(&summary).await).await? {
-            self.tasks.spawn(worker::apply_config(gate, retired));
-        }
+        let mut adoption = pin!(gate.store.write_first(async move |tx: &mut Tx| tx.adopt_config(&summary).await));
+        // Requests wait, because the old config would refuse their votes. They do not wait for a database that is away.
+        let is_new = match tokio::time::timeout(LONGEST_HOLD, &mut adoption).await {
+            Ok(adopted) => adopted?,
+            Err(_) => {
+                drop(routes);
+                let is_new = adoption.await?;
+                routes = self.routes.write().await;
+                is_new
+            }
+        };
         *routes = router;
+        if is_new {
+            self.tasks.spawn(worker::apply_config(gate.clone(), retired));
+        }
         jobs.into_iter().for_each(|job| drop(self.tasks.spawn(job)));
         Ok(())
     }
@@ -153,5 +168,6 @@ fn refuse_bypasses(config: &Config) -> Result<()> {
 /// Opens the database for a command that runs beside a server, or without one.
 pub async fn visit(config: Config) -> Result<Gate> {
     let store = Store::open(&config, Duty::Visit, Clock::default()).await?;
+    store.read().await?.settings().await?.refuse_if_moved()?;
     Ok(Gate::new(Arc::new(config), store))
 }

@@ -1,7 +1,7 @@
 //! All that is stored about one user, as JSON.
 
 use crate::domain::{Event, EventKind, File, Handoff, Json, Object, Requester, RunRecord};
-use crate::gate::Gate;
+use crate::gate::{Findings, Gate};
 use crate::memory;
 use crate::store::Tx;
 use crate::views::{CallDetails, RunView, Viewer};
@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 #[derive(Serialize)]
 struct Dossier<'a> {
     user: &'a str,
-    /// The chat accounts that are known to be theirs.
-    accounts: &'a [String],
+    /// The chat accounts that are or were theirs.
+    accounts: &'a IndexSet<String>,
     runs: Vec<Entry<'a>>,
     /// Data URLs, by their ids.
     images: IndexMap<&'a str, String>,
@@ -54,16 +54,17 @@ impl<'a> Entry<'a> {
 
 /// `None` if nothing is known of them. The audit log records that `by` has read it.
 pub async fn export(gate: &Gate, name: &str, by: String) -> Result<Option<String>> {
-    let (user, traces) = gate.find_user(name).await?;
+    let Findings { user, traces, events } = gate.find_user(name).await?;
     let origins = || traces.iter().map(|trace| &trace.origin);
     let (mut db, mut records) = (gate.store.read().await?, Vec::new());
     for trace in traces.iter().filter(|trace| trace.origin.callers.is_empty()) {
         records.extend(db.run_record(trace.run).await?);
     }
+    records.iter_mut().for_each(remove_quotes);
     let (images, notes, memories, handoffs, audit_events) = Default::default();
     let runs = records.iter().map(|record| Entry::of(record, gate)).collect();
     let mut dossier =
-        Dossier { user: name, accounts: &user.names[1..], runs, images, notes, memories, handoffs, audit_events };
+        Dossier { user: name, accounts: &user.accounts, runs, images, notes, memories, handoffs, audit_events };
 
     for image in records.iter().flat_map(|record| &record.run.files).filter_map(File::image) {
         let stored = db.image(&image.id).await?;
@@ -78,11 +79,12 @@ pub async fn export(gate: &Gate, name: &str, by: String) -> Result<Option<String
     }
     let calls = records.iter().flat_map(RunRecord::all_calls).map(|call| call.id.to_string());
     for subject in Vec::from_iter(calls.chain(dossier.handoffs.iter().map(|handoff| handoff.id.to_string()))) {
-        dossier.audit_events.extend(db.events_of(&subject).await?);
+        // Such an event names whoever else tried to vote.
+        dossier
+            .audit_events
+            .extend(db.events_of(&subject).await?.into_iter().filter(|event| !event.is(EventKind::VoteRefused)));
     }
-    for name in &user.names {
-        dossier.audit_events.extend(db.events_about(name).await?.into_iter().filter(Event::is_outside_own_calls));
-    }
+    dossier.audit_events.extend(events);
     drop(db);
 
     for key in memory::keys_of(&gate.config, origins()) {
@@ -90,7 +92,10 @@ pub async fn export(gate: &Gate, name: &str, by: String) -> Result<Option<String
         let (sharers, summary) = (db.origins_of_history(&key.history()).await?, db.summary_of(&key.history()).await?);
         drop(db);
         // A history that others share is not this user's to read.
-        if sharers.iter().all(|origin| user.has_sent(origin)) && (summary.is_some() || key.store.is_some()) {
+        if !sharers.is_empty()
+            && sharers.iter().all(|origin| user.has_sent(origin))
+            && (summary.is_some() || key.store.is_some())
+        {
             let messages = memory::shown_messages(&gate.memory.stored_elsewhere(&key, u32::MAX).await?);
             dossier
                 .memories
@@ -104,4 +109,12 @@ pub async fn export(gate: &Gate, name: &str, by: String) -> Result<Option<String
     let record = async move |tx: &mut Tx| Ok(_ = tx.audit("service", EventKind::Exported, Some(&by), detail));
     gate.store.write(record).await?;
     Ok(Some(serde_json::to_string_pretty(&dossier)?))
+}
+
+/// A card may quote an earlier call for the same action, which may be another user's.
+fn remove_quotes(record: &mut RunRecord) {
+    let grounds =
+        record.calls.iter_mut().flat_map(|call| &mut call.approval).flat_map(|approval| &mut approval.grounds);
+    grounds.for_each(|ground| *ground = ground.without_quote());
+    record.helpers.iter_mut().for_each(remove_quotes);
 }

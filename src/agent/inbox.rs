@@ -82,7 +82,7 @@ impl Inbox {
                 return Ok(repeat(tx, &message).await?.unwrap_or(refusal));
             }
             run.created_at = tx.now();
-            if queue.active == 0 && tx.may_claim_with(if can_come_back { weight } else { 0 }).await? {
+            if queue.active == 0 && tx.may_begin(&run.origin, if can_come_back { weight } else { 0 }).await? {
                 run.status = RunStatus::Running;
             }
             if !tx.insert_run(run, &queue, dedupe_key.as_deref()).await? {

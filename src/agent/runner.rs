@@ -7,7 +7,7 @@ use super::workflow::{self, Next};
 use super::{attempting, output};
 use crate::approval;
 use crate::config::{Agent, Output, Tool};
-use crate::domain::{Call, CallId, CallState, FINAL_ANSWER, Input, Json, Senders, Step, ToolUse};
+use crate::domain::{Call, CallId, CallState, FINAL_ANSWER, Input, Json, Run, Senders, Step, ToolUse};
 use crate::gate::{Gate, RunEnd};
 use crate::model::Models;
 use crate::store::Claim;
@@ -71,6 +71,9 @@ impl Runner {
     /// Takes one step, once all earlier calls have ended. Returns the claim if the run goes on.
     async fn respond(&self, claim: Claim, stopping: &CancellationToken) -> Result<Option<Claim>> {
         let end = match &claim.run.input {
+            _ if claim.run.takeovers >= Run::FROM_BACKUP => {
+                RunEnd::Failed("it was unfinished in the backup that was restored".into())
+            }
             _ if claim.run.takeovers >= MOST_TAKEOVERS => {
                 RunEnd::Failed("the run was interrupted too many times".into())
             }

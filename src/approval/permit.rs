@@ -8,6 +8,7 @@ use crate::domain::{ApprovalState, Call, CallState, Effect, Outcome, Pauses, Ski
 use jiff::Timestamp;
 
 const MAX_ATTEMPTS: i64 = 3;
+const IN_A_BACKUP: &str = "it was about to be sent when the backup was taken, and may have been since";
 
 /// Leave to make one attempt at one frozen call. It cannot be copied, and running the tool uses it up.
 #[derive(Debug)]
@@ -25,8 +26,8 @@ impl Permit {
 pub enum Start {
     /// The call is now `running`. Store that before using the permit.
     Started(Box<Permit>),
-    /// The call is now `skipped`.
-    Skipped,
+    /// The call has ended without being sent.
+    Ended,
     /// The call is not ready, or has been started before.
     Unchanged,
 }
@@ -51,11 +52,12 @@ pub fn start(call: &mut Call, config: &Config, pauses: &Pauses, now: Timestamp) 
         return Start::Unchanged;
     }
     match () {
+        () if call.is_doubtful => conclude(call, Outcome::Unknown(IN_A_BACKUP.into()), now),
         () if !is_still_cleared(call, config) => skip(call, SkipReason::ConfigChanged, now),
         () if pauses.stop(call) => skip(call, SkipReason::Paused, now),
         () => return Start::Started(Box::new(next_attempt(call))),
     }
-    Start::Skipped
+    Start::Ended
 }
 
 /// Holds for every attempt. The votes are counted again, because the config may have changed since they were cast.

@@ -83,6 +83,8 @@ pub enum Refusal {
     NoQuestions,
     EmptyQuestion,
     NotTimedOut,
+    /// What came with the message that it was made for has gone.
+    Erased,
     /// The requester is no longer the customer that they were.
     Relinked,
     /// For a handoff.

@@ -37,8 +37,7 @@ pub(super) async fn run(gate: &Gate, Arguments { user, export, yes, person }: Ar
         let answer = stdin().lines().next().transpose()?.unwrap_or_default();
         ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "Nothing was erased.");
     }
-    let rest = "A part of the user has not been erased. Run this again once that is settled";
-    let conversations = gate.forget(&user, by).await?.context(rest)?.with_context(unknown)?;
+    let conversations = gate.forget(&user, by).await??.with_context(unknown)?;
     say!("Erased {user}. Conversations: {conversations}.")?;
     eprintln!(
         "A running server rewrites their cards and clears their external memories, or else the next one to start."

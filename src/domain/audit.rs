@@ -46,14 +46,13 @@ impl Event {
     pub fn summary(&self) -> String {
         let is_digest = |word: &str| word.len() == 64 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
         let detail = self.detail.split(' ').map(|word| if is_digest(word) { &word[..8] } else { word });
-        let values: serde_json::Value = self.values.as_deref().and_then(|text| text.parse().ok()).unwrap_or_default();
-        let words = ["note", "id", "text"].into_iter().filter_map(|key| Some(format!(" ({})", values[key].as_str()?)));
+        let words = ["note", "id", "text"].into_iter().filter_map(|key| Some(format!(" ({})", self.value(key)?)));
         Vec::from_iter(detail).join(" ") + &words.collect::<String>()
     }
 
-    /// Whether its values are about a user although it is about none of their calls or handoffs.
-    pub fn is_outside_own_calls(&self) -> bool {
-        self.subject == "service" || self.is(EventKind::VoteRefused)
+    /// One of its values that is a text.
+    pub fn value(&self, name: &str) -> Option<String> {
+        Some(self.values.as_deref()?.parse::<serde_json::Value>().ok()?[name].as_str()?.into())
     }
 
     pub fn is(&self, kind: EventKind) -> bool {

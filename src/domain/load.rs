@@ -33,6 +33,14 @@ impl Load {
         self.weights().total
     }
 
+    pub fn by_holder(&self) -> HashMap<String, usize> {
+        self.weights().by_holder.clone()
+    }
+
+    pub fn of(&self, holder: &str) -> usize {
+        self.weights().by_holder.get(holder).copied().unwrap_or(0)
+    }
+
     pub fn add(&self, holder: &str, weight: usize) -> Share {
         self.add_within(holder, weight, usize::MAX, usize::MAX).expect("no load reaches the largest number")
     }

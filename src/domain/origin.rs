@@ -121,9 +121,9 @@ impl Origin {
         self.callers.first().map_or(&self.agent, |caller| &caller.agent)
     }
 
-    /// The agent and the way in. One that is slow or flooded gets only a part of a process.
+    /// The agent and the way in, which its conversations' keys start with. One that is slow or flooded gets only a part of a process.
     pub fn entrance(&self) -> String {
-        format!("{} {}", self.first_agent(), self.source)
+        ConversationKey::new(self.first_agent(), &self.source, "").as_str().into()
     }
 
     /// As it was before any delegation.
@@ -160,6 +160,11 @@ impl MemoryKey {
     /// No conversation's key starts with `=`, so a key from a template can never be one.
     pub fn chosen(store: Option<String>, key: String) -> Self {
         Self { key: if store.is_some() { key } else { format!("={key}") }, store }
+    }
+
+    /// By several conversations.
+    pub fn may_be_shared(&self) -> bool {
+        self.store.is_some() || self.key.starts_with('=')
     }
 
     /// What the runs of this history are filed under.

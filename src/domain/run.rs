@@ -37,6 +37,9 @@ pub struct Run {
 }
 
 impl Run {
+    /// The `takeovers` of a run that a backup has as unfinished. The original may have finished it since.
+    pub const FROM_BACKUP: i64 = 1000;
+
     pub fn new(origin: Origin, input: Input, given: Given, now: Timestamp) -> Self {
         Self {
             id: RunId::generate(),

@@ -3,7 +3,7 @@
 use super::{Gate, alerts, consequences};
 use crate::approval::{self, Permit};
 use crate::config::Config;
-use crate::domain::{Call, CallState, Input, Outcome};
+use crate::domain::{Call, CallState, Input, Outcome, Run};
 use crate::store::{Claim, Tx};
 use anyhow::Result;
 
@@ -41,7 +41,7 @@ pub(super) async fn recover(tx: &mut Tx, config: &Config, claim: &mut Claim) -> 
 /// Starts the attempt that a run was made for, unless that has been done or is no longer wanted.
 pub(super) async fn send_again(tx: &mut Tx, config: &Config, claim: &mut Claim) -> Result<()> {
     let (&Input::SendAgain { attempts, .. }, [call]) = (&claim.run.input, &mut claim.calls[..]) else { return Ok(()) };
-    if is_overtaken(tx, call).await? {
+    if claim.run.takeovers >= Run::FROM_BACKUP || is_overtaken(tx, call).await? {
         return Ok(());
     }
     if let Some(permit) = approval::send_again(call, attempts, config, &tx.pauses().await?) {

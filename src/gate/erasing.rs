@@ -4,12 +4,18 @@ use super::withdrawals::withdraw_from;
 use super::{Gate, Refused, consequences, handoffs};
 use crate::approval::Refusal;
 use crate::config::Config;
-use crate::domain::{Call, CallState, ConversationKey, EventKind, Ground, Handoff, Origin, RunId};
+use crate::domain::{Call, CallId, CallState, ConversationKey, EventKind, Ground, Handoff, Origin, RunId};
 use crate::memory;
 use crate::store::{Depth, Trace, Tx};
 use anyhow::{Result, ensure};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
+use std::collections::HashSet;
+
+pub(super) enum Obstacle {
+    Unknown(CallId),
+    Work,
+}
 
 /// Within one conversation, whose lock is held.
 struct Erasure<'t> {
@@ -22,7 +28,8 @@ struct Erasure<'t> {
 
 impl Gate {
     pub async fn erase(&self, conversation: ConversationKey, by: String) -> Result<Result<(), Refused>> {
-        let erased = self.erase_in(conversation, by, |_| true).await?;
+        let erased =
+            self.erase_in(conversation, by, |_| true).await?.map_err(|_| Refused::plainly(Refusal::Busy, &self.config));
         self.store.empty_journal().await.map(|()| erased)
     }
 
@@ -32,7 +39,7 @@ impl Gate {
         key: ConversationKey,
         by: String,
         is_chosen: impl Fn(&Origin) -> bool + Clone + Send + 'static,
-    ) -> Result<Result<(), Refused>> {
+    ) -> Result<Result<(), Obstacle>> {
         let config = self.config.clone();
         let erase = async move |tx: &mut Tx| {
             tx.lock(&key).await?;
@@ -42,10 +49,14 @@ impl Gate {
                 ))
             };
             let (traces, now) = (chosen(tx).await?, tx.now());
-            if tx.calls_of_all(&traces).await?.iter().any(|call| is_unsettled(call, now))
-                || tx.has_work_in(&key).await?
-            {
-                return Ok(Err(Refused::plainly(Refusal::Busy, &config)));
+            let calls = tx.calls_of_all(&traces).await?;
+            if let Some(call) = calls.iter().find(|call| call.state == CallState::Unknown) {
+                return Ok(Err(Obstacle::Unknown(call.id)));
+            }
+            // A request that is past its deadline cannot be withdrawn, and its run has yet to hear of it.
+            let is_overdue = calls.iter().filter_map(Call::pending_approval).any(|approval| approval.expires_at <= now);
+            if is_overdue || tx.has_work_in(&key).await? {
+                return Ok(Err(Obstacle::Work));
             }
             for address in IndexSet::<_>::from_iter(traces.iter().flat_map(|trace| &trace.origin.reply_to)) {
                 tx.erase_unsent(address).await?;
@@ -103,11 +114,12 @@ impl<'t> Erasure<'t> {
         by: &str,
     ) -> Result<()> {
         let Some(first) = traces.first() else { return Ok(()) };
-        for call in self.tx.calls_of_all(traces).await? {
-            consequences::refresh(self.tx, &call).await?;
-            self.tx.let_go_of_requesters_card(&call).await?;
-            self.erase_call(call).await?;
+        let calls = self.tx.calls_of_all(traces).await?;
+        for call in &calls {
+            consequences::refresh(self.tx, call).await?;
+            self.tx.let_go_of_requesters_card(call).await?;
         }
+        self.erase_calls(calls).await?;
         for handoff in self.tx.handoffs_in(self.key).await?.into_iter().filter(|handoff| is_chosen(&handoff.origin)) {
             self.tx.refresh_handoff_cards(handoff.id).await?;
             self.erase_handoff(handoff).await?;
@@ -131,10 +143,10 @@ impl<'t> Erasure<'t> {
         depth: Depth,
         cutoff: Timestamp,
     ) -> Result<()> {
-        for call in calls {
-            self.tx.let_go_of_cards(&call).await?;
-            self.erase_call(call).await?;
+        for call in &calls {
+            self.tx.let_go_of_cards(call).await?;
         }
+        self.erase_calls(calls).await?;
         for handoff in self.tx.handoffs_in(self.key).await? {
             if handoff.ended_at.is_some_and(|at| at < cutoff) {
                 self.erase_handoff(handoff).await?;
@@ -157,25 +169,33 @@ impl<'t> Erasure<'t> {
         self.tx.erase_attachments(self.key, cutoff).await
     }
 
-    async fn erase_call(&mut self, call: Call) -> Result<()> {
-        for later in self.tx.calls_after(&call).await? {
-            self.unquote(later, &call).await?;
+    async fn erase_calls(&mut self, calls: Vec<Call>) -> Result<()> {
+        let mut quotes = IndexMap::<_, HashSet<_>>::new();
+        for call in calls {
+            if let Some(action) = call.frozen.action.clone() {
+                quotes.entry(action).or_default().insert(call.frozen.summary());
+            }
+            self.count += self.tx.erase_call(call, &self.mark).await?;
         }
-        self.count += self.tx.erase_call(call, &self.mark).await?;
+        for (action, quotes) in quotes {
+            self.unquote(&action, &quotes).await?;
+        }
         Ok(())
     }
 
-    /// Takes the values of an earlier call for the same action off the card of a later one, which may be anyone's.
-    async fn unquote(&mut self, later: Call, earlier: &Call) -> Result<()> {
-        self.tx.lock(&later.origin.conversation).await?;
-        let (Some(mut later), quote) = (self.tx.call(later.id).await?, earlier.frozen.summary()) else { return Ok(()) };
-        for ground in later.approval.iter_mut().flat_map(|approval| &mut approval.grounds) {
-            if matches!(ground, Ground::SameAction { values, .. } if *values == quote) {
-                *ground = ground.without_quote();
-            }
+    /// Takes the values of erased calls off the cards of later ones for the same action, which may be anyone's.
+    async fn unquote(&mut self, action: &str, quotes: &HashSet<String>) -> Result<()> {
+        let is_quote = |ground: &Ground| matches!(ground, Ground::SameAction { values, .. } if quotes.contains(values));
+        let has_quote = |call: &Call| call.approval.iter().flat_map(|approval| &approval.grounds).any(is_quote);
+        for later in self.tx.reviewed_calls_for(action).await?.into_iter().filter(has_quote) {
+            self.tx.lock(&later.origin.conversation).await?;
+            let Some(mut later) = self.tx.call(later.id).await? else { continue };
+            let grounds = later.approval.iter_mut().flat_map(|approval| &mut approval.grounds);
+            grounds.filter(|ground| is_quote(ground)).for_each(|ground| *ground = ground.without_quote());
+            self.tx.rewrite_approval(&later).await?;
+            consequences::refresh(self.tx, &later).await?;
         }
-        self.tx.rewrite_approval(&later).await?;
-        consequences::refresh(self.tx, &later).await
+        Ok(())
     }
 
     async fn erase_handoff(&mut self, handoff: Handoff) -> Result<()> {
@@ -187,10 +207,4 @@ impl<'t> Erasure<'t> {
     fn record(&mut self, by: Option<&str>, why: &str) {
         self.tx.audit("service", EventKind::Erased, by, format!("{} events lost their values, {why}", self.count));
     }
-}
-
-/// A request that is past its deadline cannot be withdrawn, and its run has yet to hear of it.
-fn is_unsettled(call: &Call, now: Timestamp) -> bool {
-    call.state == CallState::Unknown
-        || call.approval.as_ref().is_some_and(|approval| approval.is_pending() && approval.expires_at <= now)
 }

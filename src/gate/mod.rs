@@ -29,6 +29,7 @@ mod workbench;
 pub use access::{SESSION_LIFETIME, SIGN_IN_LIFETIME};
 pub use attempts::Attempted;
 pub use endings::{RunEnd, Spent};
+pub use forgetting::Findings;
 pub use handoffs::StaffMessage;
 pub use proposal::Proposal;
 pub use questions::keep_photos;

@@ -17,10 +17,13 @@ impl Gate {
             if customers::has_changed(tx, config, &call.origin.requester).await? {
                 return Ok(Err(Refusal::Relinked));
             }
+            let earlier = tx.run(call.run_id).await?.context("the call's run has gone")?;
+            if earlier.input == Input::Erased {
+                return Ok(Err(Refusal::Erased));
+            }
             mark(tx, call, true).await?;
             tx.audit(call.id, EventKind::RaisedAgain, Some(approval::voter_name(call, by)), format!("via {via}"));
 
-            let earlier = tx.run(call.run_id).await?.context("the call's run has gone")?;
             let mut routed = earlier.steps.iter().filter(|step| step.output.is_some()).flat_map(|step| &step.tool_uses);
             let is_routed = routed.any(|used| used.call == Some(call.id));
             let was_hidden = matches!(earlier.input, Input::RaiseAgain(_)) && earlier.history.is_none();

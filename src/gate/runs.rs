@@ -1,12 +1,12 @@
 //! Claiming a run, starting its calls, and passing the turn on within its conversation.
 
 use super::endings::rest;
-use super::{Gate, alerts, attempts, consequences, delegations, handoffs, require_current_config};
+use super::{Gate, alerts, attempts, consequences, delegations, handoffs};
 use crate::approval::{self, Start};
 use crate::config::Config;
 use crate::domain::{Call, Run, RunId, RunRecord, RunStatus};
 use crate::store::{Claim, Topic, Tx, Update};
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 impl Gate {
     /// Looks again at a run's open calls. Returns the claim, unless the run now waits.
@@ -14,7 +14,9 @@ impl Gate {
         let config = self.config.clone();
         let proceed = async move |tx: &mut Tx| {
             tx.lock(&run.origin.conversation).await?;
-            require_current_config(tx).await?;
+            if !tx.has_current_config().await? {
+                return give_back(tx, run).await;
+            }
             let calls = tx.calls_to_work_on(&run).await?;
             let mut claim = claim_of(tx, &config, run, calls).await?;
             start_ready(tx, &config, &mut claim).await?;
@@ -46,6 +48,13 @@ impl Gate {
         };
         self.store.write(take_up).await
     }
+}
+
+/// For a process that has been superseded. What it has thought since the run was stored goes, but was paid for.
+pub(super) async fn give_back(tx: &mut Tx, Run { id, fence, charges, .. }: Run) -> Result<Option<Claim>> {
+    let stored = tx.run(id).await?.context("the run has gone")?;
+    tx.announce(Topic::DueRuns, Update::Changed);
+    tx.save_run(&mut Run { status: RunStatus::Queued, fence, charges, ..stored }).await.map(|_| None)
 }
 
 pub async fn claim_of(tx: &mut Tx, config: &Config, run: Run, calls: Vec<Call>) -> Result<Claim> {
@@ -96,7 +105,7 @@ pub(super) async fn start_ready(tx: &mut Tx, config: &Config, claim: &mut Claim)
         let permit = match approval::start(call, config, &tx.pauses().await?, tx.now()) {
             Start::Unchanged => continue,
             Start::Started(permit) => Some(*permit),
-            Start::Skipped => None,
+            Start::Ended => None,
         };
         consequences::save_call(tx, config, call, attempts).await?;
         alerts::of_call(tx, config, call).await?;

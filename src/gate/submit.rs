@@ -1,8 +1,8 @@
 //! Recording the calls of one step: each is started, parked or turned back, in one transaction.
 
-use super::runs::{advance, claim_of, start_ready};
+use super::runs::{advance, claim_of, give_back, start_ready};
 use super::workbench::Proposed;
-use super::{Gate, Proposal, consequences, customers, delegations, raising, require_current_config, withdrawals};
+use super::{Gate, Proposal, consequences, customers, delegations, raising, withdrawals};
 use crate::approval::{self, Circumstances};
 use crate::config::Config;
 use crate::domain::{Approval, Call, CallId, CallState, Effect, Input, Origin, Photo, Run, SkipReason, ToolUse};
@@ -28,7 +28,9 @@ impl Gate {
         let submit = async move |tx: &mut Tx| {
             tx.lock(&run.origin.conversation).await?;
             tx.lock_counts(counts_used(&proposals, &run.origin, &config)).await?;
-            require_current_config(tx).await?;
+            if !tx.has_current_config().await? {
+                return give_back(tx, run).await;
+            }
             let mut claim = claim_of(tx, &config, run, calls).await?;
             // Staff took over while the model was writing. A call that is raised again is not the model's.
             if claim.is_handed_over && raised_again(&claim.run).is_none() {

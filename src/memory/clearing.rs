@@ -34,6 +34,9 @@ pub async fn erase(tx: &mut Tx, key: &MemoryKey) -> Result<()> {
     if let Some(address) = key.address() {
         tx.erase_unstored(&address).await?;
     }
+    if key.may_be_shared() {
+        tx.erase_recollections_of(&key.history()).await?;
+    }
     clear(tx, key).await?;
     expire(tx, key, false).await
 }

@@ -2,6 +2,7 @@
 
 use super::calls::{read, select_calls};
 use super::db::{Query, Row, json, params, texts};
+use super::erasure::barred_as;
 use super::{Db, Tx};
 use crate::domain::{Approval, ApprovalId, Call};
 use anyhow::{Context, Result, ensure};
@@ -58,11 +59,12 @@ impl Db {
     /// or else the latest rejection, or else the latest time-out.
     pub async fn refused_since(&mut self, call: &Call, since: Timestamp) -> Result<Option<Call>> {
         let sql = select_calls!(
-            "FROM (SELECT * FROM approvals WHERE requester = $1 AND refused_at > $2 ORDER BY refused_at DESC LIMIT 100) AS recent
+            "FROM (SELECT * FROM approvals WHERE requester IN ($1, $4) AND refused_at > $2 ORDER BY refused_at DESC LIMIT 100) AS recent
              JOIN calls ON calls.id = call_id
              ORDER BY recent.state = 'rejected' DESC, $3 IN (digest, first_digest) DESC, refused_at DESC LIMIT 1"
         );
-        self.one(sql, params![call.origin.requester.account(), since, call.digest.as_str()], read).await
+        let account = call.origin.requester.account();
+        self.one(sql, params![account.as_str(), since, call.digest.as_str(), barred_as(&account)], read).await
     }
 }
 

@@ -12,6 +12,9 @@ use sqlx::postgres::PgRow;
 use sqlx::sqlite::{SqliteError, SqliteRow};
 use sqlx::{AssertSqlSafe, PgPool, Postgres, Row as _, SqlSafeStr, SqlStr, Sqlite, SqlitePool};
 use std::str::FromStr;
+use std::time::Duration;
+
+const LONGEST_STATEMENT: Duration = Duration::from_secs(30);
 
 /// Expands the same code for both variants of one of the enums below.
 macro_rules! either {
@@ -29,6 +32,19 @@ macro_rules! bound {
             Param::Text(text) => query.bind(text),
             Param::Integer(integer) => query.bind(integer),
         })
+    };
+}
+
+/// A server that has vanished from the network never closes its connections, so a statement would wait for ever.
+macro_rules! in_time {
+    ($connection:ident, $statement:expr) => {
+        match tokio::time::timeout(LONGEST_STATEMENT, $statement).await {
+            Ok(done) => done?,
+            Err(_) => {
+                $connection.close_on_drop();
+                return Err(sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()).into());
+            }
+        }
     };
 }
 
@@ -66,7 +82,9 @@ impl Db {
     /// Returns how many rows changed.
     pub(super) async fn execute(&mut self, sql: impl SqlSafeStr, params: Vec<Param>) -> Result<u64> {
         let sql = self.spelled(sql);
-        Ok(either!(self, Db(connection) => bound!(sql, params).execute(&mut **connection).await?.rows_affected()))
+        Ok(
+            either!(self, Db(connection) => in_time!(connection, bound!(sql, params).execute(&mut **connection)).rows_affected()),
+        )
     }
 
     pub(super) async fn all<T>(
@@ -77,19 +95,33 @@ impl Db {
     ) -> Result<Vec<T>> {
         let sql = self.spelled(sql);
         either!(self, Db(connection) => {
-            let rows = bound!(sql, params).fetch_all(&mut **connection).await?;
+            let rows = in_time!(connection, bound!(sql, params).fetch_all(&mut **connection));
             rows.into_iter().map(|row| read(&row.into())).collect()
         })
     }
 
+    /// Like [`Db::all`], for a statement that reads a whole table and so has no time limit.
+    pub(super) async fn scan<T>(
+        &mut self,
+        sql: impl SqlSafeStr,
+        params: Vec<Param>,
+        read: fn(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let (mut rows, mut found) = (self.stream(sql, params), Vec::new());
+        while let Some(row) = rows.try_next().await? {
+            found.push(read(&row)?);
+        }
+        Ok(found)
+    }
+
     /// For more rows than fit in memory.
-    pub(super) fn stream(&mut self, sql: impl SqlSafeStr) -> BoxStream<'_, sqlx::Result<Row>> {
-        either!(self, Db(connection) => sqlx::query(sql).fetch(&mut **connection).map_ok(Row::from).boxed())
+    pub(super) fn stream(&mut self, sql: impl SqlSafeStr, params: Vec<Param>) -> BoxStream<'_, sqlx::Result<Row>> {
+        either!(self, Db(connection) => bound!(sql, params).fetch(&mut **connection).map_ok(Row::from).boxed())
     }
 
     /// Several statements without parameters, in one round trip.
     pub(super) async fn execute_all(&mut self, sql: &'static str) -> Result<()> {
-        either!(self, Db(connection) => sqlx::raw_sql(sql).execute(&mut **connection).await.map(drop)?);
+        either!(self, Db(connection) => _ = in_time!(connection, sqlx::raw_sql(sql).execute(&mut **connection)));
         Ok(())
     }
 
@@ -137,12 +169,8 @@ impl Db {
     /// If that fails, the connection's state is in doubt, and the pool does not get it back.
     pub(super) async fn roll_back(mut self) {
         if self.execute("ROLLBACK", Vec::new()).await.is_err() {
-            self.abandon();
+            either!(self, Db(connection) => drop(connection.detach()));
         }
-    }
-
-    pub(super) fn abandon(self) {
-        either!(self, Db(connection) => drop(connection.detach()));
     }
 }
 
@@ -199,6 +227,12 @@ fn placeholders(first: usize, count: usize) -> String {
 
 pub(super) fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("records are plain data")
+}
+
+/// A pattern for `LIKE` that matches JSON with this field, and perhaps a little more.
+pub(super) fn holding(field: &str, value: &str) -> String {
+    // Only PostgreSQL takes a backslash for an escape.
+    format!("%\"{field}\":{}%", json(&value).replace(['\\', '%'], "_"))
 }
 
 macro_rules! into_param {

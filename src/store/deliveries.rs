@@ -203,16 +203,16 @@ impl Tx {
 
     /// Takes the lease on deliveries that are due and first in their lane.
     pub async fn claim_deliveries(&mut self, channel: &str, limit: i64) -> Result<Vec<Delivery>> {
-        // Waiting for a row that a vote is refreshing could deadlock with it.
+        // Waiting for a row that a vote is refreshing could deadlock with it. Unless it is materialised, PostgreSQL may
+        // run the selection again for each row, and so pass the limit.
         let skipping = self.skipping_locked();
         let sql = AssertSqlSafe(format!(
-            "UPDATE deliveries SET fence = fence + 1, due_at = $3
-             WHERE state = 'pending' AND due_at <= $2 AND id IN (
-                 SELECT id FROM deliveries due WHERE channel = $1 AND state = 'pending' AND due_at <= $2
-                 AND NOT EXISTS (SELECT 1 FROM deliveries earlier
-                                 WHERE earlier.lane = due.lane AND earlier.state = 'pending' AND earlier.id < due.id)
+            "WITH taken AS MATERIALIZED (
+                 SELECT id FROM deliveries due WHERE channel = $1 AND state = 'pending' AND due_at <= $2 AND NOT EXISTS
+                     (SELECT 1 FROM deliveries earlier
+                      WHERE earlier.lane = due.lane AND earlier.state = 'pending' AND earlier.id < due.id)
                  ORDER BY due_at LIMIT $4 {skipping})
-             RETURNING *"
+             UPDATE deliveries SET fence = fence + 1, due_at = $3 WHERE id IN (SELECT id FROM taken) RETURNING *"
         ));
         let now = self.now();
         self.all(sql, params![channel, now, now + LEASE, limit], read).await

@@ -4,7 +4,9 @@ use super::db::{Param, Pool, Query, json, params, texts};
 use super::deliveries::{lane_about, lane_of};
 use super::open::PATIENCE;
 use super::{Store, Trace, Tx};
-use crate::domain::{Address, Call, Content, ConversationKey, File, Handoff, Input, MemoryChange, Origin, REQUESTER};
+use crate::domain::{
+    Address, Call, Content, ConversationKey, File, Handoff, Input, MemoryChange, Origin, REQUESTER, sha256,
+};
 use anyhow::Result;
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
@@ -18,6 +20,11 @@ pub enum Depth {
     Transcript = 1,
     /// That, and who asked, and the values of the calls.
     Record = 2,
+}
+
+/// The requester of an erased refusal until its cooldown is over, so that being forgotten is no way round it.
+pub(super) fn barred_as(account: &str) -> String {
+    format!("{} {}", Origin::ERASED, sha256(account))
 }
 
 impl Store {
@@ -60,6 +67,14 @@ impl Tx {
         self.execute(sql, params![conversation]).await.map(drop)
     }
 
+    /// The same for a history that other conversations share.
+    pub async fn erase_recollections_of(&mut self, history: &str) -> Result<()> {
+        let sql = "UPDATE runs SET recalled = NULL WHERE history = $1 AND id IN (
+                       SELECT run_id FROM calls WHERE state = 'waiting' AND leader IS NULL
+                       UNION ALL SELECT id FROM runs WHERE due_at IS NOT NULL)";
+        self.execute(sql, params![history]).await.map(drop)
+    }
+
     /// The photos and alerts from before `cutoff`, and the images that no run has any more.
     pub async fn erase_attachments(&mut self, conversation: &ConversationKey, cutoff: Timestamp) -> Result<()> {
         for table in ["photos", "alerts"] {
@@ -85,13 +100,15 @@ impl Tx {
         self.erase_terms(&call).await?;
         let note = params![call.origin.agent.as_str(), call.origin.requester.id.as_str(), call.id];
         self.execute("DELETE FROM notes WHERE agent = $1 AND owner = $2 AND call_id = $3", note).await?;
+        let barred = barred_as(&call.origin.requester.account());
         call.erase(mark);
         let sql =
             "UPDATE calls SET conversation = $2, origin = $3, frozen = $4, facts = '{}', result = NULL WHERE id = $1";
         self.execute(sql, params![call.id, &call.origin.conversation, json(&call.origin), json(&call.frozen)]).await?;
         if let Some(approval) = &call.approval {
-            let sql = "UPDATE approvals SET requester = $2, refused_at = NULL, record = $3 WHERE id = $1";
-            self.execute(sql, params![approval.id, Origin::ERASED, json(approval)]).await?;
+            let sql = "UPDATE approvals SET requester = CASE WHEN refused_at IS NULL THEN $2 ELSE $4 END, record = $3
+                       WHERE id = $1";
+            self.execute(sql, params![approval.id, Origin::ERASED, json(approval), barred]).await?;
         }
         self.erase_values_about(call.id.to_string()).await
     }
@@ -165,8 +182,10 @@ impl Tx {
     }
 
     /// What is kept under a user's own name, and not in any conversation. Returns whether there was any.
-    pub async fn erase_account(&mut self, account: &str) -> Result<bool> {
+    /// With a `customer`, a link to another one stays.
+    pub async fn erase_account(&mut self, account: &str, customer: Option<&str>) -> Result<bool> {
         let spent = self.execute("DELETE FROM spending WHERE owner = $1 AND owner <> ''", params![account]).await?;
-        Ok(spent + self.execute("DELETE FROM links WHERE account = $1", params![account]).await? > 0)
+        let sql = "DELETE FROM links WHERE account = $1 AND customer = COALESCE($2, customer)";
+        Ok(spent + self.execute(sql, params![account, customer]).await? > 0)
     }
 }

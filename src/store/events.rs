@@ -1,10 +1,11 @@
 //! The audit log. A commit appends its events to whichever chain no other commit is holding, and starts a new
 //! chain if all are held, so no writer ever waits for another. SQLite has one writer, and so one chain.
 
-use super::db::{Row, json, params};
+use super::db::{Row, holding, json, params};
 use super::{Db, Tx};
 use crate::domain::{ChainHead, Event, EventKind, sha256};
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::Serialize;
 use sqlx::AssertSqlSafe;
 
@@ -68,7 +69,23 @@ impl Db {
 
     /// Those with values about a user, oldest first. It reads all values, so it is not for a transaction.
     pub async fn events_about(&mut self, user: &str) -> Result<Vec<Event>> {
-        self.all(select_events!("WHERE owner = $1 ORDER BY at"), params![user], read).await
+        self.scan(select_events!("WHERE owner = $1 ORDER BY at"), params![user], read).await
+    }
+
+    /// The making and undoing of a customer's links.
+    pub async fn link_events_of(&mut self, customer: &str) -> Result<Vec<Event>> {
+        let sql = select_events!(
+            "WHERE subject = 'service' AND kind IN ('linked', 'unlinked') AND content LIKE $1 ORDER BY at"
+        );
+        let events = self.scan(sql, params![holding("customer", customer)], read).await?;
+        Ok(events.into_iter().filter(|event| event.value("customer").as_deref() == Some(customer)).collect())
+    }
+
+    pub async fn link_events_before(&mut self, cutoff: Timestamp) -> Result<Vec<Event>> {
+        let sql = select_events!(
+            "WHERE subject = 'service' AND kind IN ('linked', 'unlinked') AND content IS NOT NULL AND at < $1"
+        );
+        self.scan(sql, params![cutoff], read).await
     }
 
     pub async fn chain_heads(&mut self) -> Result<Vec<ChainHead>> {
@@ -78,7 +95,7 @@ impl Db {
     /// Every chain that has an event or a head.
     pub async fn chains(&mut self) -> Result<Vec<String>> {
         let sql = "SELECT DISTINCT chain FROM events UNION SELECT chain FROM event_chains ORDER BY chain";
-        self.all(sql, params![], |row| row.parsed("chain")).await
+        self.scan(sql, params![], |row| row.parsed("chain")).await
     }
 }
 

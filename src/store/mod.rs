@@ -46,7 +46,7 @@ pub use activity::RunFilter;
 pub use db::{Db, is_outage};
 pub use deliveries::{Delivery, DeliveryState};
 pub use erasure::Depth;
-pub use leases::{LEASE, Lease};
+pub use leases::{LEASE, Lease, RENEWAL};
 pub use live::{Claim, Live, Subscription, Topic, Update};
 pub use memories::SummaryJob;
 pub use open::{AlreadyServed, Duty};
@@ -83,6 +83,7 @@ struct Shared {
     relay: Option<Arc<Relay>>,
     /// The runs that this process has in memory, by their entrance.
     load: Load,
+    leases: leases::Held,
     /// Held while this process is the one server of a SQLite file.
     lock: Option<std::fs::File>,
 }

@@ -1,6 +1,7 @@
 //! Opening the database.
 
 use super::db::Pool;
+use super::leases::Held;
 use super::relay::Relay;
 use super::shift::Shift;
 use super::writer::Writer;
@@ -19,7 +20,8 @@ use std::time::Duration;
 
 /// The writer keeps one for itself.
 const SQLITE_CONNECTIONS: u32 = 4;
-const POSTGRES_CONNECTIONS: u32 = 16;
+/// Besides the writer's own, so that no vote waits behind reads. The relay listens on one.
+const POSTGRES_READERS: u32 = 6;
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,7 +30,7 @@ pub enum Duty {
     Serve,
     /// A command beside the server. The work that it causes is left for the server.
     Visit,
-    /// The same, but it only reads, so it leaves the schema as it is.
+    /// The same, but it only reads, so it leaves the schema and the file as they are.
     Inspect,
 }
 
@@ -63,9 +65,11 @@ impl Store {
             Pool::Postgres(pool) if config.uses_notify() => Some(Relay::start(pool.clone(), live.clone())),
             _ => None,
         };
-        let shared = Arc::new(Shared { clock, live, relay, load: Load::default(), lock });
-        let writer = Writer::start(pool.clone(), shared.clone())?;
-        Ok(Self { pool, writer, shared, shift: Shift::new(config) })
+        let shared = Arc::new(Shared { clock, live, relay, load: Load::default(), leases: Held::default(), lock });
+        let store = Self { writer: Writer::start(&pool, shared.clone())?, pool, shared, shift: Shift::new(config) };
+        let renewer = store.clone();
+        tokio::spawn(async move { renewer.writer.stopped.run_until_cancelled(renewer.keep_renewing()).await });
+        Ok(store)
     }
 
     /// Whether no other process can hold a lease.
@@ -99,13 +103,13 @@ fn lock(database: &Path) -> Result<File> {
 async fn open_sqlite(path: &Path, duty: Duty) -> Result<Pool> {
     let options = SqliteConnectOptions::new()
         .filename(path)
-        .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Full)
         .busy_timeout(PATIENCE)
         .pragma("temp_store", "memory")
         // Otherwise what has been erased would still be in the file's free pages.
         .pragma("secure_delete", "on")
         .disable_statement_logging();
+    let options = if duty == Duty::Inspect { options } else { options.journal_mode(SqliteJournalMode::Wal) };
     let pool = SqlitePoolOptions::new().max_connections(SQLITE_CONNECTIONS).test_before_acquire(false);
     let pool = pool.connect_with(options).await?;
     if duty != Duty::Inspect {
@@ -131,12 +135,12 @@ async fn open_postgres(url: &Secret, duty: Duty) -> Result<Pool> {
         alone.commit().await?;
     }
     connection.close().await?;
-    let pool = PgPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).acquire_timeout(PATIENCE);
+    let pool = PgPoolOptions::new().max_connections(POSTGRES_READERS).acquire_timeout(PATIENCE);
     Ok(Pool::Postgres(pool.connect_lazy_with(options)))
 }
 
 /// Within a transaction that keeps all others out. The library's own lock is none on SQLite, and on PostgreSQL it is a
 /// session's, which a pooler would hand to someone else.
-async fn migrate(connection: &mut (impl Migrate + Send)) -> Result<()> {
+pub(super) async fn migrate(connection: &mut (impl Migrate + Send)) -> Result<()> {
     Ok(sqlx::migrate!().set_locking(false).run_direct(None, connection, false).await?)
 }

@@ -1,10 +1,11 @@
 //! Runs: the queue of each conversation, and its leases.
 
-use super::db::{Row, json, params};
+use super::db::{Query, Row, json, params};
 use super::{Db, LEASE, Tx};
 use crate::domain::{Call, CallId, ConversationKey, Input, Run, RunId, RunRecord, RunStatus};
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
+use sqlx::AssertSqlSafe;
 
 /// Whether the run in `runs` is first in line in its conversation.
 macro_rules! has_the_turn {
@@ -110,14 +111,18 @@ impl Db {
         self.one(sql, params![conversation], |row| row.parsed("id")).await
     }
 
-    /// Runs whose worker has gone silent, and queued ones whose turn it is.
-    pub async fn due_runs(&mut self, now: Timestamp, limit: i64) -> Result<Vec<Run>> {
-        let sql = concat!(
-            "SELECT * FROM runs WHERE due_at <= $1 AND (status = 'running' OR ",
-            has_the_turn!(),
-            ") ORDER BY due_at LIMIT $2"
-        );
-        self.all(sql, params![now, limit], read).await
+    /// Leaves out the new messages of the `full` entrances.
+    pub(super) async fn due_runs(&mut self, now: Timestamp, full: &[&str], limit: usize) -> Result<Vec<Run>> {
+        let mut query = Query::new(concat!("SELECT * FROM runs WHERE (status = 'running' OR ", has_the_turn!(), ")"));
+        query.add("AND due_at <= ?", params![now]);
+        for entrance in full {
+            query.add(
+                "AND (status = 'running' OR steps <> '[]' OR conversation NOT LIKE ?)",
+                params![format!("{entrance}%")],
+            );
+        }
+        query.add("ORDER BY due_at LIMIT ?", params![limit as i64]);
+        self.all(AssertSqlSafe(query.sql), query.params, read).await
     }
 }
 

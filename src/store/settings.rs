@@ -9,6 +9,7 @@ const GENERATION: &str = "config_generation";
 const APPLIED: &str = "config_applied";
 const TAKEN_OVER: &str = "taken over ";
 pub(super) const MOVED: &str = "moved";
+pub(super) const BACKUP: &str = "backup";
 
 #[derive(Default)]
 pub struct Settings {
@@ -21,6 +22,18 @@ pub struct Settings {
     taken_over: Vec<String>,
     /// All that the database holds has gone to another, so serving it would do things a second time.
     pub is_moved: bool,
+    /// It was written by `countersign backup`, and has not been served since.
+    pub is_backup: bool,
+}
+
+impl Settings {
+    pub fn refuse_if_moved(&self) -> Result<()> {
+        ensure!(
+            !self.is_moved,
+            "This database has been moved to another with `countersign move`. Point `database.url` at that one."
+        );
+        Ok(())
+    }
 }
 
 pub(super) fn pause_name(kind: Pausable, name: &str) -> String {
@@ -36,6 +49,7 @@ impl Db {
                 GENERATION => settings.generation = Some(value),
                 APPLIED => settings.applied = Some(value),
                 MOVED => settings.is_moved = true,
+                BACKUP => settings.is_backup = true,
                 name if name.starts_with(TAKEN_OVER) => settings.taken_over.push(value),
                 _ => settings.pauses.0.push(serde_json::from_str(&value)?),
             }
@@ -74,10 +88,8 @@ impl Tx {
 
     /// Makes this process's config the current one. Returns whether it has yet to be applied to what is pending.
     pub async fn adopt_config(&mut self, summary: &serde_json::Value) -> Result<bool> {
-        ensure!(
-            !self.known_settings().await?.is_moved,
-            "This database has been moved to another with `countersign move`. Point `database.url` at that one."
-        );
+        self.known_settings().await?.refuse_if_moved()?;
+        self.change_setting("DELETE FROM settings WHERE name = $1", params![BACKUP]).await?;
         if self.set_to_own_generation(GENERATION).await? {
             self.audit("service", EventKind::ConfigChanged, None, self.shift.generation.clone())
                 .with_values("service", summary);

@@ -3,7 +3,9 @@
 
 use super::{Claim, Store};
 use crate::config::Config;
-use crate::domain::{Origin, Overloaded, Secret, Share};
+use crate::domain::{Origin, Overloaded, Run, RunStatus, Secret, Share};
+use anyhow::Result;
+use jiff::Timestamp;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use tokio::sync::mpsc;
@@ -38,6 +40,11 @@ impl Shift {
     /// For how many more runs, if the process has this `load`.
     pub fn room(&self, load: usize) -> usize {
         if self.is_at_work() { self.max_runs.saturating_sub(load) } else { 0 }
+    }
+
+    /// What one entrance may fill with new messages. The rest is left for the others.
+    pub fn share(&self) -> usize {
+        self.max_runs - self.max_runs / 4
     }
 
     pub fn dispatch(&self, claim: Claim, share: Share) {
@@ -80,13 +87,23 @@ impl Store {
         self.writer.waiting()
     }
 
-    pub fn room_for_runs(&self) -> usize {
-        self.shift.room(self.load())
+    /// Runs whose worker has gone silent, and queued ones whose turn it is, as many as there is room for.
+    pub async fn runs_to_take_up(&self, now: Timestamp, most: usize) -> Result<Vec<Run>> {
+        let (mut loads, share) = (self.shared.load.by_holder(), self.shift.share());
+        let full =
+            Vec::from_iter(loads.iter().filter(|(_, load)| **load >= share).map(|(entrance, _)| entrance.as_str()));
+        let mut runs = self.read().await?.due_runs(now, &full, self.shift.room(self.load()).min(most)).await?;
+        runs.retain(|run| {
+            let load = loads.entry(run.origin.entrance()).or_default();
+            *load += 1;
+            *load <= share || run.status == RunStatus::Running || !run.steps.is_empty()
+        });
+        Ok(runs)
     }
 
-    /// Keeps room for a new message while it is being stored. A quarter is left for other entrances.
+    /// Keeps room for a new message while it is being stored.
     pub fn make_room(&self, origin: &Origin, weight: usize) -> Result<Share, Overloaded> {
         let most = if self.waiting_writes() < MOST_WAITING_WRITES { self.shift.max_runs } else { 0 };
-        self.shared.load.add_within(&origin.entrance(), weight, most, most - most / 4)
+        self.shared.load.add_within(&origin.entrance(), weight, most, self.shift.share())
     }
 }

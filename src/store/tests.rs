@@ -98,10 +98,10 @@ async fn a_lease_is_exclusive_until_it_runs_out_and_then_fences_off_its_holder()
         let (mut successor, delivery) =
             (tx.claim_run(run.id).await?.unwrap(), tx.claim_deliveries("", 1).await?.remove(0));
 
-        assert!(!tx.renew(Lease::Run(run.id, stalled.fence)).await? && tx.save_run(&mut stalled).await.is_err());
-        assert!(!tx.renew(its_delivery.lease()).await? && !tx.release_delivery(&its_delivery).await?);
-        assert!(tx.renew(Lease::Run(run.id, successor.fence)).await? && tx.save_run(&mut successor).await.is_ok());
-        assert!(tx.renew(delivery.lease()).await? && tx.release_delivery(&delivery).await?);
+        assert!(!tx.confirm(Lease::Run(run.id, stalled.fence)).await? && tx.save_run(&mut stalled).await.is_err());
+        assert!(!tx.confirm(its_delivery.lease()).await? && !tx.release_delivery(&its_delivery).await?);
+        assert!(tx.confirm(Lease::Run(run.id, successor.fence)).await? && tx.save_run(&mut successor).await.is_ok());
+        assert!(tx.confirm(delivery.lease()).await? && tx.release_delivery(&delivery).await?);
         Ok(())
     };
     store.write(story).await.unwrap();

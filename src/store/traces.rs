@@ -1,7 +1,7 @@
 //! Finding what there is to erase or to export: of a conversation, of a user, or from before some time.
 
 use super::calls::{read, select_calls};
-use super::db::{Query, Row, json, params, texts};
+use super::db::{Query, Row, holding, params, texts};
 use super::{Db, Depth};
 use crate::domain::{Call, ConversationKey, Handoff, Origin, RunId};
 use anyhow::Result;
@@ -39,10 +39,9 @@ impl Db {
     pub async fn traces_with(&mut self, fields: &[(&str, &str)]) -> Result<Vec<Trace>> {
         let mut query = Query::new("SELECT id, origin, history, ended_at FROM runs WHERE 1 = 0");
         for (field, value) in fields {
-            // Only PostgreSQL takes a backslash for an escape.
-            query.add("OR origin LIKE ?", params![format!("%\"{field}\":{}%", json(value).replace(['\\', '%'], "_"))]);
+            query.add("OR origin LIKE ?", params![holding(field, value)]);
         }
-        let mut traces = self.all(AssertSqlSafe(query.sql), query.params, read_trace).await?;
+        let mut traces = self.scan(AssertSqlSafe(query.sql), query.params, read_trace).await?;
         traces.sort_by_key(|trace| trace.run);
         Ok(traces)
     }
@@ -56,7 +55,7 @@ impl Db {
         limit: i64,
     ) -> Result<Vec<Trace>> {
         let sql = "SELECT id, origin, history, ended_at FROM runs WHERE id > $1 AND id < $2 AND erased < $3 ORDER BY id LIMIT $4";
-        self.all(sql, params![after, RunId::first_at(cutoff), depth as i64, limit], read_trace).await
+        self.scan(sql, params![after, RunId::first_at(cutoff), depth as i64, limit], read_trace).await
     }
 
     /// Whether a run is at work or in line.
@@ -80,13 +79,9 @@ impl Db {
         Ok(calls)
     }
 
-    /// The later calls for the same action, whose cards may quote this one.
-    pub async fn calls_after(&mut self, call: &Call) -> Result<Vec<Call>> {
-        let Some(action) = call.frozen.action.as_deref() else { return Ok(Vec::new()) };
-        let sql = select_calls!(
-            "FROM calls JOIN approvals ON approvals.id = approval_id WHERE action = $1 AND created_at > $2"
-        );
-        self.all(sql, params![action, call.created_at], read).await
+    pub async fn reviewed_calls_for(&mut self, action: &str) -> Result<Vec<Call>> {
+        let sql = select_calls!("FROM calls JOIN approvals ON approvals.id = approval_id WHERE action = $1");
+        self.all(sql, params![action], read).await
     }
 
     pub async fn handoffs_in(&mut self, conversation: &ConversationKey) -> Result<Vec<Handoff>> {

@@ -8,7 +8,7 @@ use super::spending::Unwritten;
 use super::tallies;
 use super::terms::Term;
 use super::{Claim, Db, Shared, Topic, Update};
-use crate::domain::{ApprovalId, ConversationKey, Share};
+use crate::domain::{ApprovalId, ConversationKey, Origin, Share};
 use crate::telemetry::Milestone;
 use anyhow::Result;
 use jiff::Timestamp;
@@ -83,13 +83,18 @@ impl Tx {
 
     /// Whether this process may take on runs. If not, they stay queued for one that may.
     pub async fn may_claim(&mut self) -> Result<bool> {
-        self.may_claim_with(0).await
+        self.may_claim_if(self.shift.room(self.shared.load.total()) > 0).await
     }
 
-    /// For a message that holds this much of the room already.
-    pub async fn may_claim_with(&mut self, room: usize) -> Result<bool> {
-        let may =
-            self.shift.room(self.shared.load.total().saturating_sub(room)) > 0 && self.has_current_config().await?;
+    /// The same for a new message, which may hold some room already.
+    pub async fn may_begin(&mut self, origin: &Origin, own_room: usize) -> Result<bool> {
+        let [in_all, at_entrance] = [self.shared.load.total(), self.shared.load.of(&origin.entrance())]
+            .map(|load| load.saturating_sub(own_room));
+        self.may_claim_if(self.shift.room(in_all) > 0 && at_entrance < self.shift.share()).await
+    }
+
+    async fn may_claim_if(&mut self, has_room: bool) -> Result<bool> {
+        let may = has_room && self.has_current_config().await?;
         if !may {
             self.announce(Topic::DueRuns, Update::Changed);
         }

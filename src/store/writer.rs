@@ -12,15 +12,13 @@ use futures_util::future::LocalBoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::{TaskTracker, TaskTrackerToken};
 
 const LARGEST_GROUP: usize = 128;
 const POSTGRES_WRITES_AT_ONCE: usize = 10;
-/// A server that has vanished from the network never closes its connections.
-const LONGEST_POSTGRES_WRITE: Duration = Duration::from_secs(60);
 
 pub(super) enum Priority {
     First,
@@ -32,12 +30,19 @@ pub(super) struct Writer {
     first: mpsc::UnboundedSender<Box<dyn Job>>,
     normal: mpsc::UnboundedSender<Box<dyn Job>>,
     stopping: CancellationToken,
-    stopped: CancellationToken,
+    pub stopped: CancellationToken,
     unfinished: TaskTracker,
 }
 
 impl Writer {
-    pub fn start(pool: Pool, shared: Arc<Shared>) -> Result<Self> {
+    pub fn start(readers: &Pool, shared: Arc<Shared>) -> Result<Self> {
+        let pool = match readers {
+            Pool::Sqlite(_) => readers.clone(),
+            Pool::Postgres(readers) => {
+                let settings = readers.options().clone().max_connections(POSTGRES_WRITES_AT_ONCE as u32);
+                Pool::Postgres(settings.connect_lazy_with((*readers.connect_options()).clone()))
+            }
+        };
         let (first, first_jobs) = mpsc::unbounded_channel();
         let (normal, normal_jobs) = mpsc::unbounded_channel();
         let unfinished = TaskTracker::new();
@@ -152,9 +157,9 @@ impl Committer {
     async fn work_through(self, mut queue: Queue) {
         if let Pool::Postgres(_) = self.pool {
             let jobs = stream::unfold(queue, async |mut queue| Some((queue.next().await?, queue)));
-            return jobs
-                .for_each_concurrent(POSTGRES_WRITES_AT_ONCE, async |job| self.commit_alone(&mut None, job).await)
+            jobs.for_each_concurrent(POSTGRES_WRITES_AT_ONCE, async |job| self.commit_alone(&mut None, job).await)
                 .await;
+            return self.pool.close().await;
         }
         let mut connection = None;
         while let Some(first) = queue.next().await {
@@ -192,7 +197,7 @@ impl Committer {
             Some(tx) => tx,
             None => Tx::new(self.pool.acquire().await?, self.shared.clone(), group[0].shift()),
         };
-        let (began, is_remote) = (Instant::now(), matches!(self.pool, Pool::Postgres(_)));
+        let began = Instant::now();
         let committed = async {
             tx.begin().await?;
             let mut applied = 0;
@@ -206,14 +211,7 @@ impl Committer {
             }
             tx.commit().await
         };
-        let committed = match is_remote {
-            true => tokio::time::timeout(LONGEST_POSTGRES_WRITE, committed).await,
-            false => Ok(committed.await),
-        };
-        let Ok(committed) = committed else {
-            tx.db.abandon();
-            return Err(sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()).into());
-        };
+        let committed = committed.await;
         metrics::transaction_ended(began.elapsed(), committed.is_ok());
         match committed {
             Ok(()) => *connection = Some(tx),

@@ -43,6 +43,7 @@ struct Site {
     stopping: CancellationToken,
     /// The bytes of requests that are in memory.
     bodies: Load,
+    readiness: monitoring::Readiness,
     callers: auth::Callers,
     pages: pages::Pages,
     doors: sign_in::Doors,
@@ -65,6 +66,7 @@ pub fn router(
         pages: pages::Pages::new(gate.store.clock().clone()),
         doors: sign_in::Doors::default(),
         bodies: Load::default(),
+        readiness: monitoring::Readiness::default(),
         gate,
         inbox,
         retired,

@@ -2,7 +2,7 @@
 
 use super::Web;
 use super::problem::Problem;
-use crate::domain::{Overloaded, Pace};
+use crate::domain::Pace;
 use crate::gate::Superseded;
 use crate::store::Tx;
 use crate::telemetry::metrics::{self, Vitals};
@@ -11,23 +11,35 @@ use axum::http::header::CONTENT_TYPE;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use std::time::{Duration, Instant};
+use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 const PATIENCE: Duration = Duration::from_secs(3);
+const FINDING_HOLDS_FOR: Duration = Duration::from_secs(1);
 
 pub(super) async fn alive() -> &'static str {
     "ok"
 }
 
-/// Ready means that the database takes writes, and that this process may decide.
+/// The latest finding, and when it was made.
+#[derive(Default)]
+pub(super) struct Readiness(Mutex<Option<(Instant, Result<(), Problem>)>>);
+
+/// Ready means that the database takes writes, and that this process may decide. A process that is only busy is ready,
+/// or its votes would be turned away too. Anyone may ask, so one write a second answers all of them.
 pub(super) async fn ready(State(web): State<Web>) -> Result<&'static str, Problem> {
+    let mut latest = web.readiness.0.lock().await;
+    if let Some((_, finding)) = latest.as_ref().filter(|(at, _)| at.elapsed() < FINDING_HOLDS_FOR) {
+        return finding.clone().map(|()| "ok");
+    }
     let check = async |tx: &mut Tx| {
         anyhow::ensure!(tx.has_current_config().await?, Superseded);
-        // Only a write finds a full disk, and one a second is enough.
-        tx.take_turn(&Pace::once_in(Duration::from_secs(1), "readiness".into())).await
+        // Only a write finds a full disk.
+        tx.book_turn(&Pace::once_in(Duration::ZERO, "readiness".into()), None).await.map(drop)
     };
-    timeout(PATIENCE, web.gate.store.write(check)).await.map_err(|_| Overloaded)??;
-    Ok("ok")
+    let too_slow = Problem::unavailable("The database has not taken a write within three seconds.");
+    let finding = timeout(PATIENCE, web.gate.store.write_first(check)).await.map_or(Err(too_slow), |done| Ok(done?));
+    latest.insert((Instant::now(), finding)).1.clone().map(|()| "ok")
 }
 
 pub(super) async fn metrics(State(web): State<Web>) -> impl IntoResponse {

@@ -38,7 +38,7 @@ impl Problem {
         Self::new(StatusCode::UNPROCESSABLE_ENTITY, detail)
     }
 
-    fn unavailable(detail: impl Into<String>) -> Self {
+    pub fn unavailable(detail: impl Into<String>) -> Self {
         Self { retry_after: Some(Duration::from_secs(1)), ..Self::new(StatusCode::SERVICE_UNAVAILABLE, detail) }
     }
 
@@ -92,6 +92,7 @@ impl From<Refused> for Problem {
             | Refusal::Overtaken
             | Refusal::NoQuestions
             | Refusal::NotTimedOut
+            | Refusal::Erased
             | Refusal::Relinked
             | Refusal::HandedOver
             | Refusal::Busy

@@ -1,5 +1,6 @@
 //! Refusing what a process has no room for, before it takes up any: connections, and the bytes of bodies.
 
+use super::auth::{Caller, Staff};
 use super::problem::Problem;
 use crate::domain::{File, Load, Overloaded, Share};
 use axum::body::{Body, HttpBody};
@@ -15,7 +16,7 @@ pub(super) const LARGEST_BODY: usize = 1 << 20;
 pub(super) const LARGEST_BODY_WITH_FILES: usize = File::MOST_BYTES / 3 * 4 + 2 * LARGEST_BODY;
 /// This much of a body is always taken, so that uploads cannot crowd out votes and plain messages.
 const FREE_BYTES: usize = 64 << 10;
-/// Beyond that, of all requests that are being received or answered.
+/// Beyond that, of all requests that are being received or answered. One caller gets half, and all strangers are one.
 const MOST_BYTES_IN_ALL: usize = 256 << 20;
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -43,14 +44,16 @@ pub(super) async fn guard(
         return Err(Overloaded.into());
     }
     let (head, body) = request.into_parts();
+    let staff = || head.extensions.get::<Staff>().map(|staff| staff.name.clone());
+    let sender = head.extensions.get::<Caller>().map(Caller::name).or_else(staff).unwrap_or_default();
     let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "The body did not arrive within two minutes.");
-    let received = tokio::time::timeout(PATIENCE, receive(body, allowance.largest_body, &bodies));
+    let received = tokio::time::timeout(PATIENCE, receive(body, allowance.largest_body, &bodies, &sender));
     let (body, _held) = received.await.map_err(too_slow)??;
     Ok(next.run(Request::from_parts(head, body.into())).await)
 }
 
 /// Bytes count once they have come, so a client that only announces many holds nothing.
-async fn receive(body: Body, largest: usize, bodies: &Load) -> Result<(Vec<u8>, Vec<Share>), Problem> {
+async fn receive(body: Body, largest: usize, bodies: &Load, sender: &str) -> Result<(Vec<u8>, Vec<Share>), Problem> {
     let check_size = |size: u64| match size <= largest as u64 {
         true => Ok(()),
         false => Err(Problem::new(
@@ -68,7 +71,7 @@ async fn receive(body: Body, largest: usize, bodies: &Load) -> Result<(Vec<u8>, 
         let size = bytes.len() + piece.len();
         check_size(size as u64)?;
         while size > (held.len() + 1) * FREE_BYTES {
-            held.push(bodies.add_within("", FREE_BYTES, MOST_BYTES_IN_ALL, usize::MAX)?);
+            held.push(bodies.add_within(sender, FREE_BYTES, MOST_BYTES_IN_ALL, MOST_BYTES_IN_ALL / 2)?);
         }
         bytes.extend_from_slice(&piece);
     }

@@ -30,14 +30,18 @@ async fn do_rounds(gate: &Gate) {
             .into_iter()
             .filter_map(|(depth, kept_for)| Some((depth, kept_for?, RunId::first_at(Timestamp::UNIX_EPOCH)))),
     );
+    let cooldown = gate.config.agents.values().map(|agent| agent.cooldown).max().unwrap_or_default();
     loop {
         let began = clock.now();
         let round = async {
-            gate.store.write(async |tx: &mut Tx| tx.delete_expired().await).await?;
+            gate.store.write(async move |tx: &mut Tx| tx.delete_expired(cooldown).await).await?;
             for (depth, kept_for, done_until) in &mut rules {
                 *done_until = expire(gate, *depth, began - *kept_for, *done_until).await?;
             }
-            anyhow::Ok(())
+            match retention.records {
+                Some(kept_for) => gate.expire_links(began - kept_for).await,
+                None => Ok(()),
+            }
         };
         if let Err(error) = round.await {
             tracing::warn!("Could not erase what has expired, which will be tried again in an hour: {error:#}");

@@ -1,7 +1,7 @@
 //! Jobs that one process does for all, and that another takes over if it stops, dies, freezes or is superseded.
 
-use super::{POLL, RENEWAL, alongside};
-use crate::store::{Store, Topic, Tx};
+use super::{POLL, alongside};
+use crate::store::{RENEWAL, Store, Topic, Tx};
 use tokio_util::sync::CancellationToken;
 
 /// Does `work` whenever this process has one of the `leads`, until `stopping`. `work` must return once its token is

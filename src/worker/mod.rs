@@ -21,26 +21,10 @@ pub use schedules::keep_schedule;
 pub use summaries::keep_summaries;
 pub use sweep::{apply_config, sweep};
 
-use crate::store::{LEASE, Lease, Store};
-
 use std::time::Duration;
 
 /// How often to look for work that nothing announced.
 const POLL: Duration = Duration::from_secs(1);
-const RENEWAL: Duration = Duration::from_secs(LEASE.as_secs() / 3);
-
-/// Does `work`, and renews its lease from time to time.
-///
-/// Losing the lease does not stop the work: its writes are fenced, and a call's late answer is still wanted.
-async fn under_lease<T>(store: &Store, lease: Lease, work: impl Future<Output = T>) -> T {
-    let renewals = async {
-        tokio::time::sleep(RENEWAL).await;
-        while store.renew(lease).await.unwrap_or(true) {
-            tokio::time::sleep(RENEWAL).await;
-        }
-    };
-    alongside(work, renewals).await
-}
 
 /// Does `work`, with `companion` running for as long as it lasts.
 async fn alongside<T>(work: impl Future<Output = T>, companion: impl Future<Output = ()>) -> T {

@@ -1,7 +1,7 @@
 //! Sends what is in the outbox. Each channel has its own loop, so one that is down holds up no other.
 
+use super::POLL;
 use super::compose::compose;
-use super::{POLL, under_lease};
 use crate::domain::{ApprovalState, Channel, Content, EventKind, Outgoing, Paces, SendError};
 use crate::gate::Gate;
 use crate::store::{Delivery, DeliveryState, Topic, Tx};
@@ -88,9 +88,9 @@ async fn claim(tx: &mut Tx, name: &str, channel: &dyn Channel, room: usize) -> R
 
 async fn attempt(gate: Gate, channel: Arc<dyn Channel>, turn: Turn) {
     let Delivery { id, address, call_id, .. } = &turn.delivery;
-    let (id, lease) = (*id, turn.delivery.lease());
+    let (id, _lease) = (*id, gate.store.keep(turn.delivery.lease()));
     let span = tracing::info_span!("delivery", channel = address.channel, call_id = call_id.map(display));
-    if let Err(error) = under_lease(&gate.store, lease, send(&gate, &*channel, turn)).instrument(span).await {
+    if let Err(error) = send(&gate, &*channel, turn).instrument(span).await {
         tracing::warn!("Could not work on {id}; it will be tried again: {error:#}");
     }
 }

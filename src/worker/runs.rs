@@ -1,6 +1,6 @@
 //! Drives each run that this process claims, in a task of its own.
 
-use super::{alongside, under_lease};
+use super::alongside;
 use crate::agent::Runner;
 use crate::domain::{Address, Senders, Share};
 use crate::store::{Claim, Lease, Store};
@@ -54,11 +54,11 @@ pub async fn work_on_runs(
 
 impl Worker {
     async fn drive(self: Arc<Self>, claim: Claim, _load: Share) {
-        let (id, fence) = (claim.run.id, claim.run.fence);
+        let (id, _lease) = (claim.run.id, self.store.keep(Lease::Run(claim.run.id, claim.run.fence)));
         let chat =
             claim.run.origin.reply_to.clone().filter(|_| claim.run.input.text().is_some() && !claim.is_handed_over);
         let work = alongside(Box::pin(self.runner.drive(claim, &self.stopping)), self.keep_typing(chat));
-        if let Err(error) = under_lease(&self.store, Lease::Run(id, fence), work).await {
+        if let Err(error) = work.await {
             tracing::warn!("Stopped working on {id}; it will be taken up again: {error:#}");
         }
     }

@@ -2,52 +2,88 @@
 
 use super::POLL;
 use crate::approval;
-use crate::domain::Call;
+use crate::domain::{Call, RunStatus};
 use crate::gate::{Gate, Superseded};
-use crate::store::{ApprovalFilter, LEASE, Topic, Tx};
+use crate::store::{ApprovalFilter, LEASE, RENEWAL, Topic, Tx, is_outage};
 use anyhow::Result;
 use futures_util::future::join_all;
+use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 const BATCH: u32 = 200;
+/// After an outage or a freeze, leases have run out although their workers are well. This is their time to renew them.
+const GRACE: Duration = Duration::from_millis(1500);
+const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
 
-pub async fn sweep(gate: Gate, stopping: CancellationToken) {
-    let (clock, mut queued) = (gate.store.clock(), gate.store.live().subscribe(Topic::DueRuns));
-    while !stopping.is_cancelled() {
-        let began = clock.now();
-        queued.clear();
-        match sweep_once(&gate).await {
-            Ok(true) => continue,
-            Ok(false) => {}
-            // The server with the current config does it.
-            Err(error) if error.is::<Superseded>() => {}
-            Err(error) => tracing::warn!("Could not do the work that is due: {error:#}"),
-        }
-        tokio::select! {
-            _ = queued.next() => {}
-            () = clock.sleep(began, POLL) => {}
-            () = stopping.cancelled() => {}
-        }
-    }
+struct Sweeper {
+    gate: Gate,
+    last_look: Instant,
+    no_takeovers_before: Instant,
+    no_warning_before: Instant,
 }
 
-/// Returns whether more may be due already.
-async fn sweep_once(gate: &Gate) -> Result<bool> {
-    let (now, room) = (gate.store.clock().now(), gate.store.room_for_runs().min(BATCH as usize));
-    let mut db = gate.store.read().await?;
-    let (approvals, runs) = (db.due_approvals(now, BATCH.into()).await?, db.due_runs(now, room as i64).await?);
-    let handoffs = db.overdue_handoffs(now, BATCH.into()).await?;
-    drop(db);
-    let found = approvals.len().max(runs.len()).max(handoffs.len());
-    if found == 0 {
-        return Ok(false);
+pub async fn sweep(gate: Gate, stopping: CancellationToken) {
+    let now = Instant::now();
+    let mut sweeper = Sweeper { gate, last_look: now, no_takeovers_before: now, no_warning_before: now };
+    stopping.run_until_cancelled(sweeper.keep_sweeping()).await;
+}
+
+impl Sweeper {
+    async fn keep_sweeping(&mut self) {
+        let (clock, mut queued) = (self.gate.store.clock().clone(), self.gate.store.live().subscribe(Topic::DueRuns));
+        loop {
+            let began = clock.now();
+            queued.clear();
+            let swept = self.sweep_once().await;
+            self.last_look = Instant::now();
+            match swept {
+                Ok(true) => continue,
+                Ok(false) => {}
+                Err(error) => self.complain(&error),
+            }
+            tokio::select! {
+                _ = queued.next() => {}
+                () = clock.sleep(began, POLL) => {}
+            }
+        }
     }
-    gate.check_config().await?;
-    let tended = join_all(approvals.iter().map(|id| gate.tend(*id))).await;
-    let taken = join_all(runs.iter().map(|run| gate.take_up(run))).await;
-    let missed = join_all(handoffs.into_iter().map(|handoff| gate.miss_handoff(handoff))).await;
-    tended.into_iter().chain(taken).chain(missed).collect::<Result<()>>()?;
-    Ok(found == BATCH as usize)
+
+    fn complain(&mut self, error: &anyhow::Error) {
+        if is_outage(error) {
+            self.no_takeovers_before = self.last_look + POLL + GRACE;
+        }
+        if self.last_look >= self.no_warning_before {
+            self.no_warning_before = self.last_look + BETWEEN_WARNINGS;
+            tracing::warn!("Could not do the work that is due: {error:#}");
+        }
+    }
+
+    /// Returns whether more may be due already.
+    async fn sweep_once(&mut self) -> Result<bool> {
+        let (gate, now) = (&self.gate, self.gate.store.clock().now());
+        let mut runs = gate.store.runs_to_take_up(now, BATCH as usize).await?;
+        if self.last_look.elapsed() > RENEWAL {
+            self.no_takeovers_before = Instant::now() + GRACE;
+        }
+        runs.retain(|run| run.status != RunStatus::Running || Instant::now() >= self.no_takeovers_before);
+        let mut db = gate.store.read().await?;
+        let (approvals, handoffs) =
+            (db.due_approvals(now, BATCH.into()).await?, db.overdue_handoffs(now, BATCH.into()).await?);
+        drop(db);
+        let found = approvals.len().max(runs.len()).max(handoffs.len());
+        if found == 0 {
+            return Ok(false);
+        }
+        gate.check_config().await?;
+        // A process that has died must not have its runs wait behind thousands of deadlines.
+        let (taken, tended, missed) = tokio::join!(
+            join_all(runs.iter().map(|run| gate.take_up(run))),
+            join_all(approvals.iter().map(|id| gate.tend(*id))),
+            join_all(handoffs.into_iter().map(|handoff| gate.miss_handoff(handoff))),
+        );
+        taken.into_iter().chain(tended).chain(missed).collect::<Result<()>>()?;
+        Ok(found == BATCH as usize)
+    }
 }
 
 /// Holds the pending approvals to a new config. A vote on one would too, but nobody should be left waiting for that.

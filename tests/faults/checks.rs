@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep};
 
 /// Longer than the longest pause between deliveries.
 const LONGEST_STANDSTILL: Duration = Duration::from_secs(75);
+const FAILED: &str = "the model failed before any approval";
 const APOLOGY: &str = "Sorry, something went wrong";
 
 #[derive(Default)]
@@ -55,6 +56,8 @@ pub async fn judge(cluster: &Cluster, world: &World) -> Verdict {
     let has_had_all =
         ["approved, succeeded", "rejected, skipped", "timed_out, skipped"].map(|it| verdict.outcomes.contains_key(it));
     verdict.require("the run has had every kind of ending", has_had_all == [true; 3], String::new);
+    let [failed, cycles] = [FAILED, "cycles"].map(|outcome| verdict.outcomes.get(outcome).copied().unwrap_or(0));
+    verdict.require("apologies are the exception", failed * 20 < cycles, || format!("{failed} of {cycles}"));
     verdict
 }
 
@@ -133,7 +136,7 @@ impl Verdict {
         self.count("cycles", 1);
         self.count("votes acknowledged", order.votes.len());
         self.count("target requests", order.requests.len());
-        self.count(states.first().map_or("the model failed, and the user got an apology", String::as_str), 1);
+        self.count(states.first().map_or(FAILED, String::as_str), 1);
 
         for request in &order.requests {
             let is_its_approval = |it: &Value| {
@@ -143,6 +146,13 @@ impl Verdict {
             };
             let is_approved = request.was_approved && approvals.iter().any(is_its_approval);
             self.require("no target request without an approval of its values", is_approved, evidence);
+            let has_succeeded = approvals.iter().any(|it| it["call"]["state"] == "succeeded");
+            self.count("target requests during drains", request.is_before_storm.into());
+            self.require(
+                "a drain or a reload leaves no call unknown",
+                has_succeeded || !request.is_before_storm,
+                evidence,
+            );
         }
         self.require("no target request twice", order.requests.len() <= 1, evidence);
         let answers = told.iter().filter(|text| text.starts_with("Answer ") || text.starts_with(APOLOGY)).count();

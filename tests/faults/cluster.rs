@@ -100,7 +100,9 @@ impl Cluster {
         self.addresses.lock().unwrap()[process.number] = None;
         process.signal(signal).await;
         let deadline = Instant::now() + PATIENCE;
-        tokio::time::timeout_at(deadline, process.child.wait()).await.expect("a server does not stop").unwrap();
+        let status =
+            tokio::time::timeout_at(deadline, process.child.wait()).await.expect("a server does not stop").unwrap();
+        assert_eq!(status.success(), signal == "TERM");
         *process = loop {
             match self.launch(process.number).await {
                 Some(started) => break started,
@@ -108,6 +110,17 @@ impl Cluster {
             }
             sleep(Duration::from_millis(200)).await;
         };
+    }
+
+    /// Adds a person, which supersedes each process until it has reloaded.
+    pub async fn reconfigure(&self) {
+        let (file, next) = (self.folder.path().join("config.toml"), self.folder.path().join("next.toml"));
+        let person = format!("\n[people.p{}]\n", rand::random::<u32>());
+        std::fs::write(&next, std::fs::read_to_string(&file).unwrap() + &person).unwrap();
+        std::fs::rename(next, file).unwrap();
+        for process in &self.processes {
+            process.lock().await.signal("HUP").await;
+        }
     }
 
     pub async fn stop(&self) {

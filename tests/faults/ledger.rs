@@ -86,4 +86,6 @@ pub struct TargetRequest {
     /// At the moment when it came.
     pub was_approved: bool,
     pub key: String,
+    /// It came while the servers were only being stopped and reloaded in good order.
+    pub is_before_storm: bool,
 }

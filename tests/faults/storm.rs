@@ -37,6 +37,7 @@ struct Storm<'a> {
 pub async fn rage(cluster: &Cluster, world: &World, cycles: u64, kills: u64) -> BTreeMap<String, u64> {
     let (counts, is_enough, is_machine_calm) = Default::default();
     let storm = Storm { cluster, world, counts, is_enough, is_machine_calm };
+    storm.drain_in_fair_weather().await;
     let dice = |line| StdRng::seed_from_u64(world.seed * 3 + line);
     tokio::join!(storm.kill(cycles, kills, dice(0)), storm.break_machine(dice(1)), storm.trouble_services(dice(2)));
     storm.counts.into_inner()
@@ -49,6 +50,16 @@ async fn pause(dice: &mut StdRng, milliseconds: std::ops::Range<u64>) {
 impl Storm<'_> {
     fn count(&self, fault: String) {
         *self.counts.borrow_mut().entry(fault).or_default() += 1;
+    }
+
+    /// Only without other faults can a drain or a reload be held to leaving no call unknown.
+    async fn drain_in_fair_weather(&self) {
+        for fault in [Fault::Drain, Fault::Reload, Fault::Drain] {
+            sleep(Duration::from_secs(2)).await;
+            self.bring_about(fault, 0).await;
+        }
+        self.world.is_past_drains.store(true, Relaxed);
+        sleep(Duration::from_secs(3)).await;
     }
 
     /// The kills are spread evenly over the cycles.
@@ -104,7 +115,7 @@ impl Storm<'_> {
         match fault {
             Fault::ShortFreeze => freeze(2).await,
             Fault::LongFreeze => freeze(13).await,
-            Fault::Reload => process().await.signal("HUP").await,
+            Fault::Reload => self.cluster.reconfigure().await,
             Fault::Drain => self.cluster.replace(&mut *process().await, "TERM").await,
             Fault::FullDisk => assert!(shell("fill_disk && sleep 3 && free_disk").await),
             Fault::DatabaseCrash => assert!(shell("crash_database").await),

@@ -40,11 +40,11 @@ async fn a_backup_taken_under_load_is_whole_and_is_restored_with_the_agents_paus
     story.stop().await;
     assert_has(&story.command(&["restore", "copy.db"]).await.stderr, "has been used");
     switch_database(&mut story).await;
-    assert_has(&story.command(&["restore", "config.toml"]).await.stderr, "is not a Countersign database");
+    assert_has(&story.command(&["restore", "config.toml"]).await.stderr, "no SQLite file");
+    assert_has(&story.command(&["move", "copy.db"]).await.stderr, "is a backup");
     assert_has(&story.command(&["restore", "copy.db"]).await.stdout, "countersign resume agent support");
-    // Only the runs that were in flight then need the model.
-    story.database.texts("DELETE FROM runs WHERE due_at IS NOT NULL").await;
     story.start_again().await;
+    story.pass(A_WHILE).await;
     assert_has(&story.api("dana").decide(&id, "approve").await.problem(409), "paused");
     story.command(&["resume", "agent", "support"]).await;
     story.model.will([says("Done.")]);
@@ -90,6 +90,55 @@ async fn after_a_move_the_cards_sessions_and_memory_work_and_the_old_file_is_not
 
     assert_has(&story.command(&["move", "old.db"]).await.stderr, "has been moved before");
     story.edit_config(&story.database.url, "sqlite://old.db");
-    assert_has(&story.command(&["serve"]).await.stderr, "has been moved to another");
+    for command in ["serve", "backup"] {
+        assert_has(&story.command(&[command]).await.stderr, "has been moved to another");
+    }
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn what_a_backup_has_as_about_to_happen_does_not_happen_again_however_the_file_is_used() {
+    for is_restored in [true, false] {
+        let mut story = Story::plan().start([]).await;
+        let id = story.park_refund().await;
+        story.stop().await;
+        story.command(&["approvals", "approve", &id, "--as", "dana"]).await;
+        story.command(&["backup", "copy.db"]).await;
+        story.model.will([says("Done.")]);
+        story.start_again().await;
+        story.shop.requests.next().await;
+        story.settle().await;
+        story.stop().await;
+
+        if is_restored {
+            switch_database(&mut story).await;
+            story.command(&["restore", "copy.db"]).await;
+            story.command(&["resume", "agent", "support"]).await;
+        } else {
+            story.edit_config("${STORY_DATABASE}", "sqlite://copy.db");
+            story.database = Database::sqlite(&story.folder.path().join("copy.db"));
+        }
+        story.start_again().await;
+        story.settle().await;
+        assert_eq!(story.approval(&id).await["call"]["state"], "unknown");
+        assert_has(&text(&story.run_of(&id).await["error"]), "unfinished in the backup");
+        story.finish().await;
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_is_refused_is_left_as_it_was() {
+    let story = Story::plan().start([]).await;
+    let file = story.folder.path().join("shop.db");
+    Database { url: format!("sqlite://{}?mode=rwc", file.display()) }.texts("CREATE TABLE orders (id)").await;
+    let before = std::fs::read(&file).unwrap();
+    for (name, cause) in
+        [("shop.db", "it is not a Countersign database"), (".", "directory"), ("none.db", "No such file")]
+    {
+        let refused = story.command(&["restore", name]).await;
+        assert_eq!(refused.status, 2);
+        assert_has(&refused.stderr, cause);
+    }
+    assert!(std::fs::read(&file).unwrap() == before);
     story.finish().await;
 }

@@ -219,3 +219,27 @@ async fn servers_and_commands_that_start_at_once_on_a_new_database_all_find_its_
     }
     assert_eq!(database.count("_sqlx_migrations").await, 1);
 }
+
+#[tokio::test]
+async fn work_that_outlasts_a_lease_keeps_it() {
+    let (thinking, posting) = (Hold::default(), Hold::default());
+    let story = Story::plan().slack().start([]).await;
+    story.slack.holds.push(posting.clone());
+    story.park_refund().await;
+    story.model.will([says("Slowly.").held(&thinking)]);
+    story
+        .api("shop")
+        .post("/v1/agents/support/messages?wait=false", json!({ "session": "kim", "text": "hi" }))
+        .await
+        .ok();
+    tokio::join!(thinking.reached(), posting.reached());
+
+    let until = story.clock.now().as_microsecond() + 10_000_000;
+    for table in ["runs", "deliveries"] {
+        let renewed = format!("{table} WHERE due_at > {until} AND fence = 1");
+        eventually("it is renewed", async || (story.database.count(&renewed).await == 1).then_some(())).await;
+    }
+    [thinking, posting].iter().for_each(Hold::release);
+    story.slack.posts.next().await;
+    story.finish().await;
+}

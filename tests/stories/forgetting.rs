@@ -59,6 +59,7 @@ async fn a_forgotten_customer_leaves_no_word_on_any_channel_and_others_lose_noth
     }
     assert_has(&exported, "data:image/jpeg;base64,");
     assert_lacks(&exported, "kept");
+    assert_lacks(&export(&story, "shop:kept").await.to_string(), "777000777");
 
     assert_has(&story.command(&["forget", "customer:planted-id"]).await.stdout, "Conversations: 3.");
     *story.slack.outage.lock().unwrap() = None;
@@ -112,12 +113,77 @@ async fn a_user_with_an_unknown_outcome_is_forgotten_once_it_is_resolved() {
     story.shop.replies.push(Reply::With(502, String::new()));
     story.approved_result_of("robin", refunds("planted")).await;
     forget(&story, "shop:robin").await.problem(409);
-    assert_has(&story.command(&["forget", "shop:robin"]).await.stderr, "has not been erased");
+    assert_has(&story.command(&["forget", "shop:robin"]).await.stderr, "is unknown. Resolve it");
 
     let call = text(&story.approvals().await[0]["call"]["id"]);
     story.command(&["resolve", &call, "happened", "--as", "dana", "--note", "planted"]).await;
     forget(&story, "shop:robin").await.ok();
     story.database.assert_lacks(&["planted", "robin"]).await;
     story.shop.requests.next().await;
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn being_forgotten_is_no_way_round_a_cooldown_and_the_logs_own_values_are_nobodys() {
+    let story = Story::plan()
+        .set("tools.refund", "rules = [{ when = '$tool.parameters.amount < 10', then = 'allow' }]")
+        .start([])
+        .await;
+    story.reject(&story.park_refund().await, "planted").await;
+    forget(&story, "shop:robin").await.ok();
+    story.database.assert_lacks(&["planted", "robin"]).await;
+    assert_eq!(story.attempt("robin", refunds_sum(5.0)).await["status"], "waiting");
+
+    for name in ["service", "erased"] {
+        forget(&story, name).await.problem(404);
+    }
+    story.model.will([says("Nobody answered.")]);
+    story.pass(Duration::from_secs(30 * 24 * 60 * 60)).await;
+    eventually("the hash has gone", async || {
+        (story.database.count("approvals WHERE requester = 'erased'").await == 1).then_some(())
+    })
+    .await;
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_customer_is_found_after_an_unlink_and_the_accounts_next_customer_keeps_what_is_theirs() {
+    let story = Story::plan().telegram().customers().start(["planted 1", "planted 2", "kept"].map(says)).await;
+    for customer in [None, Some("planted-id"), Some("next")] {
+        if let Some(customer) = customer {
+            story.link(ACCOUNT, customer).await;
+        }
+        story.telegram.says(ACCOUNT, "hi").await;
+        story.telegram.next_text().await;
+    }
+    story.settle().await;
+    assert_lacks(&export(&story, "customer:planted-id").await.to_string(), "kept");
+    forget(&story, "customer:planted-id").await.ok();
+    story.database.assert_lacks(&["planted"]).await;
+    assert_eq!(story.database.texts("SELECT customer FROM links").await, ["next"]);
+    assert_has(&export(&story, "customer:next").await.to_string(), "kept");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_waiting_run_of_another_conversation_does_not_keep_what_it_read_in_a_shared_memory() {
+    let story = Story::plan()
+        .set("agents.support", "memory = { key = '{{ $context.team }}' }")
+        .start([says("Noted."), refunds("1")])
+        .await;
+    let send = async |user, text| {
+        story
+            .api("shop")
+            .send_json(json!({ "session": user, "user": user, "text": text, "context": { "team": "a" } }))
+            .await
+            .ok()
+    };
+    send("carol", "planted").await;
+    let id = approval_of(&send("dave", "refund").await);
+    assert_has(&story.model.last_request().transcript(), "planted");
+
+    forget(&story, "shop:carol").await.ok();
+    story.database.assert_lacks(&["planted"]).await;
+    story.reject(&id, "").await;
     story.finish().await;
 }

@@ -97,16 +97,18 @@ async fn a_body_that_is_too_large_is_refused_before_it_is_sent_and_uploads_canno
     begin_upload(&story, 1 << 30).await.read_to_string(&mut answer).await.unwrap();
     assert_has(&answer, "413 Payload Too Large");
 
-    // 256 MiB in all.
+    // 128 MiB for one caller.
     let mut stalled = Vec::new();
-    for _ in 0..11 {
+    for _ in 0..5 {
         let connection = stalled.push_mut(begin_upload(&story, 26 << 20).await);
-        let _ = connection.write_all(&vec![b' '; (256 << 20) / 11]).await;
+        let _ = connection.write_all(&vec![b' '; (128 << 20) / 5]).await;
     }
     let large =
         async || story.api("shop").send_json(json!({ "session": "s", "text": "x".repeat(2 << 20) })).await.status;
     eventually("there is no room", async || (large().await == 503).then_some(())).await;
     story.reject(&id, "A vote still gets through.").await;
+    let long_reason = json!({ "decision": "reject", "reason": "x".repeat(1 << 19) });
+    story.api("dana").vote(&id, long_reason).await.problem(422);
 
     drop(stalled);
     eventually("it is read, and found too long", async || (large().await == 422).then_some(())).await;
@@ -126,4 +128,39 @@ async fn json_that_is_nested_too_deeply_is_refused() {
         );
     }
     story.finish().await;
+}
+
+#[tokio::test]
+async fn a_flooded_bot_or_a_large_batch_leaves_room_for_other_clients() {
+    let other_client = "[clients.app]\ntoken = 'the-api-token-of-app'\nagents = ['support']";
+    for is_batch in [false, true] {
+        let (plan, slow) =
+            (Story::plan().telegram().set("server", "max_runs = 4").section(other_client), Hold::default());
+        let story = plan.start(vec![says("Late.").held(&slow); 3]).await;
+        if is_batch {
+            let items = Vec::from_iter((0..9).map(|id| json!({ "id": id, "session": id.to_string(), "text": "hi" })));
+            story
+                .api("shop")
+                .post("/v1/agents/support/batch?wait=false", json!({ "items": items, "parallel": 9 }))
+                .await
+                .ok();
+        } else {
+            for user in 1..=9 {
+                story.telegram.says(1000 + user, "hi").await;
+            }
+        }
+        until_asked(&story, 3).await;
+        story.model.will(vec![says("At once."); 7]);
+        assert_eq!(story.api("app").send("kim", "hi").await["output"], "At once.");
+        assert_eq!(story.model.requests().len(), 4);
+
+        slow.release();
+        eventually("all are answered", async || {
+            (story.database.count("runs WHERE ended_at IS NULL").await == 0).then_some(())
+        })
+        .await;
+        story.settle().await;
+        story.telegram.messages.take_all();
+        story.finish().await;
+    }
 }

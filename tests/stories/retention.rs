@@ -28,9 +28,8 @@ async fn a_transcript_goes_first_and_then_its_record_while_the_chat_goes_on() {
     ["the-message", "the-answer"].iter().for_each(|word| assert_lacks(&stored, word));
     assert_eq!(story.database.count("images").await, 0);
     let (mut admin, approval) = (story.signed_in("admin").await, story.approval(&card.approval()).await);
-    for page in [format!("/approvals/{}", card.approval()), format!("/runs/{}", text(&approval["run_id"]))] {
-        assert_has(&admin.reads(&page).await, "refund");
-    }
+    assert_has(&admin.reads(&format!("/approvals/{}", card.approval())).await, "the-order");
+    assert_has(&admin.reads(&format!("/runs/{}", text(&approval["run_id"]))).await, "has been erased");
     assert_eq!(approval["tool"]["parameters"]["order_id"], "the-order");
     story.telegram.says(ROBIN, "latest").await;
     story.settle().await;
@@ -76,4 +75,26 @@ async fn without_settings_nothing_is_erased_and_a_time_must_be_in_days() {
     story.shop.requests.next().await;
     story.finish().await;
     assert_has(&Story::plan().section("[retention]\nrecords = '6m'").mistakes().await, "is not a number of days");
+}
+
+#[tokio::test]
+async fn a_request_whose_transcript_has_gone_is_not_raised_again_and_old_links_leave_the_audit_log() {
+    let story =
+        Story::plan().telegram().customers().section("[retention]\ntranscripts = '1d'\nrecords = '9d'").start([]).await;
+    story.link(ROBIN, "a-former-customer").await;
+    story.api("shop").request(reqwest::Method::DELETE, "/v1/customers/a-former-customer/links").send().await.unwrap();
+    let id = story.park_refund().await;
+    story.model.will([says("Nobody answered.")]);
+    story.pass(PAST_THE_DEADLINE).await;
+
+    until_erased(&story, 2, 1, 2).await;
+    assert_has(
+        &story.api("dana").post(&format!("/v1/approvals/{id}/renewal"), json!({})).await.problem(409),
+        "has been erased",
+    );
+    until_erased(&story, 8, 2, 2).await;
+    eventually("it has gone", async || (!story.database.dump().await.contains("a-former-customer")).then_some(()))
+        .await;
+    assert_eq!(story.command(&["audit", "verify"]).await.status, 0);
+    story.finish().await;
 }

@@ -111,15 +111,16 @@ fn trace(staff: &Staff, record: &RunRecord) -> Value {
         context! { model, text, usage, milliseconds, remark, uses, is_fallback => fallback.is_some() && model.as_ref() == fallback }
     };
     context! {
-        status => record.status(),
-        usage => record.usage(),
-        memory => run.origin.workflow().is_none().then(|| run.origin.memory().history()),
-        input => run.input.text(),
-        steps => Vec::from_iter(run.steps.iter().map(step)),
-        output => run.output,
-        error => run.error,
-        ..outline(staff, run)
-    }
+           status => record.status(),
+           usage => record.usage(),
+           memory => run.origin.workflow().is_none().then(|| run.origin.memory().history()),
+           input => run.input.text(),
+    is_erased => run.input == Input::Erased,
+           steps => Vec::from_iter(run.steps.iter().map(step)),
+           output => run.output,
+           error => run.error,
+           ..outline(staff, run)
+       }
 }
 
 fn tool_use(staff: &Staff, record: &RunRecord, used: &ToolUse) -> Value {

@@ -17,7 +17,7 @@ use axum::{Json, Router};
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
 use std::collections::HashMap;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::net::TcpListener;
@@ -50,6 +50,7 @@ pub struct World {
     pub troubles: Mutex<HashMap<&'static str, Trouble>>,
     /// How many orders customers have begun.
     pub orders_begun: AtomicU64,
+    pub is_past_drains: AtomicBool,
     pub updates: telegram::Updates,
     cards: mpsc::UnboundedSender<Card>,
 }
@@ -60,9 +61,10 @@ impl World {
             (TcpListener::bind("127.0.0.1:0").await.unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
         let (url, smtp_url) =
             (format!("http://{}", web.local_addr().unwrap()), format!("smtp://{}", mail.local_addr().unwrap()));
-        let ((ledger, troubles, orders_begun, updates), (cards, arriving)) =
+        let ((ledger, troubles, orders_begun, is_past_drains, updates), (cards, arriving)) =
             (Default::default(), mpsc::unbounded_channel());
-        let world = Arc::new(Self { seed, url, smtp_url, ledger, troubles, orders_begun, updates, cards });
+        let world =
+            Arc::new(Self { seed, url, smtp_url, ledger, troubles, orders_begun, is_past_drains, updates, cards });
         let routes = Router::new()
             .route("/model/chat/completions", post(model::answer))
             .route("/slack/{method}", post(slack::answer))
@@ -137,8 +139,18 @@ async fn troubled(trouble: Option<Trouble>, answer: impl Future<Output = Respons
 async fn target(State(world): State<Arc<World>>, headers: HeaderMap, Json(body): Json<Value>) -> Response {
     let (amount, key) =
         (body["amount"].as_i64().unwrap(), headers["idempotency-key"].to_str().unwrap().trim_matches('"').into());
+    let is_before_storm = !world.is_past_drains.load(Relaxed);
     world.note(body["order"].as_u64().unwrap(), |order| {
-        order.requests.push(TargetRequest { amount, was_approved: order.approved.contains(&amount), key });
+        order.requests.push(TargetRequest {
+            amount,
+            was_approved: order.approved.contains(&amount),
+            key,
+            is_before_storm,
+        });
     });
+    if is_before_storm {
+        // So that each drain has calls in flight.
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
     troubled(world.trouble_of("target").await, async { r#"{"receipt":"R-77"}"#.into_response() }).await
 }

@@ -135,3 +135,45 @@ async fn while_the_database_is_away_nothing_is_acknowledged_and_an_outcome_waits
     story.shop.requests.next().await;
     story.finish().await;
 }
+
+#[tokio::test]
+#[ignore = "needs scripts/test-full"]
+async fn a_superseded_process_gives_its_run_back_and_what_it_spent_is_counted() {
+    setting("COUNTERSIGN_TEST_POSTGRES");
+    let thinking = Hold::default();
+    let story = Story::plan().start([refunds("1").held(&thinking), refunds("2")]).await;
+    let deploy = async {
+        thinking.reached().await;
+        story.edit_config("[people.sam]", "[people.sam]\ngroups = ['finance']");
+        let newer = story.another_server().await;
+        thinking.release();
+        newer
+    };
+    let shop = story.api("shop");
+    let (run, newer) = tokio::join!(shop.send("robin", "refund"), deploy);
+    assert_eq!(
+        (&run["approvals"][0]["tool"]["parameters"]["order_id"], &run["usage"]["requests"]),
+        (&json!("2"), &json!(2))
+    );
+    newer.stop().await;
+    story.finish().await;
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/test-full"]
+async fn a_claim_keeps_to_its_limit_when_the_planner_expects_an_empty_outbox() {
+    setting("COUNTERSIGN_TEST_POSTGRES");
+    let story = Story::plan().start([]).await;
+    let (other, address) = (story.another_server().await, countersign::domain::Address::default());
+    story.database.texts("ANALYZE deliveries").await;
+    let claimed = other.gate.store.write(async move |tx| {
+        for _ in 0..300 {
+            tx.send_unordered(&address, countersign::domain::Content::SignIn).await?;
+        }
+        tx.claim_deliveries("", 8).await
+    });
+    assert_eq!(claimed.await.unwrap().len(), 8);
+    story.database.texts("DELETE FROM deliveries").await;
+    other.stop().await;
+    story.finish().await;
+}
