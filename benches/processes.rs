@@ -25,8 +25,8 @@ const WARM_UP: Duration = Duration::from_secs(3);
 const MEASURED: Duration = Duration::from_secs(15);
 const REPEATS: usize = 3;
 
-/// The statements, the commits, and the bytes of the log.
-const COSTS: &str = "SELECT SUM(calls)::float8, SUM(calls) FILTER (WHERE query = 'COMMIT')::float8,
+/// The statements, the commits, and the bytes of the log. PostgreSQL does not count a prepared COMMIT, so BEGIN stands for it.
+const COSTS: &str = "SELECT SUM(calls)::float8, SUM(calls) FILTER (WHERE query LIKE 'BEGIN%')::float8,
                             (pg_current_wal_lsn() - '0/0')::float8
                      FROM pg_stat_statements WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())";
 

@@ -199,6 +199,12 @@ start_chromium() {
   export COUNTERSIGN_TEST_WEBDRIVER=http://127.0.0.1:$port COUNTERSIGN_TEST_AS_ROOT=$((EUID == 0))
 }
 
+# Its licence does not let it be shipped.
+install_widget() {
+  from_npm widget @n8n/chat@1.37.0
+  export COUNTERSIGN_TEST_WIDGET=$from_npm/@n8n/chat/dist
+}
+
 # Comes after start_postgres. Debian's is too old for prepared statements in transaction mode, which POOL_MODE can ask for.
 start_pooler() {
   PATH=$PATH:/usr/sbin

@@ -47,8 +47,8 @@ struct Crew {
 impl App {
     pub async fn start(mut config: Config, clock: Clock) -> Result<Self> {
         refuse_bypasses(&config)?;
-        // Fails if one is installed already, which is as good.
-        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+
+        choose_tls();
         metrics::collect();
         let store = Store::open(&config, Duty::Serve, clock).await?;
         let address = config.server.listen;
@@ -133,7 +133,8 @@ impl Crew {
         let channels = Channels::new(&gate, &inbox, &retired)?;
         let router = web::router(gate.clone(), inbox.clone(), &channels, retired.clone(), stopping.clone());
 
-        let (Channels { senders, listeners: mut jobs, .. }, Gate { config, store, tools, memory }) = (channels, &gate);
+        let (senders, mut jobs, Gate { config, store, tools, memory }) =
+            (channels.senders(), channels.listeners, &gate);
         let models = Arc::new(Models::new(config.clone(), store.clock().clone()));
         for (name, channel) in senders.iter().chain(&memory.senders()) {
             jobs.push(worker::deliver(gate.clone(), name.clone(), channel.clone(), retired.clone()).boxed());
@@ -159,6 +160,11 @@ impl Crew {
     }
 }
 
+/// It fails if one is installed already, which is as good.
+fn choose_tls() {
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+}
+
 fn refuse_bypasses(config: &Config) -> Result<()> {
     let bypasses = Vec::from_iter(config.bypasses().iter().map(ToString::to_string));
     ensure!(bypasses.is_empty(), ConfigError::new(bypasses.join("\n")));
@@ -167,6 +173,7 @@ fn refuse_bypasses(config: &Config) -> Result<()> {
 
 /// Opens the database for a command that runs beside a server, or without one.
 pub async fn visit(config: Config) -> Result<Gate> {
+    choose_tls();
     let store = Store::open(&config, Duty::Visit, Clock::default()).await?;
     store.read().await?.settings().await?.refuse_if_moved()?;
     Ok(Gate::new(Arc::new(config), store))

@@ -10,6 +10,8 @@ mod web;
 
 mod channels;
 
+pub mod import;
+
 mod worker;
 
 mod dossier;

@@ -17,7 +17,7 @@ mod triggering;
 mod watch;
 mod workflow;
 
-pub use chat_log::{ChatLog, Speaker, chat_log};
+pub use chat_log::{ChatLog, Line, Speaker, chat_log};
 pub use inbox::{Accepted, Inbox};
 pub use input::Data;
 pub use preparing::{Incoming, LONGEST_MESSAGE, Unfit, Upload, checked_text};

@@ -4,6 +4,7 @@ use super::masking::Masks;
 use super::questions::takes_questions;
 use super::sections::Writer;
 use super::status::status_of;
+use super::voting::reason_hint;
 use crate::config::Config;
 use crate::domain::text::visible;
 use crate::domain::{Action, Address, ApprovalState, Button, Call, Card, CardLabels, REQUESTER};
@@ -60,6 +61,7 @@ pub fn card(call: &Call, audience: Audience, wording: &Wording, config: &Config,
             open: phrase("card_open"),
             shortened: phrase(if is_for_requester { "card_too_long" } else { "card_shortened" }),
             masked: phrase("card_masked"),
+            reason_hint: reason_hint(call, wording, config),
         },
     })
 }

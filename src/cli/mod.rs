@@ -5,7 +5,9 @@ mod audit;
 mod chat;
 mod check;
 mod copies;
+mod doctor;
 mod forget;
+mod import;
 mod index;
 mod init;
 mod operations;
@@ -64,6 +66,11 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Try each channel's credentials against its service, and say how to fix what fails
+    Doctor(doctor::Arguments),
+    /// Make a config from another tool's export
+    #[command(subcommand)]
+    Import(import::Source),
     /// Talk to an agent in the terminal
     Chat(chat::Arguments),
     /// List the tools and the catalogue, call one by hand, or accept what an MCP server has changed
@@ -129,6 +136,9 @@ async fn run(file: PathBuf, command: Command) -> Result<()> {
         Command::Serve => serve::run(&file).await,
         Command::Init { folder } => init::run(&folder.map_or(file.clone(), |folder| folder.join("config.toml"))),
         Command::Check { json } => check::run(config()?, json).await,
+        // It is mostly run before the first start. A refresh token that it is given must still be stored.
+        Command::Doctor(arguments) => on_database(config()?, async |gate| doctor::run(gate, arguments).await).await,
+        Command::Import(source) => import::run(source),
         Command::Chat(arguments) => chat::run(&file, arguments).await,
         Command::Tools(arguments) => tools::run(&file, arguments).await,
         Command::Index(arguments) => index::run(config()?, arguments).await,
@@ -163,6 +173,10 @@ async fn visiting(config: Config, command: impl AsyncFnOnce(&Gate) -> Result<()>
             file.display()
         )));
     }
+    on_database(config, command).await
+}
+
+async fn on_database(config: Config, command: impl AsyncFnOnce(&Gate) -> Result<()>) -> Result<()> {
     let gate = app::visit(config).await?;
     let done = command(&gate).await;
     gate.store.close().await;

@@ -165,10 +165,8 @@ impl Config {
 
     /// Each source numbers its sessions and users in its own way.
     fn memory_keys_that_may_meet(&self) -> impl Iterator<Item = String> {
-        let of_channels = self.channels.values().filter_map(|channel| match channel {
-            ChannelConfig::Telegram(telegram) => telegram.agent.as_ref(),
-            _ => None,
-        });
+        let of_channels =
+            self.channels.values().filter(|channel| channel.addressing().is_some()).filter_map(ChannelConfig::agent);
         let of_clients = self.clients.values().flat_map(|client| &client.agents);
         let reached = of_channels.chain(of_clients).chain(self.triggers.values().map(|trigger| &trigger.agent));
         let reached = Vec::from_iter(reached.flat_map(|agent| self.team_of(agent)).map(|(name, _)| name));

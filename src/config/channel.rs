@@ -1,149 +1,148 @@
-//! `[channels]`.
+//! `[channels]`. The settings of each kind are in its own folder, and are part of this module because the gate needs them.
 
-use super::Config;
-use super::values::{self, Word};
+#[path = "../channels/discord/settings.rs"]
+pub mod discord;
+#[path = "../channels/email/settings.rs"]
+pub mod email;
+#[path = "../channels/google_chat/settings.rs"]
+pub mod google_chat;
+#[path = "../channels/slack/settings.rs"]
+pub mod slack;
+#[path = "../channels/teams/settings.rs"]
+pub mod teams;
+#[path = "../channels/telegram/settings.rs"]
+pub mod telegram;
+#[path = "../channels/webhook/settings.rs"]
+pub mod webhook;
+#[path = "../channels/whatsapp/settings.rs"]
+pub mod whatsapp;
+
+use super::values::Word;
+use super::{Config, WebConfig};
 use crate::domain::Secret;
-use lettre::message::Mailbox;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
-use std::num::NonZeroU32;
 use url::Url;
 
-#[derive(Debug, Deserialize, strum::IntoStaticStr)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum ChannelConfig {
-    Telegram(TelegramConfig),
+macro_rules! kinds {
+    ($($kind:ident($settings:ty),)*) => {
+        #[derive(Debug, Deserialize, strum::IntoStaticStr)]
+        #[serde(rename_all = "kebab-case")]
+        #[strum(serialize_all = "kebab-case")]
+        pub enum ChannelConfig {
+            $($kind($settings),)*
+        }
+
+        impl ChannelConfig {
+            pub fn settings(&self) -> &dyn ChannelSettings {
+                match self {
+                    $(Self::$kind(settings) => settings,)*
+                }
+            }
+
+            /// `None` for a kind that carries no cards.
+            pub fn addressing(&self) -> Option<Addressing> {
+                match self {
+                    $(Self::$kind(_) => <$settings>::addressing(),)*
+                }
+            }
+        }
+
+        impl Addressing {
+            pub fn of_every_kind() -> impl Iterator<Item = Self> + Clone {
+                [$(<$settings>::addressing(),)*].into_iter().flatten()
+            }
+        }
+    };
+}
+
+kinds! {
+    Telegram(telegram::Settings),
     Web(WebConfig),
-    Slack(SlackConfig),
-    Email(EmailConfig),
-    Callback(CallbackConfig),
+    Slack(slack::Settings),
+    Email(email::Smtp),
+    Gmail(email::Api),
+    Outlook(email::Api),
+    Discord(discord::Settings),
+    Teams(teams::Settings),
+    GoogleChat(google_chat::Settings),
+    Whatsapp(whatsapp::Settings),
+    Webhook(webhook::Settings),
+    Callback(webhook::Callback),
+}
+
+/// What the rest of the config needs to know of a kind of channel.
+pub trait ChannelSettings {
+    fn addressing() -> Option<Addressing>
+    where
+        Self: Sized,
+    {
+        None
+    }
+
+    /// Where a person with this account is written to.
+    fn own_place<'a>(&self, account: &'a str) -> &'a str {
+        account
+    }
+
+    fn secrets(&self) -> Vec<&Secret> {
+        Vec::new()
+    }
+
+    /// A name under `[credentials]`.
+    fn credential(&self) -> Option<&String> {
+        None
+    }
+
+    /// The agent that users talk to, and who may.
+    fn chat(&self) -> (Option<&String>, Option<&Allow>) {
+        (None, None)
+    }
+
+    fn check(&self, _config: &Config, _mistakes: &mut Mistakes) {}
+}
+
+/// How a service names people, and the places that cards go to.
+#[derive(Clone, Copy)]
+pub struct Addressing {
+    /// Under `[people]`. It also starts the id of a stranger.
+    pub key: &'static str,
+    pub is_account: fn(&str) -> bool,
+    pub account_advice: &'static str,
+    pub is_place: fn(&str) -> bool,
+    /// What `to` must be.
+    pub place: &'static str,
+}
+
+/// Each with the key that it is about, unless that is the whole channel.
+#[derive(Default)]
+pub struct Mistakes(pub(super) Vec<(&'static str, String)>);
+
+impl Mistakes {
+    pub(super) fn require(&mut self, holds: bool, key: &'static str, mistake: &str) {
+        self.0.extend((!holds).then(|| (key, mistake.into())));
+    }
+
+    /// For a service that sends its clicks to us. A stand-in, at `api_url`, is not so particular.
+    fn require_https(&mut self, config: &Config, api_url: &Option<Url>) {
+        let advice = "this service only sends clicks to HTTPS addresses. Set `server.public_url` to one.";
+        self.require(config.server.is_secure() || api_url.is_some(), "", advice);
+    }
+}
+
+fn is_number(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 impl ChannelConfig {
     /// The one that users talk to on it.
-    pub fn agent(&self) -> Option<&str> {
-        match self {
-            Self::Telegram(telegram) => telegram.agent.as_deref(),
-            Self::Web(web) => Some(&web.agent),
-            _ => None,
-        }
+    pub fn agent(&self) -> Option<&String> {
+        self.settings().chat().0
     }
-}
 
-/// A program that is sent the results of runs.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct CallbackConfig {
-    /// Such an address often holds a token.
-    pub url: Secret,
-    pub secret: Secret,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct TelegramConfig {
-    pub token: Secret,
-    /// Without one, the bot only carries cards.
-    pub agent: Option<String>,
-    pub allow: Option<Allow>,
-    #[serde(default)]
-    pub mode: TelegramMode,
-    #[serde(default = "values::yes")]
-    pub gather_messages: bool,
-    /// To one chat.
-    pub sends_a_minute: Option<NonZeroU32>,
-    #[serde(default, deserialize_with = "values::optional_web_url")]
-    pub api_url: Option<Url>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum TelegramMode {
-    #[default]
-    Polling,
-    Webhook,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct WebConfig {
-    pub agent: String,
-    pub allow: Allow,
-    /// Without it, the agent's name.
-    pub title: Option<String>,
-    /// Shown under the title.
-    pub greeting: Option<String>,
-    pub embed: Option<Embed>,
-}
-
-/// Lets other sites show the chat in a frame.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Embed {
-    #[serde(deserialize_with = "origins")]
-    pub origins: Vec<String>,
-    /// Signs the tokens with which a site vouches for its user.
-    #[serde(default, deserialize_with = "values::optional_secret")]
-    pub secret: Option<Secret>,
-}
-
-impl Embed {
-    pub const SHORTEST_SECRET: usize = 32;
-}
-
-fn origins<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    let origin = |text: String| {
-        let url = values::web_url(&text).ok().filter(|url| url.path() == "/" && url.query().is_none());
-        let is_plain = |origin: &String| origin.chars().all(|c| c.is_ascii_alphanumeric() || ":/.-".contains(c));
-        url.map(|url| url.origin().ascii_serialization()).filter(is_plain).ok_or_else(|| {
-            Error::custom(format!(
-                "`{text}` is not an origin. Write it like \"https://example.com\", with no path or `*`."
-            ))
-        })
-    };
-    Vec::<String>::deserialize(deserializer)?.into_iter().map(origin).collect()
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SlackConfig {
-    pub bot_token: Secret,
-    /// For clicks that arrive by HTTP.
-    #[serde(default, deserialize_with = "values::optional_secret")]
-    pub signing_secret: Option<Secret>,
-    /// For clicks that arrive by Socket Mode.
-    #[serde(default, deserialize_with = "values::optional_secret")]
-    pub app_token: Option<Secret>,
-    /// To one channel or member.
-    pub sends_a_minute: Option<NonZeroU32>,
-    #[serde(default, deserialize_with = "values::optional_web_url")]
-    pub api_url: Option<Url>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct EmailConfig {
-    pub smtp_url: Secret,
-    #[serde(deserialize_with = "mailbox")]
-    pub from: Mailbox,
-    /// To all mailboxes together.
-    pub sends_a_minute: Option<NonZeroU32>,
-}
-
-impl EmailConfig {
-    pub(super) fn has_valid_url(&self) -> bool {
-        let Ok(url) = Url::parse(self.smtp_url.expose()) else { return false };
-        let has_known_options = matches!(url.query(), None | Some("tls=required" | "tls=opportunistic"));
-        matches!(url.scheme(), "smtp" | "smtps") && url.has_host() && has_known_options && url.fragment().is_none()
+    pub fn is_email(&self) -> bool {
+        self.addressing().is_some_and(|addressing| addressing.key == email::KEY)
     }
-}
-
-fn mailbox<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Mailbox, D::Error> {
-    let text = String::deserialize(deserializer)?;
-    text.parse().map_err(|_| {
-        Error::custom(format!("`{text}` is not a sender. Write it like \"Countersign <bot@example.com>\"."))
-    })
 }
 
 /// Who may talk to the agent.
@@ -177,12 +176,5 @@ impl Config {
                     || names.iter().any(|name| ids.contains(&name.as_str()))
             }
         }
-    }
-
-    pub fn web_chats(&self) -> impl Iterator<Item = (&str, &WebConfig)> {
-        self.channels.iter().filter_map(|(name, channel)| match channel {
-            ChannelConfig::Web(web) => Some((name.as_str(), web)),
-            _ => None,
-        })
     }
 }

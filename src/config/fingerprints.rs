@@ -23,7 +23,7 @@ impl Config {
     pub(super) fn work_out_generation(&self) -> String {
         let people = self.people.iter().map(|(name, person)| {
             let role = (person.role, &person.agents);
-            hash_of((name, &person.email, &person.slack, &person.telegram, &person.groups, role, &person.away))
+            hash_of((name, &person.email, &person.accounts, &person.groups, role, &person.away))
         });
         let reviews = self.reviews.iter().map(|(name, review)| {
             let who = (&review.reviewers, review.quorum, &review.escalate, review.require_login, review.allow_edits);

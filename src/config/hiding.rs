@@ -8,18 +8,18 @@ use indexmap::IndexMap;
 use std::ops::Range;
 
 /// Whether a field or column of this name holds a credential.
-fn is_credential_field(name: &str) -> bool {
+pub fn is_credential_field(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace(['-', '_'], "");
     ["token", "secret", "password", "apikey", "secretkey", "accesskey", "privatekey"]
         .iter()
         .any(|end| name.ends_with(end))
 }
 
-pub(super) fn is_credential_in_query(name: &str) -> bool {
+pub fn is_credential_in_query(name: &str) -> bool {
     is_credential_field(name) || ["key", "auth"].contains(&name)
 }
 
-pub(super) fn is_credential_header(name: &str) -> bool {
+pub fn is_credential_header(name: &str) -> bool {
     let words = ["authorization", "auth", "cookie", "key", "signature"];
     is_credential_field(name) || name.to_ascii_lowercase().split('-').any(|word| words.contains(&word))
 }

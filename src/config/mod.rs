@@ -3,13 +3,13 @@
 mod advice;
 mod agent;
 mod bypass;
-mod channel;
+pub mod channel;
 mod credential;
 mod desk;
 mod document;
 mod download;
 mod fingerprints;
-mod hiding;
+pub(crate) mod hiding;
 mod hosts;
 mod hours;
 mod kinds;
@@ -36,11 +36,10 @@ mod trigger;
 mod validate;
 mod values;
 mod variables;
+mod web_chat;
 
 pub use agent::Agent;
-pub use channel::{
-    Allow, CallbackConfig, ChannelConfig, EmailConfig, Embed, SlackConfig, TelegramConfig, TelegramMode, WebConfig,
-};
+pub use channel::{Addressing, Allow, ChannelConfig};
 pub use credential::{ClientAuth, Credential, Google, OAuth};
 pub use desk::{Alerts, Customers, HandoffTool, Trouble};
 pub use document::ConfigError;
@@ -66,6 +65,7 @@ pub use sign_in::Oidc;
 pub use tool::Tool;
 pub use trigger::{Schedule, Signature, Trigger, TriggerKind, Webhook};
 pub use values::Database;
+pub use web_chat::{Embed, WebConfig};
 
 use crate::domain::{Scrubber, Secret};
 use crate::template::Wording;

@@ -1,19 +1,18 @@
 //! `[people]` and `[clients]`.
 
+use super::channel::email;
 use super::{Config, Notify, Role, values};
 use crate::domain::{Period, Requester, Secret};
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Person {
     pub email: Option<String>,
-    /// A member id, or `TEAM/MEMBER` for someone from another workspace.
-    pub slack: Option<String>,
-    #[serde(deserialize_with = "values::optional_word")]
-    pub telegram: Option<String>,
+
     pub groups: Vec<String>,
     #[serde(deserialize_with = "values::optional_secret")]
     pub token: Option<Secret>,
@@ -27,9 +26,24 @@ pub struct Person {
     pub transcripts: bool,
     pub language: Option<String>,
     pub away: Option<Away>,
+    /// Every other key names a service, such as `slack`. A misspelt one is reported once the config is validated.
+    #[serde(flatten, deserialize_with = "accounts")]
+    pub accounts: IndexMap<String, String>,
+}
+
+/// Whatever is neither a string nor a number counts as empty, which no service accepts.
+fn accounts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IndexMap<String, String>, D::Error> {
+    let account = |(key, value): (String, toml::Value)| (key, values::word(value).unwrap_or_default());
+    Ok(IndexMap::<_, _>::deserialize(deserializer)?.into_iter().map(account).collect())
 }
 
 impl Person {
+    pub(super) const KEYS: [&str; 8] = ["groups", "token", "oidc", "role", "agents", "transcripts", "language", "away"];
+
+    /// `key` is that of a kind of channel.
+    pub fn account(&self, key: &str) -> Option<&str> {
+        if key == email::KEY { self.email.as_deref() } else { self.accounts.get(key).map(String::as_str) }
+    }
     pub fn has_email(&self, email: &str) -> bool {
         self.email.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(email))
     }
@@ -88,6 +102,10 @@ impl Config {
         self.people.iter().find(|(_, person)| matches(person)).map(|(name, _)| name.as_str())
     }
 
+    pub fn person_with(&self, key: &str, account: &str) -> Option<&str> {
+        self.find_person(|person| person.account(key) == Some(account))
+    }
+
     pub fn away_at(&self, person: &str, moment: Timestamp) -> Option<&Away> {
         self.people.get(person)?.away.as_ref().filter(|away| away.period().contains(moment))
     }
@@ -106,12 +124,12 @@ impl Config {
         let (Some(found), Some(id)) = (self.people.get(person), &requester.external_id) else {
             return requester.person.as_deref() == Some(person);
         };
-        let known_as = [Some(person), found.email.as_deref(), found.slack.as_deref()];
+        let known_as = [Some(person), found.email.as_deref(), found.account("slack")];
         requester.person.as_deref() == Some(person)
             || known_as
                 .into_iter()
                 .flatten()
                 .any(|known| [id].into_iter().chain(&requester.customer).any(|id| known.eq_ignore_ascii_case(id)))
-            || (requester.channel == "telegram" && found.telegram.as_ref() == Some(id))
+            || found.account(&requester.channel) == Some(id)
     }
 }

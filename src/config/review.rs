@@ -1,6 +1,6 @@
 //! `[reviews]`: who decides, where they are asked and for how long.
 
-use super::{ChannelConfig, Config, values};
+use super::{Config, values};
 use crate::domain::{Address, REQUESTER};
 use crate::template::Template;
 use serde::Deserialize;
@@ -102,13 +102,8 @@ impl Config {
 
     /// How a channel that carries cards reaches a person, if it does.
     pub fn address_of(&self, person: &str, channel: &str) -> Option<Address> {
-        let found = self.people.get(person)?;
-        let to = match self.channels.get(channel)? {
-            ChannelConfig::Slack(_) => found.slack.as_deref()?.rsplit('/').next()?,
-            ChannelConfig::Email(_) => found.email.as_deref()?,
-            ChannelConfig::Telegram(_) => found.telegram.as_deref()?,
-            ChannelConfig::Web(_) | ChannelConfig::Callback(_) => return None,
-        };
+        let config = self.channels.get(channel)?;
+        let to = config.settings().own_place(self.people.get(person)?.account(config.addressing()?.key)?);
         Some(Address { channel: channel.into(), to: to.into(), person: Some(person.into()), ..Address::default() })
     }
 }

@@ -80,7 +80,8 @@ impl Config {
 
     /// The channels, clients and triggers that name an agent, as an [`Origin`] has them.
     pub fn sources_of(&self, agent: &str) -> impl Iterator<Item = String> {
-        let channels = self.channels.iter().filter(move |(_, channel)| channel.agent() == Some(agent));
+        let channels =
+            self.channels.iter().filter(move |(_, channel)| channel.agent().map(String::as_str) == Some(agent));
         let clients = self.clients.iter().filter(move |(_, client)| client.agents.iter().any(|own| own == agent));
         let triggers = self.triggers.iter().filter(move |(_, trigger)| trigger.agent == agent);
         (channels.map(|(name, _)| format!("channel:{name}")))

@@ -24,16 +24,12 @@ pub(super) fn gather(config: &Config) -> Scrubber {
         TriggerKind::Schedule(_) => None,
     }));
     for channel in config.channels.values() {
-        match channel {
-            ChannelConfig::Telegram(telegram) => secrets.push(&telegram.token),
-            ChannelConfig::Slack(slack) => {
-                secrets.extend([&slack.bot_token].into_iter().chain(&slack.signing_secret).chain(&slack.app_token));
-            }
-            ChannelConfig::Email(email) => urls.push(&email.smtp_url),
-            ChannelConfig::Callback(callback) => secrets.extend([&callback.secret, &callback.url]),
-            ChannelConfig::Web(web) => secrets.extend(web.embed.iter().flat_map(|embed| &embed.secret)),
+        secrets.extend(channel.settings().secrets());
+        if let ChannelConfig::Email(email) = channel {
+            urls.push(&email.smtp_url);
         }
     }
+
     let mut scrubber = Scrubber::default();
     for secret in secrets.into_iter().map(Secret::expose) {
         scrubber.add(secret);

@@ -1,6 +1,6 @@
 //! `[oidc]`, and the other way of signing in that a config can open: a link by email.
 
-use super::{ChannelConfig, Config, values};
+use super::{Config, values};
 use crate::domain::{Address, Secret};
 use serde::Deserialize;
 use url::Url;
@@ -18,7 +18,7 @@ pub struct Oidc {
 impl Config {
     /// The one that sign-in links go through.
     pub fn first_email_channel(&self) -> Option<&String> {
-        self.channels.iter().find(|(_, channel)| matches!(channel, ChannelConfig::Email(_))).map(|(name, _)| name)
+        self.channels.iter().find(|(_, channel)| channel.is_email()).map(|(name, _)| name)
     }
 
     /// Where a sign-in link for this email goes, if it is somebody's.

@@ -144,8 +144,12 @@ pub(super) fn optional_web_url<'de, D: Deserializer<'de>>(deserializer: D) -> Re
     required_web_url(deserializer).map(Some)
 }
 
+pub(super) fn word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Ok(Word::deserialize(deserializer)?.into())
+}
+
 pub(super) fn optional_word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    Ok(Some(Word::deserialize(deserializer)?.into()))
+    word(deserializer).map(Some)
 }
 
 /// `token = "${TOKEN:-}"` means that there is no token, never that the token is empty.

@@ -87,7 +87,10 @@ impl Place {
             ["database", "url"] | ["customers", "link_secret"] | ["oidc", "client_secret"] => Self::Credential,
             ["channels", _, "embed", "secret"] => Self::Credential,
             ["server", "language" | "languages"] | ["people", _, "language"] => Self::Keyword,
-            [_, _, "token" | "api_key" | "bot_token" | "app_token" | "signing_secret" | "smtp_url"] => Self::Credential,
+            ["channels", _, key] if ["_token", "_secret", "_key"].iter().any(|end| key.ends_with(end)) => {
+                Self::Credential
+            }
+            [_, _, "token" | "api_key" | "smtp_url"] => Self::Credential,
             _ => Self::Plain,
         }
     }

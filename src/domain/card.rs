@@ -57,6 +57,8 @@ pub struct CardLabels {
     pub open: String,
     pub shortened: String,
     pub masked: String,
+    /// Says whether the requester will be told the reason for a rejection.
+    pub reason_hint: String,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -103,6 +105,18 @@ impl Card {
     /// The buttons that this copy may have.
     pub fn choices(&self) -> impl Iterator<Item = &Button> {
         self.buttons.iter().filter(|button| button.action != Action::Approve || self.caveat().is_none())
+    }
+
+    /// Cut just enough to fit. The wording goes first, because losing any of it does not cost the Approve button.
+    pub fn fitted(mut self, fits: impl Fn(&Self) -> bool) -> Self {
+        for limit in [20_000, 3000, 600, 100] {
+            self.message = shortened(&self.message, limit);
+            if fits(&self) {
+                return self;
+            }
+        }
+        let mut cuts = [20_000, 8000, 4000, 2000, 1200, 600, 200].into_iter().map(|limit| self.clone().within(limit));
+        cuts.find(&fits).unwrap_or_else(|| self.clone().within(0))
     }
 
     /// Cuts the message and each section to `limit` characters.

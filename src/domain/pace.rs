@@ -33,3 +33,13 @@ pub struct Paces {
     /// To all of them together. It is fast enough for a send to wait it out.
     pub overall: Option<Pace>,
 }
+
+impl Paces {
+    /// The figures are sends a minute, to one place and in all. A `configured` one replaces the first, and lifts the second.
+    pub fn of_bot(bot: &str, place: &str, (to_one, in_all): (u32, u32), configured: Option<NonZeroU32>) -> Self {
+        Self {
+            of_place: Some(Pace::of_sends(format!("{bot} {place}"), to_one, configured)),
+            overall: Some(Pace::of_sends(bot.into(), in_all, configured.filter(|a_minute| a_minute.get() > in_all))),
+        }
+    }
+}

@@ -66,6 +66,35 @@ pub fn shortened(text: &str, limit: usize) -> String {
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// Pieces of at most `limit` characters. Each ends with a line, where one ends in it.
+pub fn parts_of(mut text: &str, limit: usize) -> Vec<&str> {
+    let mut parts = Vec::new();
+    while let Some((end, _)) = text.char_indices().nth(limit) {
+        let (part, rest) = text.split_at(text[..end].rfind('\n').map_or(end, |line_end| line_end + 1));
+        parts.push(part);
+        text = rest;
+    }
+    parts.into_iter().chain([text]).filter(|part| !part.trim().is_empty()).collect()
+}
+
+/// A line that is nothing but an address may be made a link, because it shows where it leads.
+pub fn is_bare_link(line: &str) -> bool {
+    line.starts_with("http") && !line.contains([' ', '<', '>', '[', '"']) && url::Url::parse(line).is_ok()
+}
+
+/// As a Markdown code block. A space of no width keeps any backtick in it from ending the block.
+pub fn fenced(text: &str) -> String {
+    format!("```\n{}\n```", text.replace('`', "`\u{200B}"))
+}
+
+/// Markdown that shows `text` as it is. It is at most twice as long.
+pub fn markdown_escaped(text: &str) -> String {
+    let escaped = |line: &str| {
+        String::from_iter(line.chars().flat_map(|c| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c])))
+    };
+    Vec::from_iter(text.lines().map(|line| if is_bare_link(line) { line.into() } else { escaped(line) })).join("\n")
+}
+
 /// Encodes `text` so that it stays one path segment or one query value.
 pub fn url_encoded(text: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');

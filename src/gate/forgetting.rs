@@ -63,8 +63,9 @@ impl Gate {
             user.accounts.extend(db.accounts_of(customer).await?);
             user.accounts.extend(db.link_events_of(customer).await?.iter().filter_map(|event| event.value("account")));
         }
-        let account = user.person().and_then(|person| self.config.people.get(person)?.telegram.as_ref());
-        user.accounts.extend(account.map(|account| format!("telegram:{account}")));
+        let person = user.person().and_then(|person| self.config.people.get(person));
+        let accounts = person.iter().flat_map(|person| &person.accounts);
+        user.accounts.extend(accounts.map(|(service, account)| format!("{service}:{account}")));
 
         let on_every_channel = user.customer().or(user.person()).map(|_| kind_and_name);
         let fields = Vec::from_iter(user.names().map(|name| ("id", name.as_str())).chain(on_every_channel));

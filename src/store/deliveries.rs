@@ -2,7 +2,7 @@
 
 use super::db::{Param, Query, Row, json, params};
 use super::{Db, LEASE, Lease, Topic, Tx, Update, Visibility};
-use crate::domain::{Address, CallId, Content, DeliveryId, HandoffId};
+use crate::domain::{Address, ApprovalId, CallId, Content, DeliveryId, HandoffId};
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -93,6 +93,17 @@ impl Db {
 
     pub async fn cards_of(&mut self, call: CallId) -> Result<Vec<Delivery>> {
         self.all("SELECT * FROM deliveries WHERE call_id = $1 ORDER BY id", params![call], read).await
+    }
+
+    /// Those of one pending approval, or of all.
+    pub async fn cards_of_pending(&mut self, channel: &str, approval: Option<ApprovalId>) -> Result<Vec<Delivery>> {
+        let mut query =
+            Query::new("SELECT deliveries.* FROM approvals JOIN deliveries ON deliveries.call_id = approvals.call_id");
+        query.add("WHERE approvals.due_at IS NOT NULL AND channel = ?", params![channel]);
+        if let Some(id) = approval {
+            query.add("AND approvals.id = ?", params![id]);
+        }
+        self.all(AssertSqlSafe(query.sql), query.params, read).await
     }
 
     pub async fn cards_of_handoff(&mut self, handoff: HandoffId) -> Result<Vec<Delivery>> {
@@ -199,6 +210,14 @@ impl Tx {
         self.announce(Topic::Outbox(delivery.address.channel.clone()), Update::Changed);
         let now = self.now();
         self.execute(sql, params![delivery.id, now, now + LEASE]).await.map(drop)
+    }
+
+    /// Has it sent now, with its new receipt. A worker that is sending it loses its lease, and so cannot store the old one.
+    pub async fn resend_delivery(&mut self, delivery: &Delivery) -> Result<()> {
+        let sql = "UPDATE deliveries SET state = 'pending', fence = fence + 2 - fence % 2, due_at = $2, receipt = $3 WHERE id = $1";
+        self.announce(Topic::Outbox(delivery.address.channel.clone()), Update::Changed);
+        let now = self.now();
+        self.execute(sql, params![delivery.id, now, delivery.receipt.as_ref().map(json)]).await.map(drop)
     }
 
     /// Takes the lease on deliveries that are due and first in their lane.

@@ -107,3 +107,24 @@ async fn a_lease_is_exclusive_until_it_runs_out_and_then_fences_off_its_holder()
     store.write(story).await.unwrap();
     store.close().await;
 }
+
+/// The stories would also pass by polling.
+#[tokio::test]
+#[ignore = "needs scripts/test-full"]
+async fn the_relay_carries_an_announcement_to_another_process() {
+    let pool = sqlx::PgPool::connect(&std::env::var("COUNTERSIGN_TEST_POSTGRES").unwrap()).await.unwrap();
+    let (there, topic) = (Live::default(), Topic::Outbox("test".into()));
+    let mut updates = there.subscribe(topic.clone());
+    let (sender, _listener) = (relay::Relay::start(pool.clone(), Live::default()), relay::Relay::start(pool, there));
+    // Nothing says when the other has begun to listen.
+    let keep_announcing = async {
+        for _ in 0..400 {
+            sender.pass_on(topic.key());
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+    };
+    tokio::select! {
+        update = updates.next() => assert!(matches!(update, Update::Elsewhere)),
+        () = keep_announcing => panic!("nothing arrived"),
+    }
+}

@@ -16,13 +16,14 @@ mod sql;
 
 pub use arguments::{changed_arguments, read_arguments, read_withdrawal, schema, typed_argument, withdrawal_schema};
 
+pub use http::{cause_of, read_up_to};
 pub use mcp::Server as McpServer;
 pub use sql::{QUERIER, serve_one_query};
 
 use crate::approval::Permit;
 use crate::config::{Agent, Config, Tool, ToolKind};
 use crate::domain::text::{is_longer, shortened};
-use crate::domain::{Call, FrozenCall, Load, Object, Outcome, Senders};
+use crate::domain::{Call, FrozenCall, Load, Object, Outcome, Secret, Senders};
 use crate::store::Store;
 use crate::template::{Secrets, Shape, Values};
 use anyhow::Result;
@@ -49,6 +50,7 @@ pub fn freeze(name: &str, tool: &Tool, parameters: Object, computed: Object) -> 
         ToolKind::Email(_) | ToolKind::Message(_) => (sending::target(&tool.kind, values)?, fields),
         ToolKind::Knowledge(tool) => knowledge::describe(tool, &the_text(&parameters)?, values)?,
         ToolKind::Mcp(tool) => (mcp::target(tool, values)?, fields),
+        ToolKind::Workflow(workflow) if workflow.calls().next().is_none() => (String::new(), fields),
         ToolKind::Workflow(workflow) => (
             format!("A workflow that calls {}", Vec::from_iter(workflow.calls().map(String::as_str)).join(", ")),
             fields,
@@ -130,6 +132,17 @@ impl Tools {
             config,
             store,
         }
+    }
+
+    /// For a channel, whose address is fixed.
+    pub fn http_client(&self) -> Result<reqwest::Client, String> {
+        self.http.client()
+    }
+
+    /// A credential's `Authorization`. `refused` is an earlier one that the service did not take.
+    pub async fn authorization(&self, credential: &String, refused: Option<Secret>) -> Result<Secret, String> {
+        let refused = refused.map(|value| credentials::Header { name: String::new(), value, is_renewable: true });
+        Ok(self.http.header_of(Some(credential), refused).await?.map(|header| header.value).unwrap_or_default())
     }
 
     /// Creates the databases that have a `setup` and do not exist.

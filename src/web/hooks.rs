@@ -8,20 +8,16 @@ use crate::agent::{Accepted, Event, RunWatch};
 use crate::config::{Signature, TriggerKind, Webhook};
 use crate::domain::sha256;
 use crate::domain::text::check_id;
-use crate::domain::webhook::{Signer, signer, standard_key};
+use crate::domain::webhook::{check_fresh, check_signed, header, signer, verified_standard};
 use crate::views::{RunView, Viewer};
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use hmac::Mac;
+
 use jiff::Timestamp;
 use serde_json::json;
-
-const TOLERANCE_SECONDS: u64 = 5 * 60;
 
 pub(super) async fn receive(
     State(web): State<Web>,
@@ -65,36 +61,24 @@ pub(super) async fn receive(
 
 /// What identifies the event, if the request is signed with the webhook's secret.
 fn verified_id(webhook: &Webhook, headers: &HeaderMap, body: &[u8], now: Timestamp) -> Result<String, String> {
-    let header = |name: &str| text_of(headers, name).ok_or(format!("The header {name} is missing."));
-    let fresh = |time: &'_ str| match time.parse::<i64>() {
-        Ok(second) if second.abs_diff(now.as_second()) <= TOLERANCE_SECONDS => Ok(time.to_owned()),
-        _ => Err("The signature's time is more than five minutes from ours.".to_owned()),
-    };
     let secret = webhook.secret.expose().as_bytes();
-    let (signer, signatures, id): (Signer, Vec<_>, _) = match webhook.signature {
-        Signature::Standard => {
-            let (id, time) = (header("webhook-id")?, fresh(header("webhook-timestamp")?)?);
-            let signatures = header("webhook-signature")?.split(' ').filter_map(|one| one.strip_prefix("v1,"));
-            let key = standard_key(&webhook.secret).ok_or("The webhook has no valid secret.")?;
-            (signer(&key, &[id.as_bytes(), time.as_bytes(), body]), signatures.collect(), id.into())
-        }
+    match webhook.signature {
+        Signature::Standard => verified_standard(&webhook.secret, headers, body, now).map(Into::into),
         Signature::Stripe => {
-            let fields = header("stripe-signature")?.split(',').map(str::trim);
-            let time = fresh(fields.clone().find_map(|field| field.strip_prefix("t=")).unwrap_or_default())?;
-            let signatures = fields.filter_map(|field| field.strip_prefix("v1=")).collect();
+            let fields = header(headers, "stripe-signature")?.split(',').map(str::trim);
+            let time = fields.clone().find_map(|field| field.strip_prefix("t=")).unwrap_or_default();
+            check_fresh(time, now)?;
+            check_signed(
+                signer(secret, &[time.as_bytes(), body]),
+                fields.filter_map(|field| field.strip_prefix("v1=")),
+            )?;
             // Its retries have the event's id, and not always the same body.
-            let id = serde_json::from_slice::<serde_json::Value>(body)
-                .ok()
-                .and_then(|event| Some(event["id"].as_str()?.into()));
-            (signer(secret, &[time.as_bytes(), body]), signatures, id.unwrap_or_else(|| sha256(body)))
+            let event = serde_json::from_slice::<serde_json::Value>(body).unwrap_or_default();
+            Ok(event["id"].as_str().map_or_else(|| sha256(body), Into::into))
         }
         Signature::Hmac => {
-            let signature = header(webhook.header.as_deref().unwrap_or_default())?;
-            (signer(secret, &[body]), vec![signature.trim_start_matches("sha256=")], sha256(body))
+            let signature = header(headers, webhook.header.as_deref().unwrap_or_default())?;
+            check_signed(signer(secret, &[body]), [signature.trim_start_matches("sha256=")]).map(|()| sha256(body))
         }
-    };
-    let mut candidates =
-        signatures.iter().flat_map(|text| [hex::decode(text).ok(), STANDARD.decode(text).ok()]).flatten();
-    let is_signed = candidates.any(|signature| signer.clone().verify_slice(&signature).is_ok());
-    if is_signed { Ok(id) } else { Err("The signature does not match.".into()) }
+    }
 }

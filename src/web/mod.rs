@@ -17,6 +17,7 @@ mod server;
 mod shedding;
 mod sign_in;
 mod uploads;
+mod widget;
 
 pub use routes::every_route;
 pub use server::{Routes, serve};
@@ -43,6 +44,8 @@ struct Site {
     stopping: CancellationToken,
     /// The bytes of requests that are in memory.
     bodies: Load,
+    /// The widget's, which have left the server's count of connections.
+    sockets: Load,
     readiness: monitoring::Readiness,
     callers: auth::Callers,
     pages: pages::Pages,
@@ -61,11 +64,12 @@ pub fn router(
 ) -> Router {
     let web = Arc::new(Site {
         health: channels.health.clone(),
-        senders: channels.senders.clone(),
+        senders: channels.senders(),
         callers: auth::Callers::new(&gate.config),
         pages: pages::Pages::new(gate.store.clock().clone()),
         doors: sign_in::Doors::default(),
         bodies: Load::default(),
+        sockets: Load::default(),
         readiness: monitoring::Readiness::default(),
         gate,
         inbox,

@@ -9,7 +9,7 @@ use super::dashboard::{
 };
 use super::review::{self, resolve};
 use super::sign_in::{self, oidc};
-use super::{api, hooks, monitoring, pages};
+use super::{api, hooks, monitoring, pages, widget};
 use axum::http::Method;
 
 /// The method and the path of each.
@@ -95,6 +95,13 @@ pub(super) fn for_programs() -> Vec<Route> {
         GET "/readyz", Anyone => monitoring::ready, urgent;
         GET "/metrics", LocalOr(Inspect) => monitoring::metrics, urgent;
         POST "/hooks/{name}", Holder => hooks::receive;
+
+        OPTIONS "/n8n/{agent}", Anyone => widget::permit;
+        GET "/n8n/{agent}", Holder => widget::answer;
+        POST "/n8n/{agent}", Holder => widget::answer, taking_files;
+        GET "/n8n/{agent}/press", Holder => widget::press, urgent;
+        // The widget knows no other path for this.
+        GET "/chat", Holder => widget::open_socket;
 
         POST "/v1/agents/{agent}/messages", Client => api::messages::send, taking_files;
         POST "/v1/agents/{agent}/batch", Client => api::messages::send_batch, taking_files;

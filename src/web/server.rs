@@ -7,7 +7,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use std::net::SocketAddr;
-use std::pin::pin;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::{TcpListener, TcpStream};
@@ -61,34 +61,29 @@ fn room_for_connections() -> usize {
     (files / 3).min(MOST_CONNECTIONS) as usize
 }
 
-async fn converse(
-    mut stream: TcpStream,
-    peer: SocketAddr,
-    is_crowded: bool,
-    routes: Routes,
-    stopping: CancellationToken,
-) {
+async fn converse(stream: TcpStream, peer: SocketAddr, is_crowded: bool, routes: Routes, stopping: CancellationToken) {
     let _ = stream.set_nodelay(true);
-    let answer = |mut request: Request<_>| {
+    let answer = move |mut request: Request<_>| {
         request.extensions_mut().insert(ConnectInfo(peer));
         if is_crowded {
             request.extensions_mut().insert(Crowded);
         }
-        async {
+        let routes = routes.clone();
+        Box::pin(async move {
             let router = routes.read().await.clone();
             router.oneshot(request).await
-        }
+        })
     };
     let mut settings = http1::Builder::new();
     settings.timer(TokioTimer::new()).max_header_size(LARGEST_HEAD).keep_alive(!is_crowded);
     settings.header_read_timeout(if is_crowded { PATIENCE_IN_A_CROWD } else { PATIENCE });
-    {
-        let mut connection = pin!(settings.serve_connection(TokioIo::new(&mut stream), service_fn(answer)));
-        if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
-            connection.as_mut().graceful_shutdown();
-            return drop(connection.await);
-        }
+    let mut connection = settings.serve_connection(TokioIo::new(stream), service_fn(answer)).with_upgrades();
+    if stopping.run_until_cancelled(&mut connection).await.is_none() {
+        Pin::new(&mut connection).graceful_shutdown();
+        return drop(connection.await);
     }
+    // One that has become a WebSocket has no parts left.
+    let Some(mut stream) = connection.into_parts().map(|parts| parts.io.into_inner()) else { return };
     // Closing on a body that was refused unread would reset the connection, and the client might never see why.
     let _ = stopping
         .run_until_cancelled(timeout(PATIENCE_IN_A_CROWD, tokio::io::copy(&mut stream, &mut tokio::io::sink())))

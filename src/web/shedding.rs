@@ -47,33 +47,58 @@ pub(super) async fn guard(
     let staff = || head.extensions.get::<Staff>().map(|staff| staff.name.clone());
     let sender = head.extensions.get::<Caller>().map(Caller::name).or_else(staff).unwrap_or_default();
     let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "The body did not arrive within two minutes.");
-    let received = tokio::time::timeout(PATIENCE, receive(body, allowance.largest_body, &bodies, &sender));
+    let received = tokio::time::timeout(PATIENCE, receive(body, Meter::new(bodies, sender, allowance.largest_body)));
     let (body, _held) = received.await.map_err(too_slow)??;
     Ok(next.run(Request::from_parts(head, body.into())).await)
 }
 
-/// Bytes count once they have come, so a client that only announces many holds nothing.
-async fn receive(body: Body, largest: usize, bodies: &Load, sender: &str) -> Result<(Vec<u8>, Vec<Share>), Problem> {
-    let check_size = |size: u64| match size <= largest as u64 {
-        true => Ok(()),
-        false => Err(Problem::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!(
-                "A request body can have at most {LARGEST_BODY} bytes, and one to an agent {} MB of files besides.",
-                File::MOST_BYTES >> 20
-            ),
-        )),
-    };
-    check_size(body.size_hint().lower())?;
-    let (mut pieces, mut bytes, mut held) = (body.into_data_stream(), Vec::new(), Vec::new());
+async fn receive(body: Body, mut meter: Meter) -> Result<(Vec<u8>, Meter), Problem> {
+    meter.check_size(body.size_hint().lower().try_into().unwrap_or(usize::MAX))?;
+    let (mut pieces, mut bytes) = (body.into_data_stream(), Vec::new());
     let broken = |_| Problem::new(StatusCode::BAD_REQUEST, "The body broke off.");
     while let Some(piece) = pieces.try_next().await.map_err(broken)? {
-        let size = bytes.len() + piece.len();
-        check_size(size as u64)?;
-        while size > (held.len() + 1) * FREE_BYTES {
-            held.push(bodies.add_within(sender, FREE_BYTES, MOST_BYTES_IN_ALL, MOST_BYTES_IN_ALL / 2)?);
-        }
+        meter.count(piece.len())?;
         bytes.extend_from_slice(&piece);
     }
-    Ok((bytes, held))
+    Ok((bytes, meter))
+}
+
+/// Holds room for one body until it is dropped. Bytes count once they have come, so a client that only announces many
+/// holds nothing.
+pub(super) struct Meter {
+    bodies: Load,
+    sender: String,
+    largest: usize,
+    size: usize,
+    held: Vec<Share>,
+}
+
+impl Meter {
+    pub fn new(bodies: Load, sender: String, largest: usize) -> Self {
+        Self { bodies, sender, largest, size: 0, held: Vec::new() }
+    }
+
+    pub fn count(&mut self, bytes: usize) -> Result<(), Problem> {
+        self.size += bytes;
+        self.check_size(self.size)?;
+        while self.size > (self.held.len() + 1) * FREE_BYTES {
+            self.held.push(self.bodies.add_within(
+                &self.sender,
+                FREE_BYTES,
+                MOST_BYTES_IN_ALL,
+                MOST_BYTES_IN_ALL / 2,
+            )?);
+        }
+        Ok(())
+    }
+
+    fn check_size(&self, size: usize) -> Result<(), Problem> {
+        let files = File::MOST_BYTES >> 20;
+        let limits = || {
+            format!(
+                "A request body can have at most {LARGEST_BODY} bytes, and one to an agent {files} MB of files besides."
+            )
+        };
+        if size <= self.largest { Ok(()) } else { Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, limits())) }
+    }
 }

@@ -9,9 +9,9 @@ use serde::Deserialize;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct SentFile {
-    name: String,
+    pub name: String,
     /// Base64, or a data URL.
-    data: String,
+    pub data: String,
 }
 
 pub(super) fn decoded(files: Vec<SentFile>) -> Result<Vec<Upload>, Problem> {

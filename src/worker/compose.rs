@@ -81,7 +81,7 @@ async fn card_for(gate: &Gate, call: &Call, address: &Address, wording: &Wording
     let card = approval::card(call, Audience::at(address), wording, config, gate.store.clock().now());
     let mut card = card.context("a card without an approval")?;
     // An email has no buttons that could say who pressed them, so its link does.
-    let is_email = matches!(config.channels.get(&address.channel), Some(ChannelConfig::Email(_)));
+    let is_email = config.channels.get(&address.channel).is_some_and(ChannelConfig::is_email);
     if let Some(person) = address.person.as_ref().filter(|_| is_email && !config.requires_login(&approval.reviews)) {
         card.url = gate.review_link(person, approval).await?;
     }

@@ -9,7 +9,7 @@ features:
     messages_tab_read_only_enabled: false
 oauth_config:
   scopes:
-    bot: ["chat:write", "im:write"{% if has_handoffs %}, "channels:history", "groups:history", "im:history"{% endif %}]
+    bot: ["chat:write", "im:write"{% if has_handoffs %}, "channels:history", "groups:history"{% endif %}{% if has_handoffs or has_agent %}, "im:history"{% endif %}{% if has_agent %}, "app_mentions:read", "files:read"{% endif %}]
 settings:
   socket_mode_enabled: {{ "false" if url else "true" }}
   interactivity:
@@ -17,11 +17,11 @@ settings:
 {% if url %}
     request_url: "{{ url }}/interactions"
 {% endif %}
-{% if has_handoffs %}
+{% if has_handoffs or has_agent %}
   event_subscriptions:
 {% if url %}
     request_url: "{{ url }}/events"
 {% endif %}
-    bot_events: [message.channels, message.groups, message.im]
+    bot_events: [{% if has_handoffs %}message.channels, message.groups, {% endif %}message.im{% if has_agent %}, app_mention{% endif %}]
 {% endif %}
 {% endautoescape %}

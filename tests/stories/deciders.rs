@@ -49,7 +49,7 @@ async fn someone_in_the_channel_who_is_no_reviewer_is_told_no_alone() {
         ["requested", "vote_refused by sam", "vote_refused by stranger", "vote_refused by stranger"]
     );
     let timeline = story.command(&["approvals", "show", &id]).await.stdout;
-    assert_has(&timeline, "approve via slack: not_reviewer (slack:T0HOME/U0NOBODY)");
+    assert_has(&timeline, "approve via slack: not_reviewer (slack:U0NOBODY)");
     assert_has(&timeline, "(slack:T0OTHER/U0DANA)");
     story.finish().await;
 }

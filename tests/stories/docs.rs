@@ -19,7 +19,11 @@ fn assert_loads(config: &str, folder: &str, source: &str) {
     };
     let names = config.split("${").skip(1).map(|rest| between(rest, "", "}").trim_start_matches("secret:"));
     let environment = names.map(|name| (name.to_owned(), value_of(name))).collect();
-    let config = Config::parse(config, &Path::new(ROOT).join(folder).join("config.toml"), &environment);
+    // A key is no file to keep in a repository.
+    let key = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&key, Authority::default().key_file()).unwrap();
+    let config = config.replace("chat-app.json", key.path().to_str().unwrap());
+    let config = Config::parse(&config, &Path::new(ROOT).join(folder).join("config.toml"), &environment);
     let config = config.unwrap_or_else(|error| panic!("{source} does not load:\n{error}"));
     assert_eq!((config.bypasses().len(), config.advice()), (0, Vec::new()), "{source}");
 }

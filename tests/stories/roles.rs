@@ -11,7 +11,8 @@ const OPEN_TO: &[(&str, &str)] = &[
         "GET /healthz, GET /readyz, GET /metrics, POST /hooks/{name}, GET /assets/{name}, GET /login, POST /login, GET /login/{token},
          POST /login/{token}, GET /oidc, GET /oidc/callback, POST /logout, GET /review/{token}, POST /review/{token},
          GET /review/{token}/photos/{number}, GET /chat/{agent}, POST /chat/{agent}/messages, GET /chat/{agent}/events,
-         POST /chat/{agent}/approvals/{id}, GET /chat/{agent}/images/{image}, GET /embed/{agent}, GET /embed/{agent}/chat.js",
+         POST /chat/{agent}/approvals/{id}, GET /chat/{agent}/images/{image}, GET /embed/{agent}, GET /embed/{agent}/chat.js,
+         OPTIONS /n8n/{agent}, GET /n8n/{agent}, POST /n8n/{agent}, GET /n8n/{agent}/press, GET /chat",
     ),
     (
         "dana reader auditor limited admin",

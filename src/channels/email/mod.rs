@@ -1,40 +1,68 @@
 //! Email: a card with a link to the page that has the buttons, and then the ending in the same thread.
 
-use super::Link;
-use crate::config::EmailConfig;
+mod apis;
+mod smtp;
+
+use super::rest::{Rest, SignIn, Vendor};
+use super::{Link, Service};
+use crate::config::channel::email as settings;
 use crate::domain::{Address, ApprovalState, Card, Channel, Mail, Outgoing, Pace, Paces, SendError, sha256};
 use anyhow::Result;
 use async_trait::async_trait;
+use lettre::Message;
 use lettre::message::header::{HeaderName, HeaderValue};
 use lettre::message::{Mailbox, MessageBuilder, MultiPart, SinglePart};
-use lettre::transport::smtp;
-use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
-use std::sync::Arc;
-use std::time::Duration;
-use url::{Host, Url};
+use std::num::NonZeroU32;
 
 /// In characters. Gmail clips a message at about 100 KB.
 const LONGEST_SECTION: usize = 8000;
 
 pub(super) struct Email {
     link: Link,
-    transport: AsyncSmtpTransport<Tokio1Executor>,
+    carrier: Carrier,
     from: Mailbox,
-    pace: Option<Pace>,
+    sends_a_minute: Option<NonZeroU32>,
+}
+
+enum Carrier {
+    Smtp(Box<smtp::Smtp>),
+    Gmail(Rest),
+    Outlook(Rest),
 }
 
 impl Email {
-    pub fn new(link: Link, config: &EmailConfig) -> Result<Self> {
-        let url = with_tls_for_passwords(config.smtp_url.expose().parse()?);
-        let transport =
-            AsyncSmtpTransport::<Tokio1Executor>::from_url(url.as_str())?.timeout(Some(Duration::from_secs(20)));
-        let pace = config.sends_a_minute.map(|a_minute| Pace::of_sends(link.name.clone(), a_minute.get(), None));
-        Ok(Self { link, transport: transport.build(), from: config.from.clone(), pace })
+    pub fn by_smtp(link: Link, settings: &settings::Smtp) -> Result<Self> {
+        let carrier = Carrier::Smtp(Box::new(smtp::Smtp::new(link.gate.clone(), settings)?));
+        Ok(Self { link, carrier, from: settings.from.clone(), sends_a_minute: settings.sends_a_minute })
     }
 
-    /// Finds a wrong host or password now, and not when the first card is due.
-    pub async fn check_connection(self: Arc<Self>) {
-        self.link.keep_trying(|| async { self.transport.test_connection().await.map_err(explained) }).await;
+    pub fn by_gmail(link: Link, settings: &settings::Api) -> Self {
+        Self::by_api(link, settings, apis::GMAIL, Carrier::Gmail, 60)
+    }
+
+    pub fn by_outlook(link: Link, settings: &settings::Api) -> Self {
+        Self::by_api(link, settings, apis::OUTLOOK, Carrier::Outlook, 30)
+    }
+
+    fn by_api(
+        link: Link,
+        settings: &settings::Api,
+        vendor: Vendor,
+        carrier: fn(Rest) -> Carrier,
+        usual_a_minute: u32,
+    ) -> Self {
+        let carrier = carrier(Rest::new(
+            &link,
+            vendor,
+            settings.api_url.as_ref(),
+            SignIn::Credential(settings.credential.clone()),
+        ));
+        Self {
+            link,
+            carrier,
+            from: settings.from.clone(),
+            sends_a_minute: settings.sends_a_minute.or(NonZeroU32::new(usual_a_minute)),
+        }
     }
 
     fn envelope(&self, to: &Address) -> Result<MessageBuilder> {
@@ -77,6 +105,8 @@ impl Email {
         message = mail.cc.into_iter().fold(message, MessageBuilder::cc);
         message = mail.bcc.into_iter().fold(message, MessageBuilder::bcc);
         message = mail.reply_to.into_iter().fold(message, MessageBuilder::reply_to);
+        // An API has no envelope. It reads the header, and removes it.
+        let message = if let Carrier::Smtp(_) = self.carrier { message } else { message.keep_bcc() };
         Ok(message.singlepart(SinglePart::plain(mail.text))?)
     }
 
@@ -89,11 +119,16 @@ impl Email {
 #[async_trait]
 impl Channel for Email {
     fn paces(&self, _: &Address, _is_update: bool) -> Paces {
-        Paces { of_place: self.pace.clone(), overall: None }
+        let pace = self.sends_a_minute.map(|a_minute| Pace::of_sends(self.link.name.clone(), a_minute.get(), None));
+        Paces { of_place: pace, overall: None }
     }
 
-    /// The receipt is the state that was last mailed. A sent email cannot be edited, so only a new state gets another.
+    /// The receipt is the state that was last mailed, and then any id of its thread. A sent email cannot be edited, so only a new state gets another.
     async fn send(&self, to: &Address, message: Outgoing, receipt: &mut Option<String>) -> Result<(), SendError> {
+        let (mailed, thread) = receipt
+            .as_deref()
+            .map(|both| both.split_once(' ').map_or((both, None), |(state, id)| (state, Some(id))))
+            .unzip();
         let (state, email) = match message {
             // The ending is mailed once, so it waits for the call's result.
             Outgoing::Card(card) if card.is_settling => return Ok(()),
@@ -102,57 +137,37 @@ impl Channel for Email {
             }
             Outgoing::Mail(mail) => {
                 // After this, a connection that breaks may have carried the mail.
-                let connected = self.transport.test_connection().await;
-                connected.map_err(|error| SendError { may_have_arrived: false, ..explained(error) })?;
+                self.check().await?;
                 ("mail", self.mail(*mail))
             }
-            Outgoing::Card(card) if receipt.as_deref() == Some(card.state.into()) => return Ok(()),
+            Outgoing::Card(card) if mailed == Some(card.state.into()) => return Ok(()),
             Outgoing::Card(card) => (card.state.into(), self.card(to, *card, receipt.is_some())),
             Outgoing::Plain(text) | Outgoing::Markdown(text) | Outgoing::Offering(text, _) => {
                 ("text", self.text(to, text))
             }
         };
         let email = email.map_err(|error| SendError::refused(format!("Cannot write the email: {error}")))?;
-        self.transport.send(email).await.map_err(explained)?;
-        *receipt = Some(state.into());
+        let thread = match &self.carrier {
+            Carrier::Smtp(smtp) => smtp.send(email).await.map(|()| None),
+            Carrier::Gmail(rest) => apis::send_by_gmail(rest, email, thread.flatten()).await,
+            Carrier::Outlook(rest) => apis::send_by_outlook(rest, email, &self.from.email).await.map(|()| None),
+        };
+        *receipt = Some(thread?.map_or(state.into(), |thread| format!("{state} {thread}")));
         Ok(())
     }
 }
 
-/// A password never crosses the network in the clear because `?tls=required` was forgotten.
-fn with_tls_for_passwords(mut url: Url) -> Url {
-    let is_local = match url.host().map(|host| Host::parse(&host.to_string())) {
-        Some(Ok(Host::Ipv4(ip))) => ip.is_loopback(),
-        Some(Ok(Host::Ipv6(ip))) => ip.is_loopback(),
-        _ => url.host_str() == Some("localhost"),
-    };
-    if url.scheme() == "smtp" && url.password().is_some() && url.query().is_none() && !is_local {
-        url.set_query(Some("tls=required"));
-    }
-    url
-}
-
-fn explained(error: smtp::Error) -> SendError {
-    match error.status().map(u16::from) {
-        Some(530 | 534 | 535) => SendError::temporary(format!(
-            "The mail server refused the sign-in. Check the user and password in `smtp_url`. ({error})"
-        )),
-        Some(_) if error.is_permanent() => SendError::refused(format!("The mail server refused the email: {error}")),
-        Some(_) => SendError::temporary(format!("The mail server put the email off: {error}")),
-        None if error.is_client() => SendError::temporary(format!("The mail server cannot take this email: {error}")),
-        None => SendError::unanswered(format!("Cannot reach the mail server. Check `smtp_url`. ({error})")),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_password_for_another_host_needs_tls() {
-        let query = |url: &str| with_tls_for_passwords(url.parse().unwrap()).query().map(str::to_owned);
-        assert_eq!(query("smtp://bot:pw@mail.example.com:587").as_deref(), Some("tls=required"));
-        assert_eq!(query("smtp://bot:pw@127.0.0.1:1025"), None);
-        assert_eq!(query("smtps://bot:pw@mail.example.com"), None);
+#[async_trait]
+impl Service for Email {
+    async fn check(&self) -> Result<String, SendError> {
+        match &self.carrier {
+            Carrier::Smtp(smtp) => {
+                smtp.connect().await.map(|()| "The mail server took the connection and any sign-in.".into())
+            }
+            Carrier::Gmail(rest) | Carrier::Outlook(rest) => rest
+                .authorization(None)
+                .await
+                .map(|_| "It got a token. Only sending shows whether that may send.".into()),
+        }
     }
 }

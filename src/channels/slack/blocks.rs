@@ -2,13 +2,15 @@
 //! links or markup.
 
 use crate::approval::Ballot;
-use crate::domain::text::shortened;
-use crate::domain::{Action, ApprovalState, Button, Card, HandoffCard};
+use crate::channels::forms::Form;
+use crate::domain::text::{is_bare_link, shortened};
+use crate::domain::{Action, ApprovalId, ApprovalState, Button, Card, HandoffCard, Offer};
+use crate::gate::Press;
 use crate::template::Wording;
 use serde_json::{Value, json};
 
 /// In characters. Slack documents this limit for a section's text, and none for rich text.
-const LONGEST_SECTION: usize = 3000;
+pub(super) const LONGEST_SECTION: usize = 3000;
 const LONGEST_LABEL: usize = 75;
 const LONGEST_FORM_LABEL: usize = 24;
 const LONGEST_HINT: usize = 2000;
@@ -27,14 +29,16 @@ pub(super) fn card(card: Card) -> Value {
     blocks.extend(card.caveat().map(|caveat| rich_text([paragraph(caveat, true)])));
     blocks
         .push(rich_text([paragraph(&shortened(&card.status, LONGEST_SECTION), card.state != ApprovalState::Pending)]));
-    blocks.push(json!({ "type": "actions", "elements": buttons(&card) }));
+    // A requester's card has no page, and so may have no button at all.
+    let page = (!card.url.is_empty()).then(|| link(&card.labels.open, &card.url));
+    let buttons = Vec::from_iter(card.choices().map(|choice| button(choice, card.approval, &card.digest)).chain(page));
+    blocks.extend((!buttons.is_empty()).then(|| json!({ "type": "actions", "elements": buttons })));
     message(&format!("{}. {}", card.title, card.status), blocks)
 }
 
 pub(super) fn text(text: &str) -> Value {
     let shown = shortened(text, LONGEST_SECTION);
-    // A line that is nothing but an address shows where it leads.
-    let line = |line: &str| match line.starts_with("http") && !line.contains(' ') && url::Url::parse(line).is_ok() {
+    let line = |line: &str| match is_bare_link(line) {
         true => json!({ "type": "rich_text_section", "elements": [{ "type": "link", "url": line }] }),
         // Slack refuses an empty text.
         false => paragraph(if line.is_empty() { " " } else { line }, false),
@@ -42,15 +46,19 @@ pub(super) fn text(text: &str) -> Value {
     message(text, vec![rich_text(shown.trim_matches('\n').lines().map(line))])
 }
 
-/// Pieces that [`text`] does not cut. Each ends with a line, where one ends in it.
-pub(super) fn parts_of(mut text: &str) -> Vec<String> {
-    let mut parts = Vec::new();
-    while let Some((limit, _)) = text.char_indices().nth(LONGEST_SECTION) {
-        let (part, rest) = text.split_at(text[..limit].rfind('\n').map_or(limit, |end| end + 1));
-        parts.push(part);
-        text = rest;
+/// A notice with a button.
+pub(super) fn offering(words: &str, offer: &Offer) -> Value {
+    let mut message = text(words);
+    let actions = json!({ "type": "actions", "elements": [button(&offer.button, offer.approval, "")] });
+    message["blocks"] = json!([message["blocks"][0], actions]);
+    message
+}
+
+pub(super) fn markdown(source: &str) -> Value {
+    match super::markdown::elements(source) {
+        elements if elements.is_empty() => text(source),
+        elements => message(source, vec![rich_text(elements)]),
     }
-    parts.into_iter().chain([text]).filter(|part| !part.trim().is_empty()).map(Into::into).collect()
 }
 
 pub(super) fn handoff(card: &HandoffCard, wording: &Wording) -> Value {
@@ -67,38 +75,29 @@ pub(super) fn handoff(card: &HandoffCard, wording: &Wording) -> Value {
     message(&format!("{}. {}", card.title, card.status), blocks)
 }
 
-/// The modal for a question, or for the reason of a rejection. `subject` comes back with the answer.
-pub(super) fn form(action: Action, subject: String, reason_hint: &str, wording: &Wording) -> Value {
-    let is_question = action == Action::Ask;
-    let names = if is_question {
-        ["ask_title", "ask_question", "ask_send"]
-    } else {
-        ["reject_title", "reject_reason", "card_reject"]
-    };
-    let [title, name, submit] = names.map(|name| label(&wording.phrase(name, &[]), LONGEST_FORM_LABEL));
-    let hint = label(&if is_question { wording.phrase("ask_hint", &[]) } else { reason_hint.into() }, LONGEST_HINT);
+/// `subject` comes back with the answer.
+pub(super) fn modal(form: Form, subject: String) -> Value {
+    let [title, name, submit] = [form.title, form.label, form.submit].map(|text| label(&text, LONGEST_FORM_LABEL));
     let element = json!({ "type": "plain_text_input", "action_id": INPUT, "multiline": true, "max_length": Ballot::LONGEST_REASON });
-    let input = json!({ "type": "input", "block_id": INPUT, "optional": !is_question, "element": element, "label": name, "hint": hint });
+    let (hint, is_optional) = (label(&form.hint, LONGEST_HINT), !form.is_required);
+    let input = json!({ "type": "input", "block_id": INPUT, "optional": is_optional, "element": element, "label": name, "hint": hint });
     json!({ "type": "modal", "title": title, "submit": submit, "private_metadata": subject, "blocks": [input] })
 }
 
 pub(super) fn typed_in(submitted_form: &Value) -> Option<String> {
-    submitted_form["state"]["values"][INPUT][INPUT]["value"].as_str().map(Into::into)
+    Form::typed(submitted_form["state"]["values"][INPUT][INPUT]["value"].as_str())
 }
 
-fn buttons(card: &Card) -> Vec<Value> {
-    let button = |Button { action, label: text }: &Button| {
-        let value = format!("{} {}", card.approval, card.digest);
-        let mut button =
-            json!({ "type": "button", "action_id": action, "text": label(text, LONGEST_LABEL), "value": value });
-        match action {
-            Action::Approve => button["style"] = "primary".into(),
-            Action::Reject => button["style"] = "danger".into(),
-            _ => {}
-        }
-        button
-    };
-    card.choices().map(button).chain([link(&card.labels.open, &card.url)]).collect()
+fn button(Button { action, label: text }: &Button, approval: ApprovalId, digest: &str) -> Value {
+    let code = Press::new(*action, approval, digest).code();
+    let mut button =
+        json!({ "type": "button", "action_id": action, "text": label(text, LONGEST_LABEL), "value": code });
+    match action {
+        Action::Approve => button["style"] = "primary".into(),
+        Action::Reject => button["style"] = "danger".into(),
+        _ => {}
+    }
+    button
 }
 
 fn link(text: &str, url: &str) -> Value {

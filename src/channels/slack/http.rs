@@ -19,11 +19,11 @@ struct Form {
     payload: String,
 }
 
-impl Slack {
-    pub fn routes(self: &Arc<Self>) -> Router {
-        Router::new().route("/interactions", post(interaction)).route("/events", post(event)).with_state(self.clone())
-    }
+pub(super) fn routes(slack: Arc<Slack>) -> Router {
+    Router::new().route("/interactions", post(interaction)).route("/events", post(event)).with_state(slack)
+}
 
+impl Slack {
     fn verify(&self, headers: &HeaderMap, body: &str) -> Result<(), Failure> {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let (signature, timestamp) =
@@ -52,7 +52,7 @@ async fn event(State(slack): State<Arc<Slack>>, headers: HeaderMap, body: String
     slack.verify(&headers, &body)?;
     let callback: Value = body.parse().unwrap_or_default();
     slack.on_event(&callback).await.map_err(|error| {
-        tracing::warn!("Could not store a reply from Slack, which will send it again: {error:#}");
+        tracing::warn!("Could not store a message from Slack, which will send it again: {error:#}");
         UNSTORED
     })?;
     Ok(callback["challenge"].as_str().unwrap_or_default().into())

@@ -1,23 +1,28 @@
-//! Slack: Block Kit cards that are kept up to date, their clicks, and the threads of handoffs.
+//! Slack: Block Kit cards that are kept up to date, their clicks, the threads of handoffs, and chats with an agent.
 
 mod blocks;
+mod chat;
 mod clicks;
+mod events;
 mod http;
+mod markdown;
 mod socket;
 mod threads;
 
-use super::Link;
-use crate::config::SlackConfig;
+use super::{Link, Service, unsent_parts};
+use crate::config::channel::slack::Settings;
 use crate::domain::{Address, Channel, Outgoing, Pace, Paces, SendError};
+use crate::gate::Presser;
 use anyhow::Result;
 use async_trait::async_trait;
+use axum::Router;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use slack_morphism::errors::{SlackClientError, SlackClientHttpProtocolError};
 use slack_morphism::prelude::{SlackApiToken, SlackClient, SlackClientHyperConnector, SlackHyperClient};
 use slack_morphism::signature_verifier::SlackEventSignatureVerifier;
-use std::num::NonZeroU32;
+
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -29,9 +34,9 @@ pub(super) struct Slack {
     bot_token: SlackApiToken,
     app_token: Option<SlackApiToken>,
     verifier: Option<SlackEventSignatureVerifier>,
-    sends_a_minute: Option<NonZeroU32>,
-    /// The bot's own workspace, once Slack has said which it is.
-    team: OnceLock<String>,
+    settings: Settings,
+    /// The bot's own, once Slack has said what it is.
+    identity: OnceLock<Identity>,
 }
 
 /// Where a card is, which is what `chat.update` needs. For a person, `channel` is not the id that it was sent to.
@@ -44,10 +49,12 @@ struct Posted {
 #[derive(Deserialize)]
 struct Identity {
     team_id: String,
+    #[serde(default)]
+    user_id: String,
 }
 
 impl Slack {
-    pub fn new(link: Link, config: &SlackConfig) -> Result<Self> {
+    pub fn new(link: Link, config: &Settings) -> Result<Self> {
         // The library's own connector would refuse an `api_url` on plain HTTP.
         let https = hyper_rustls::HttpsConnectorBuilder::new()
             .with_provider_and_native_roots(rustls::crypto::aws_lc_rs::default_provider())?
@@ -67,30 +74,33 @@ impl Slack {
                 .signing_secret
                 .as_ref()
                 .map(|secret| SlackEventSignatureVerifier::new(&secret.expose().into())),
-            sends_a_minute: config.sends_a_minute,
-            team: OnceLock::new(),
+            settings: config.clone(),
+            identity: OnceLock::new(),
         })
     }
 
-    pub async fn listen(self: Arc<Self>) {
-        let Some(identity) =
-            self.link.keep_trying(|| self.call::<Identity>(&self.bot_token, "auth.test", json!({}))).await
-        else {
-            return;
-        };
-        self.team.get_or_init(|| identity.team_id);
-        self.listen_on_socket().await;
+    /// A channel can be shared with other workspaces, whose members count only if the config names the workspace.
+    /// `installed_in` is used until we know our own.
+    fn presser(&self, member: &str, team: Option<&str>, installed_in: Option<&str>) -> Presser {
+        let home = self.identity.get().map(|identity| identity.team_id.as_str()).or(installed_in);
+        let at_home = self.link.presser("slack", member);
+        let Some(team) = team.or(home) else { return at_home };
+        let with_team = self.link.presser("slack", &format!("{team}/{member}"));
+        if Some(team) == home { Presser { person: at_home.person.or(with_team.person), ..at_home } } else { with_team }
     }
 
-    /// A name under `[people]`, or `slack:` and their id. A channel can be shared with other workspaces, whose members
-    /// count only if the config names the workspace. `installed_in` is used until we know our own.
-    fn person_with(&self, id: &str, team: Option<&str>, installed_in: Option<&str>) -> String {
-        let home = self.team.get().map(String::as_str).or(installed_in);
-        let full_id = team.or(home).map_or(id.into(), |team| format!("{team}/{id}"));
-        let is_at_home = team.is_none() || team == home;
-        let is_them = |known: &String| *known == full_id || (is_at_home && known == id);
-        let person = self.link.gate.config.find_person(|person| person.slack.as_ref().is_some_and(is_them));
-        person.map_or(format!("slack:{full_id}"), Into::into)
+    /// Nothing is returned for a message that only one member sees.
+    async fn post(&self, to: &Address, mut request: Value) -> Result<Option<Posted>, SendError> {
+        request["channel"] = to.to.as_str().into();
+        if let Some(thread) = &to.thread {
+            request["thread_ts"] = thread.as_str().into();
+        }
+        if let Some(member) = &to.only_for {
+            request["user"] = member.as_str().into();
+            return self.call::<IgnoredAny>(&self.bot_token, "chat.postEphemeral", request).await.map(|_| None);
+        }
+        (request["unfurl_links"], request["unfurl_media"]) = (false.into(), false.into());
+        self.call(&self.bot_token, "chat.postMessage", request).await.map(Some)
     }
 
     /// Reads only the fields that we use, so that nothing new in Slack's answer can make a sent card look unsent.
@@ -109,7 +119,35 @@ impl Slack {
 }
 
 #[async_trait]
+impl Service for Slack {
+    async fn check(&self) -> Result<String, SendError> {
+        let identity = self.call::<Identity>(&self.bot_token, "auth.test", json!({})).await?;
+        let team = &self.identity.get_or_init(|| identity).team_id;
+        // The library's listener would retry a wrong token for ever without telling us why.
+        let clicks = match &self.app_token {
+            Some(token) => self
+                .call::<IgnoredAny>(token, "apps.connections.open", json!({}))
+                .await
+                .map(|_| "Socket Mode works".into())?,
+            None => format!("the app's request URL must be {}", self.link.url("/interactions")),
+        };
+        Ok(format!("It is installed in the workspace {team}, and {clicks}."))
+    }
+
+    fn routes(self: Arc<Self>) -> Router {
+        http::routes(self)
+    }
+
+    async fn listen(self: Arc<Self>) {
+        self.listen_on_socket().await;
+    }
+}
+
+#[async_trait]
 impl Channel for Slack {
+    async fn fetch_file(&self, id: &str) -> Result<Vec<u8>, SendError> {
+        self.download(id).await
+    }
     /// Slack takes a post a second in one channel. Its other methods each have one limit for the whole workspace.
     fn paces(&self, to: &Address, is_update: bool) -> Paces {
         let (place, usual) = match () {
@@ -118,7 +156,7 @@ impl Channel for Slack {
             () => (to.to.as_str(), 60),
         };
         Paces {
-            of_place: Some(Pace::of_sends(format!("{} {place}", self.link.name), usual, self.sends_a_minute)),
+            of_place: Some(Pace::of_sends(format!("{} {place}", self.link.name), usual, self.settings.sends_a_minute)),
             overall: None,
         }
     }
@@ -133,13 +171,12 @@ impl Channel for Slack {
                 (to.to, to.thread) = (channel, Some(ts));
                 blocks::text(&text)
             }
-            Outgoing::Plain(text) | Outgoing::Offering(text, _) => blocks::text(&text),
-            // The receipt counts the parts of a long answer that have arrived.
-            Outgoing::Markdown(text) => {
-                let arrived = receipt.as_deref().and_then(|count| count.parse().ok()).unwrap_or(0);
-                for (index, part) in blocks::parts_of(&text).into_iter().enumerate().skip(arrived) {
-                    self.send(&to, Outgoing::Plain(part), &mut None).await?;
-                    *receipt = Some((index + 1).to_string());
+            Outgoing::Plain(text) => blocks::text(&text),
+            Outgoing::Offering(text, offer) => blocks::offering(&text, &offer),
+            Outgoing::Markdown(_) => {
+                for (part, progress) in unsent_parts(&message, blocks::LONGEST_SECTION, receipt) {
+                    self.post(&to, blocks::markdown(&part)).await?;
+                    *receipt = progress;
                 }
                 return Ok(());
             }
@@ -149,17 +186,7 @@ impl Channel for Slack {
             (request["channel"], request["ts"]) = (posted.channel.into(), posted.ts.into());
             return self.call::<IgnoredAny>(&self.bot_token, "chat.update", request).await.map(drop);
         }
-        request["channel"] = to.to.as_str().into();
-        if let Some(thread) = &to.thread {
-            request["thread_ts"] = thread.as_str().into();
-        }
-        if let Some(member) = &to.only_for {
-            request["user"] = member.as_str().into();
-            return self.call::<IgnoredAny>(&self.bot_token, "chat.postEphemeral", request).await.map(drop);
-        }
-        (request["unfurl_links"], request["unfurl_media"]) = (false.into(), false.into());
-        let posted: Posted = self.call(&self.bot_token, "chat.postMessage", request).await?;
-        *receipt = Some(json!(posted).to_string());
+        *receipt = self.post(&to, request).await?.map(|posted| json!(posted).to_string());
         Ok(())
     }
 }

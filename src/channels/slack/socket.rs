@@ -1,8 +1,7 @@
 //! Socket Mode: clicks and replies arrive over a connection that we open, so the server needs no public address.
 
 use super::Slack;
-use serde::de::IgnoredAny;
-use serde_json::json;
+
 use slack_morphism::prelude::*;
 use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
@@ -14,11 +13,6 @@ impl Slack {
     /// Returns when the service stops, or at once without an `app_token`.
     pub(super) async fn listen_on_socket(self: Arc<Self>) {
         let Some(token) = &self.app_token else { return };
-        // The listener would retry a wrong token for ever without telling us why.
-        if self.link.keep_trying(|| self.call::<IgnoredAny>(token, "apps.connections.open", json!({}))).await.is_none()
-        {
-            return;
-        }
         let leads = Vec::from_iter((1..=PROCESSES_THAT_LISTEN).map(|seat| format!("Slack {} {seat}", self.link.name)));
         self.link.when_leading(&leads, |deposed| self.keep_connected(token, deposed)).await;
     }

@@ -35,8 +35,11 @@ impl Telegram {
         card: Card,
         stored: &mut Option<String>,
     ) -> Result<(), SendError> {
-        let card =
-            if Audience::at(to) == Audience::Requester { card.within(LONGEST_CONFIRMATION) } else { fitted(card) };
+        let card = if Audience::at(to) == Audience::Requester {
+            card.within(LONGEST_CONFIRMATION)
+        } else {
+            card.fitted(|card| units(&body(card).text) <= LONGEST_BODY)
+        };
         let (leading, mut last) = match body(&card) {
             body if units(&body.text) <= LONGEST_BODY => (Vec::new(), body),
             body => (body.split(), Formatted::default()),
@@ -71,15 +74,6 @@ impl Telegram {
         *stored = Some(serde_json::json!(receipt).to_string());
         Ok(())
     }
-}
-
-/// Cut just enough to be one message. The wording goes first, because losing any of it does not cost the Approve button.
-fn fitted(card: Card) -> Card {
-    let with_less_wording =
-        [LONGEST_BODY, 600, 100].map(|limit| Card { message: shortened(&card.message, limit), ..card.clone() });
-    let with_less_of_all = [2000, 1200, 600, 200].into_iter().map(|limit| with_less_wording[2].clone().within(limit));
-    let mut cuts = with_less_wording.iter().cloned().chain(with_less_of_all);
-    cuts.find(|cut| units(&body(cut).text) <= LONGEST_BODY).unwrap_or_else(|| card.within(0))
 }
 
 /// Values are preformatted, the only style in which Telegram finds no mentions, commands or links.

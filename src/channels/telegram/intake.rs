@@ -1,8 +1,10 @@
 //! Receiving updates, by long polling or by webhook. Either way an update is stored before it is confirmed.
 
 use super::{Telegram, explained};
-use crate::config::TelegramMode;
+use crate::channels::Service;
+use crate::config::channel::telegram::Mode;
 use crate::domain::{Secret, SendError, sha256};
+use async_trait::async_trait;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
@@ -33,16 +35,22 @@ impl Payload for GetRawUpdates {
     const NAME: &'static str = "getUpdates";
 }
 
-impl Telegram {
-    pub fn routes(self: &Arc<Self>) -> Router {
+#[async_trait]
+impl Service for Telegram {
+    async fn check(&self) -> Result<String, SendError> {
+        let me = self.bot.get_me().await.map_err(explained)?;
+        Ok(format!("It is the bot https://t.me/{}", self.me.get_or_init(|| me).username()))
+    }
+
+    fn routes(self: Arc<Self>) -> Router {
         match self.config.mode {
-            TelegramMode::Webhook => Router::new().route("/updates", post(webhook)).with_state(self.clone()),
-            TelegramMode::Polling => Router::new(),
+            Mode::Webhook => Router::new().route("/updates", post(webhook)).with_state(self),
+            Mode::Polling => Router::new(),
         }
     }
 
-    pub async fn listen(self: Arc<Self>) {
-        if self.link.keep_trying(|| self.introduce()).await.is_none() || self.config.mode == TelegramMode::Webhook {
+    async fn listen(self: Arc<Self>) {
+        if self.link.keep_trying(|| self.choose_mode()).await.is_none() || self.config.mode == Mode::Webhook {
             return;
         }
         // A second poll would end the first. Whoever takes over is sent what was not confirmed, and notices repeats.
@@ -51,7 +59,9 @@ impl Telegram {
             |deposed: CancellationToken| async move { _ = deposed.run_until_cancelled(telegram.keep_polling()).await };
         self.link.when_leading(&[format!("Telegram bot {bot}")], work).await;
     }
+}
 
+impl Telegram {
     async fn keep_polling(&self) {
         let mut offset = None;
         while let Some(next) = self.link.keep_trying(|| self.poll(offset)).await {
@@ -59,14 +69,13 @@ impl Telegram {
         }
     }
 
-    async fn introduce(&self) -> Result<(), SendError> {
-        let me = self.bot.get_me().await.map_err(explained)?;
-        let username = self.me.get_or_init(|| me).username();
+    async fn choose_mode(&self) -> Result<(), SendError> {
+        let username = self.me.get().map(|me| me.username()).unwrap_or_default();
         match self.config.mode {
             // Telegram refuses to be polled while a webhook is set.
-            TelegramMode::Polling => self.bot.delete_webhook().await,
-            TelegramMode::Webhook => {
-                let url = self.link.gate.config.server.link(&format!("/channels/{}/updates", self.link.name));
+            Mode::Polling => self.bot.delete_webhook().await,
+            Mode::Webhook => {
+                let url = self.link.url("/updates");
                 let request =
                     JsonRequest::new(self.bot.clone(), SetWebhook::new(url.parse().map_err(SendError::refused)?));
                 request.secret_token(self.webhook_secret().expose()).allowed_updates(WANTED).await

@@ -7,9 +7,8 @@ mod intake;
 mod updates;
 
 use super::Link;
-use crate::agent::Inbox;
-use crate::config::TelegramConfig;
-use crate::domain::{Address, Channel, Outgoing, Pace, Paces, SendError};
+use crate::config::channel::telegram::Settings;
+use crate::domain::{Address, Channel, Outgoing, Paces, SendError};
 use anyhow::Result;
 use async_trait::async_trait;
 use buttons::keyboard;
@@ -39,25 +38,20 @@ const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
 
 pub(super) struct Telegram {
     link: Link,
-    config: TelegramConfig,
-    inbox: Inbox,
+    config: Settings,
     bot: Bot,
     /// The bot's own account, once Telegram has said which it is.
     me: OnceLock<Me>,
 }
 
 impl Telegram {
-    pub fn new(link: Link, config: &TelegramConfig, inbox: Inbox) -> Result<Self> {
+    pub fn new(link: Link, config: &Settings) -> Result<Self> {
         let client = teloxide::net::default_reqwest_settings().timeout(API_TIMEOUT).build()?;
         let mut bot = Bot::with_client(config.token.expose(), client);
         if let Some(url) = &config.api_url {
             bot = bot.set_api_url(url.clone());
         }
-        Ok(Self { link, config: config.clone(), inbox, bot, me: OnceLock::new() })
-    }
-
-    fn person_with(&self, account: &str) -> Option<String> {
-        self.link.gate.config.find_person(|person| person.telegram.as_deref() == Some(account)).map(Into::into)
+        Ok(Self { link, config: config.clone(), bot, me: OnceLock::new() })
     }
 
     /// Returns the chat and the message.
@@ -120,10 +114,8 @@ impl Channel for Telegram {
 
     /// Telegram takes a message a second in one chat, 20 a minute in a group, and 30 a second in all. An edit counts.
     fn paces(&self, to: &Address, _is_update: bool) -> Paces {
-        let (name, configured) = (&self.link.name, self.config.sends_a_minute);
         let usual = if to.to.starts_with('-') { 15 } else { 60 };
-        let overall = Pace::of_sends(name.clone(), 25 * 60, configured.filter(|a_minute| a_minute.get() > 25 * 60));
-        Paces { of_place: Some(Pace::of_sends(format!("{name} {}", to.to), usual, configured)), overall: Some(overall) }
+        Paces::of_bot(&self.link.name, &to.to, (usual, 25 * 60), self.config.sends_a_minute)
     }
 
     async fn fetch_file(&self, id: &str) -> Result<Vec<u8>, SendError> {
@@ -138,11 +130,6 @@ impl Channel for Telegram {
             let _ = JsonRequest::new(self.bot.clone(), typing).await;
         }
     }
-}
-
-/// `$user.id`.
-fn user_id(account: &str) -> String {
-    format!("telegram:{account}")
 }
 
 fn chat_of(address: &Address) -> Result<(ChatId, Option<ThreadId>), SendError> {

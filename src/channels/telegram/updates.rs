@@ -2,11 +2,12 @@
 
 use super::Telegram;
 use super::formatting::Formatted;
-use crate::agent::{Accepted, Incoming};
+use crate::agent::Incoming;
 use crate::domain::{
     Address, Canned, File, FileContent, Input, Origin, Photo, REQUESTER, Requester, Secret, StartLink,
 };
 use crate::files;
+use crate::gate::Presser;
 use crate::store::{Grant, Purpose, Tx};
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -52,37 +53,25 @@ impl Telegram {
         };
         self.note_album(message).await?;
         let Some((agent, allow)) = self.config.agent.as_ref().zip(self.config.allow.as_ref()) else {
-            self.answer_without_agent(message, &wish).await;
+            self.answer_without_agent(message, &wish, &requester).await;
             return Ok(());
         };
         let (chat, sender) = (message.chat.id.to_string(), requester.external_id.clone().unwrap_or_default());
         let key = |what: &str| format!("{}/{chat}/{what}", me.id);
-        // So that a flood gets one answer a minute.
-        let once_a_minute = |what| key(&format!("{sender}/{what}/{}", message.date.timestamp() / 60));
-
         // An album that cannot be read is many messages, and gets one answer.
         let album = message.media_group_id().filter(|_| !has_file(message));
         let own_key = key(&album.map_or(message.id.to_string(), |album| format!("album/{}", album.0)));
-        let (input, own_key) = match config.allows(allow, requester.person.as_deref(), &[&chat, &sender]) {
-            true => (self.input_of(wish, requester.id.clone(), &own_key).await?, own_key),
-            false => (Input::Canned(Canned::NotAllowed), once_a_minute("refused")),
+        let is_allowed = config.allows(allow, requester.person.as_deref(), &[&chat, &sender]);
+        let input = if is_allowed {
+            self.input_of(wish, requester.id.clone(), &own_key).await?
+        } else {
+            Input::Canned(Canned::NotAllowed)
         };
         let (files, photos) = if input.text().is_some() { self.files_of(message) } else { Default::default() };
         let customer = self.link.gate.customer_of(&requester.id).await?;
         let origin = customer.iter().fold(self.origin_of(message, agent, requester), |origin, id| origin.linked_to(id));
-        let incoming = |input, key| Incoming { dedupe_key: Some(key), ..Incoming::new(origin.clone(), input) };
-        match (
-            self.inbox.accept(Incoming { files, photos, ..incoming(input, own_key) }).await?,
-            origin.reply_to.clone(),
-        ) {
-            (Accepted::TooFast { .. }, _) => {
-                self.inbox.accept(incoming(Input::Canned(Canned::SlowDown), once_a_minute("slow"))).await.map(drop)
-            }
-            (Accepted::Unfit(unfit), Some(chat)) => {
-                self.link.gate.tell(chat, unfit.for_chat(&self.link.gate, &origin).await?.cause()).await
-            }
-            _ => Ok(()),
-        }
+        let incoming = Incoming { dedupe_key: Some(own_key), files, photos, ..Incoming::new(origin, input) };
+        self.link.take_in(incoming, is_allowed, message.date.timestamp()).await
     }
 
     /// In a group, only the first part of an album has the caption that mentions the bot. With a webhook, the others may
@@ -142,10 +131,10 @@ impl Telegram {
     }
 
     /// A reviewer must send `/start` before the bot may write to them, and then wants to know their id.
-    async fn answer_without_agent(&self, message: &Message, wish: &Wish) {
+    async fn answer_without_agent(&self, message: &Message, wish: &Wish, sender: &Requester) {
         let chat = Address { to: message.chat.id.to_string(), ..Address::default() };
         if let Wish::Input(Input::Canned(Canned::Welcome)) = wish {
-            let text = self.link.gate.config.wording.phrase("cards_only", &[("chat", &chat.to)]);
+            let text = self.link.introduction(&chat.to, sender.external_id.as_deref().unwrap_or_default());
             let _ = self.send_part(&chat, Formatted::plain(text), None).await;
         }
     }
@@ -159,8 +148,8 @@ impl Telegram {
             }
             _ => return None,
         };
-        let person = self.person_with(&sender);
-        let anonymous = Requester::anonymous(super::user_id(&sender), "telegram");
+        let Presser { id, person, via } = self.link.presser("telegram", &sender);
+        let anonymous = Requester::anonymous(id, via);
         Some(Requester { verified: person.is_some(), external_id: Some(sender), person, name, language, ..anonymous })
     }
 

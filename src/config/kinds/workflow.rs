@@ -12,6 +12,7 @@ pub struct Workflow {
     /// Steps read them as `inputs`.
     #[serde(default)]
     pub inputs: IndexMap<String, Shape>,
+    #[serde(default)]
     pub steps: Vec<WorkflowStep>,
     /// Without it, that of the last call.
     pub result: Option<Shape>,
@@ -47,7 +48,8 @@ impl Workflow {
             step.with.iter_mut().for_each(|with| with.for_each_template("", resolve));
             step.because.iter_mut().for_each(|because| resolve("", because));
         }
-        self.calls().next().map(drop).ok_or(("steps", "a workflow needs a step with a `call`.".into()))
+        let does_something = self.calls().next().is_some() || self.result.is_some();
+        does_something.then_some(()).ok_or(("steps", "a workflow needs a step with a `call`, or a `result`.".into()))
     }
 }
 

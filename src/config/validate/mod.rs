@@ -14,8 +14,9 @@ mod rules;
 mod triggers;
 mod workflows;
 
+use super::channel::email;
 use super::document::Document;
-use super::{Config, NO_REVIEW, Rule};
+use super::{Addressing, Config, NO_REVIEW, Rule};
 use crate::domain::text::{is_plain_name, suggestion};
 use crate::domain::{FINAL_ANSWER, REQUESTER, Requester, WITHDRAW_REQUEST};
 use crate::template::{Expression, Parameter, Shape};
@@ -98,15 +99,13 @@ impl<'c> Checks<'c, '_> {
 
     fn names(&mut self) {
         let config = self.config;
+        let services = Addressing::of_every_kind().map(|service| service.key).filter(|&key| key != email::KEY);
+        let prefixes = Vec::from_iter(services.chain(["web", "terminal", "person", "client", "customer", "trigger"]));
         // A client's name starts the ids of its users, and a review's name stands where these words do.
         let sections: [(_, Vec<_>, &[&str]); 11] = [
             ("models", config.models.keys().collect(), &[]),
             ("people", config.people.keys().collect(), &[REQUESTER, "anyone", "stranger"]),
-            (
-                "clients",
-                config.clients.keys().collect(),
-                &["telegram", "web", "terminal", "person", "slack", "client", "customer", "trigger"],
-            ),
+            ("clients", config.clients.keys().collect(), &prefixes),
             ("channels", config.channels.keys().collect(), &[]),
             ("reviews", config.reviews.keys().collect(), &[NO_REVIEW, Rule::ALLOW, Rule::DENY]),
             ("follow_ups", config.follow_ups.keys().collect(), &[FINAL_ANSWER, WITHDRAW_REQUEST]),

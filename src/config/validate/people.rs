@@ -2,25 +2,28 @@
 
 use super::{Checks, SHORTEST_TOKEN};
 use crate::config::values::host_name;
+use crate::config::{Addressing, Person};
 use crate::domain::REQUESTER;
+use crate::domain::text::suggestion;
 use std::collections::HashMap;
 
 impl Checks<'_, '_> {
     /// Whoever presents an id or a token must be exactly one person or client.
     pub(super) fn identities(&mut self) {
-        let mut claims = Vec::new();
+        let (mut claims, mut services) = (Vec::new(), Vec::from_iter(Addressing::of_every_kind()));
+        services.dedup_by_key(|service| service.key);
         for (name, person) in &self.config.people {
-            let is_email = person.email.as_ref().is_none_or(|email| email.parse::<lettre::Address>().is_ok());
-            self.require(
-                is_email,
-                &["people", name, "email"],
-                "this is not an address. Write it like \"dana@example.com\".",
-            );
-            let is_id = |id: &String| id.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '/');
-            let advice = "this is not a member id. In Slack, open the profile and choose Copy member ID.";
-            self.require(person.slack.as_ref().is_none_or(is_id), &["people", name, "slack"], advice);
-            let is_number = person.telegram.as_ref().is_none_or(|id| id.parse::<u64>().is_ok());
-            self.require(is_number, &["people", name, "telegram"], "write the user's numeric id, not their @name.");
+            for key in person.accounts.keys().filter(|&key| services.iter().all(|service| service.key != key)) {
+                let known = services.iter().map(|service| service.key).chain(Person::KEYS);
+                self.document.report(&["people", name, key], format!("unknown key. {}", suggestion(key, known)));
+            }
+            for (service, account) in
+                services.iter().filter_map(|service| Some((service, person.account(service.key)?)))
+            {
+                let path = ["people", name, service.key];
+                self.require(!account.is_empty() && (service.is_account)(account), &path, service.account_advice);
+                claims.push((path, account.to_lowercase()));
+            }
             for group in &person.groups {
                 let differs_in_case = |other: &&String| *other != group && other.eq_ignore_ascii_case(group);
                 if let Some(other) = self.people_and_groups().find(differs_in_case) {
@@ -41,10 +44,9 @@ impl Checks<'_, '_> {
                 &["people", name, "groups"],
                 "the name `requester` is reserved. Choose another.",
             );
-            claims.extend(person.email.as_ref().map(|email| (["people", name, "email"], email.to_lowercase())));
+
             claims.extend(person.oidc.clone().map(|id| (["people", name, "oidc"], id)));
-            claims.extend(person.slack.clone().map(|id| (["people", name, "slack"], id)));
-            claims.extend(person.telegram.clone().map(|id| (["people", name, "telegram"], id)));
+
             claims.extend(person.token.as_ref().map(|token| (["people", name, "token"], token.expose().into())));
         }
         for (name, client) in &self.config.clients {

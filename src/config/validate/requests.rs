@@ -46,8 +46,10 @@ impl Checks<'_, '_> {
     fn sends_through(&mut self, path: &[&str], channel: &str, kind: &ToolKind) {
         self.refers(path, "channel", channel, self.config.channels.keys());
         match (kind, self.config.channels.get(channel)) {
-            (_, None) | (ToolKind::Email(_), Some(ChannelConfig::Email(_))) => {}
-            (ToolKind::Email(_), _) => self.require(false, path, "name a channel of the kind `email`."),
+            (_, None) => {}
+            (ToolKind::Email(_), Some(found)) => {
+                self.require(found.is_email(), path, "name a channel of the kind `email`, `gmail` or `outlook`.")
+            }
             (_, Some(ChannelConfig::Telegram(_) | ChannelConfig::Slack(_))) => {}
             _ => self.require(false, path, "name a channel of the kind `telegram` or `slack`."),
         }

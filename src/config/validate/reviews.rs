@@ -2,7 +2,7 @@
 
 use super::Checks;
 use crate::config::review::Notify;
-use crate::config::{ChannelConfig, Review, Tool};
+use crate::config::{Review, Tool};
 use crate::domain::REQUESTER;
 
 impl Checks<'_, '_> {
@@ -76,18 +76,15 @@ impl Checks<'_, '_> {
     /// `people` are those whom an entry without `to` writes to, and `role` is what one of them is called.
     pub(super) fn notify(&mut self, path: &[&str], role: &str, people: &[&str], Notify { channel, to }: &Notify) {
         let config = self.config;
-        let (holds, mistake) = match (config.channels.get(channel), to) {
-            (None, _) => return self.refers(path, "channel", channel, config.channels.keys()),
-            (Some(ChannelConfig::Web(_) | ChannelConfig::Callback(_)), _) => {
-                (false, format!("`{channel}` carries no cards. Name a Slack, Telegram or email channel."))
-            }
-            (Some(ChannelConfig::Email(_)), Some(to)) => {
-                (to.parse::<lettre::Address>().is_ok(), format!("`to` for `{channel}` must be one email address."))
-            }
-            (Some(ChannelConfig::Telegram(_)), Some(to)) => {
-                (to.parse::<i64>().is_ok(), format!("`to` for `{channel}` must be a chat's numeric id."))
-            }
-            (Some(ChannelConfig::Slack(_)), Some(_)) => return,
+        let Some(found) = config.channels.get(channel) else {
+            return self.refers(path, "channel", channel, config.channels.keys());
+        };
+        let (holds, mistake) = match (found.addressing(), to) {
+            (None, _) => (
+                false,
+                format!("`{channel}` carries no cards. Name another, such as a Slack, Telegram or email channel."),
+            ),
+            (Some(ids), Some(to)) => ((ids.is_place)(to), format!("`to` for `{channel}` must be {}.", ids.place)),
             (Some(_), None) => (
                 people.iter().any(|person| config.address_of(person, channel).is_some()),
                 format!("no {role} has an address on `{channel}`. Add one under [people], or set `to`."),

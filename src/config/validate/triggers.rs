@@ -2,7 +2,7 @@
 
 use super::{Checks, SHORTEST_TOKEN};
 use crate::config::{ChannelConfig, Notify, Signature, Trigger, TriggerKind, Webhook};
-use crate::domain::{Secret, webhook};
+use crate::domain::webhook::{SECRET_ADVICE, standard_key};
 use crate::template::{Shape, Template};
 use jiff::Timestamp;
 
@@ -49,7 +49,9 @@ impl Checks<'_, '_> {
     fn webhook(&mut self, name: &str, webhook: &Webhook) {
         let path = |key| ["triggers", name, key];
         match webhook.signature {
-            Signature::Standard => self.standard_secret(&path("secret"), &webhook.secret),
+            Signature::Standard => {
+                self.require(standard_key(&webhook.secret).is_some(), &path("secret"), SECRET_ADVICE)
+            }
             Signature::Stripe | Signature::Hmac => {
                 let advice = format!("a secret needs at least {SHORTEST_TOKEN} characters.");
                 self.require(webhook.secret.expose().len() >= SHORTEST_TOKEN, &path("secret"), &advice);
@@ -69,11 +71,6 @@ impl Checks<'_, '_> {
         );
         let varies = webhook.id.as_ref().is_none_or(|id| id.expressions().next().is_some());
         self.require(varies, &path("id"), "every event would count as the first one again. Read it from `$body`.");
-    }
-
-    pub(super) fn standard_secret(&mut self, path: &[&str], secret: &Secret) {
-        let advice = "this is `whsec_` and a key in base64. `echo whsec_$(openssl rand -base64 32)` makes one.";
-        self.require(webhook::standard_key(secret).is_some(), path, advice);
     }
 
     fn report_to(&mut self, path: &[&str], places: &[Notify]) {

@@ -6,7 +6,7 @@ mod request;
 mod response;
 
 pub(super) use request::{describe, headers};
-pub(super) use response::read_up_to;
+pub use response::read_up_to;
 
 use super::credentials::{Credentials, Header};
 use crate::config::{HttpTool, Tool};
@@ -163,6 +163,6 @@ fn unanswered(error: reqwest::Error, timeout: Duration) -> Outcome {
 }
 
 /// The innermost cause, which unlike the outer ones does not hold the address.
-pub(super) fn cause_of(error: reqwest::Error) -> String {
+pub fn cause_of(error: reqwest::Error) -> String {
     anyhow::Error::from(error.without_url()).root_cause().to_string()
 }

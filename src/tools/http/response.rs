@@ -66,7 +66,7 @@ pub(super) async fn text_of(response: Response, tool: &HttpTool, tokens: Scrubbe
 }
 
 /// Stops soon after `most` bytes. Also returns whether that is all of it.
-pub(in crate::tools) async fn read_up_to(mut response: Response, most: usize) -> (Vec<u8>, bool) {
+pub async fn read_up_to(mut response: Response, most: usize) -> (Vec<u8>, bool) {
     let mut bytes = Vec::new();
     while bytes.len() <= most {
         match response.chunk().await {

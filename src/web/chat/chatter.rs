@@ -14,7 +14,7 @@ use serde::Deserialize;
 use std::sync::Arc;
 
 pub(super) const VISITOR_COOKIE: &str = "visitor";
-const SHORTEST_VISITOR_KEY: usize = 32;
+pub(in crate::web) const SHORTEST_VISITOR_KEY: usize = 32;
 
 pub(in crate::web) struct Chatter {
     pub(super) origin: Origin,
@@ -36,6 +36,11 @@ pub(super) fn channel_of<'w>(
 ) -> Result<(&'w str, &'w WebConfig), Problem> {
     let channel = web.gate.config.web_chats().find(|(_, chat)| chat.agent == agent);
     channel.ok_or_else(|| Problem::not_found(wording.phrase("chat_missing", &[])))
+}
+
+/// The id is on cards and in the database, so it must not be the key itself.
+pub(in crate::web) fn anonymous(key: &Secret) -> Requester {
+    Requester::anonymous(format!("web:{}", &key.hash()[..24]), "web")
 }
 
 impl FromRequestParts<Web> for Chatter {
@@ -80,8 +85,7 @@ impl Chatter {
         let (channel, chat) = channel_of(web, agent, &wording)?;
         let (source, refused) =
             (format!("channel:{channel}"), |phrase| Problem::forbidden(wording.phrase(phrase, &[])));
-        // The id is on cards and in the database, so it must not be the key itself.
-        let anonymous = |key: &Secret| Requester::anonymous(format!("web:{}", &key.hash()[..24]), "web");
+
         let in_frame = |scheme| credentials(headers, scheme).zip(chat.embed.as_ref());
         if let Some((token, settings)) = in_frame("bearer") {
             let invalid = |cause: String| {

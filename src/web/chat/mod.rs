@@ -1,6 +1,6 @@
 //! The web chat. The page is drawn from the record, so an answer that comes a day later is simply there.
 
-mod chatter;
+pub(super) mod chatter;
 pub(super) mod embed;
 pub(super) mod feed;
 pub(super) mod handoffs;
@@ -11,10 +11,11 @@ use super::problem::Problem;
 use super::uploads::{self, SentFile};
 use super::{Web, photos};
 use crate::agent::{Accepted, Incoming, LONGEST_MESSAGE};
-use crate::approval::Ballot;
+
 use crate::config::Provider;
-use crate::domain::{Action, ApprovalId, Decision, File, Input};
+use crate::domain::{Action, ApprovalId, File, Input};
 use crate::files::Refusal;
+use crate::gate::{Press, Presser};
 use crate::template::Wording;
 use axum::Json;
 use axum::extract::{Path, State};
@@ -105,15 +106,8 @@ pub(super) async fn press(
     Json(pressed): Json<Pressed>,
 ) -> Result<StatusCode, Problem> {
     // By the id that they chat under, which can only ever be the requester's.
-    let (gate, by) = (&web.gate, chatter.origin.requester.id);
-    let vote = |by, decision| gate.vote(id, Ballot { digest: pressed.digest, ..Ballot::new(by, "chat", decision) });
-    match pressed.button {
-        Action::Approve => vote(by, Decision::Approve).await??,
-        Action::Reject => vote(by, Decision::Reject).await??,
-        Action::Withdraw => gate.withdraw(id, move |origin| origin.requester.id == by).await??,
-        Action::RaiseAgain => gate.raise_again(id, by, "chat").await??,
-        Action::Ask => return Err(Problem::invalid("Only a reviewer can ask a question.")),
-    };
+    let presser = Presser { id: chatter.origin.requester.id, person: None, via: "chat" };
+    web.gate.press(Press::new(pressed.button, id, &pressed.digest.unwrap_or_default()), presser).await??;
     Ok(StatusCode::NO_CONTENT)
 }
 

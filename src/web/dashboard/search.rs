@@ -82,7 +82,7 @@ fn terms_of_person(config: &Config, person: &str) -> Vec<Term> {
     let sites = config.web_chats().map(|(channel, _)| format!("web:{channel}"));
     let triggers = config.triggers.keys().map(|name| format!("trigger:{name}"));
     let prefixes =
-        ["person", "customer", "telegram"].map(String::from).into_iter().chain(config.clients.keys().cloned());
+        ["person", "customer", "telegram", "slack"].map(String::from).into_iter().chain(config.clients.keys().cloned());
     let ids = prefixes.chain(sites).chain(triggers).map(|prefix| Term::requester(&format!("{prefix}:{person}")));
     [Term::requester(person), Term::voter(as_named(person, &config.people))].into_iter().chain(ids).collect()
 }

@@ -11,8 +11,8 @@ use super::auth::{Staff, wording_for};
 use super::problem::Problem;
 use super::{Web, dashboard, photos};
 use crate::approval::Ballot;
-use crate::domain::{Action, ApprovalId, Call, Decision, Secret};
-use crate::gate::Refused;
+use crate::domain::{Action, ApprovalId, Call, Secret};
+use crate::gate::{Press, Presser, Refused};
 use crate::store::{Purpose, Visibility};
 use crate::template::Wording;
 use axum::Form;
@@ -110,24 +110,20 @@ impl Visit {
     }
 
     async fn act(&self, pressed: &Pressed) -> Result<Result<Call, Refused>, Problem> {
-        let (gate, id, by, via) = (&self.web.gate, self.approval, self.person.clone(), self.via());
-        let decision = match pressed.decision {
-            Action::Approve => Decision::Approve,
-            Action::Reject => Decision::Reject,
-            Action::Ask => {
-                return Ok(gate
-                    .ask(id, by, via, checked_reason(pressed.question.clone())?.unwrap_or_default())
-                    .await?);
-            }
-            Action::RaiseAgain => return Ok(gate.raise_again(id, by, via).await?),
-            Action::Withdraw => return Err(Problem::invalid("Only the requester can withdraw.")),
-        };
-        let parameters = match pressed.edits.is_empty() {
+        let (gate, is_question) = (&self.web.gate, pressed.decision == Action::Ask);
+        let parameters = match pressed.edits.is_empty() || is_question {
             true => None,
             false => Some(pressed.edits.changes(&self.call().await?, gate).await.map_err(Problem::invalid)?),
         };
-        let (reason, digest) = (checked_reason(pressed.reason.clone())?, Some(pressed.digest.clone()));
-        Ok(gate.vote(id, Ballot { reason, digest, parameters, ..Ballot::new(by, via, decision) }).await?)
+        let text = checked_reason(if is_question { &pressed.question } else { &pressed.reason }.clone())?;
+        let press = Press {
+            action: pressed.decision,
+            approval: self.approval,
+            digest: Some(pressed.digest.clone()),
+            text,
+            parameters,
+        };
+        Ok(gate.press(press, Presser { id: self.person.clone(), person: None, via: self.via() }).await?)
     }
 
     async fn photo(&self, number: usize) -> Result<Response, Problem> {

@@ -16,6 +16,7 @@ mod pooler;
 mod postgres;
 mod starter;
 mod takeovers;
+mod widget;
 
 fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set. Run this story through its script in scripts/."))

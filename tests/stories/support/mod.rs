@@ -23,7 +23,7 @@ pub use http::{Answer, Api, client};
 pub use issuer::Issuer;
 pub use mcp::{MCP_TOKEN, Mcp};
 pub use model::{Request, Turn, answers, calls, calls_all, calls_raw, is_down, looks_up, refunds, refunds_sum, says};
-pub use queue::{Hold, eventually};
+pub use queue::{Hold, Queue, eventually};
 pub use ranker::Ranker;
 pub use server::{Output, Process, countersign};
 pub use shop::Reply;

@@ -108,7 +108,11 @@ pub struct Slack {
 
 impl Slack {
     pub fn routes(self: &Arc<Self>) -> Router {
-        Router::new().route("/socket", get(socket)).route("/{method}", post(handle)).with_state(self.clone())
+        Router::new()
+            .route("/socket", get(socket))
+            .route("/files/{name}", get(file))
+            .route("/{method}", post(handle))
+            .with_state(self.clone())
     }
 
     /// The card once it has been updated to say `words`.
@@ -224,7 +228,11 @@ fn check_message(request: &Value) -> Result<(), &'static str> {
     let blocks = items(&request["blocks"]);
     let is_well_typed =
         serde_json::from_value::<Vec<slack_morphism::blocks::SlackBlock>>(request["blocks"].clone()).is_ok();
-    if !is_well_typed || blocks.len() > 50 || !blocks.iter().flat_map(|block| items(&block["elements"])).all(is_valid) {
+    if !is_well_typed
+        || blocks.len() > 50
+        || blocks.iter().any(|block| block["elements"] == json!([]))
+        || !blocks.iter().flat_map(|block| items(&block["elements"])).all(is_valid)
+    {
         return Err("invalid_blocks");
     }
     if length(&request["text"]) > 4000 { Err("msg_too_long") } else { Ok(()) }
@@ -242,7 +250,9 @@ async fn handle(
         return refusal("invalid_auth").into_response();
     }
     match (method.as_str(), &*slack.outage.lock().unwrap()) {
-        ("auth.test", _) => return Json(json!({ "ok": true, "team_id": "T0HOME" })).into_response(),
+        ("auth.test", _) => {
+            return Json(json!({ "ok": true, "team_id": "T0HOME", "user_id": "U0BOT" })).into_response();
+        }
         ("apps.connections.open", _) => {
             let url = format!("ws://{}/slack/socket", headers["host"].to_str().unwrap());
             return Json(json!({ "ok": true, "url": url })).into_response();
@@ -257,6 +267,11 @@ async fn handle(
     }
     let answer = if method == "views.open" { slack.open_form(&request) } else { slack.chat(&method, request).await };
     answer.map_or_else(refusal, Json).into_response()
+}
+
+/// A file's content is its name.
+async fn file(Path(name): Path<String>, headers: HeaderMap) -> Result<String, StatusCode> {
+    (headers["authorization"] == format!("Bearer {SLACK_BOT_TOKEN}")).then_some(name).ok_or(StatusCode::FOUND)
 }
 
 async fn socket(State(slack): State<Arc<Slack>>, upgrade: WebSocketUpgrade) -> Response {

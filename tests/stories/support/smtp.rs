@@ -1,6 +1,7 @@
 //! A mail server that keeps what it is sent.
 
 use super::queue::Queue;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use mail_parser::MessageParser;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -17,7 +18,7 @@ pub struct Mail {
 }
 
 impl Mail {
-    fn read(recipients: Vec<String>, raw: String) -> Self {
+    pub fn read(recipients: Vec<String>, raw: String) -> Self {
         let parsed = MessageParser::default().parse(&raw).unwrap();
         let (text, html) =
             (parsed.body_text(0).unwrap().replace("\r\n", "\n"), parsed.body_html(0).unwrap().into_owned());
@@ -41,6 +42,8 @@ pub struct Smtp {
     pub refusal: Mutex<Option<&'static str>>,
     /// It takes a mail and closes the connection without a word.
     pub hangs_up: AtomicBool,
+    /// It takes mail only after a sign-in by XOAUTH2, as bot@example.com.
+    pub wants_token: AtomicBool,
 }
 
 impl Smtp {
@@ -56,10 +59,18 @@ impl Smtp {
 
     async fn converse(self: Arc<Self>, connection: TcpStream) -> std::io::Result<()> {
         let (reader, mut writer) = connection.into_split();
-        let (mut lines, mut recipients) = (BufReader::new(reader).lines(), Vec::new());
+        let (mut lines, mut recipients, mut is_signed_in) = (BufReader::new(reader).lines(), Vec::new(), false);
         writer.write_all(b"220 stand-in\r\n").await?;
         while let Some(command) = lines.next_line().await? {
             let answer = match &command[..4] {
+                "EHLO" if self.wants_token.load(Relaxed) => "250-stand-in\r\n250 AUTH XOAUTH2",
+                "AUTH" => {
+                    let claim = BASE64_STANDARD.decode(command.trim_start_matches("AUTH XOAUTH2 ")).unwrap_or_default();
+                    is_signed_in = claim.starts_with(b"user=bot@example.com\x01auth=Bearer access-token-")
+                        && claim.ends_with(b"\x01\x01");
+                    if is_signed_in { "235 accepted" } else { "535 refused" }
+                }
+                "MAIL" if self.wants_token.load(Relaxed) && !is_signed_in => "530 sign in first",
                 "EHLO" | "NOOP" | "MAIL" | "RSET" => "250 ok",
                 "RCPT" => self.refusal.lock().unwrap().unwrap_or_else(|| {
                     recipients.push(super::between(&command, "<", ">").to_owned());

@@ -253,7 +253,7 @@ impl Story {
             Server::Process(Box::new(process))
         } else {
             let app = self.another_server().await;
-            self.url = app.gate.config.server.link("");
+            self.url = format!("http://{}", app.gate.config.server.listen);
             Server::InProcess(Box::new(app))
         });
     }
