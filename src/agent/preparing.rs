@@ -4,7 +4,7 @@ use super::budgets;
 use super::input::{self, Data};
 
 use crate::domain::text::is_longer;
-use crate::domain::{File, Given, Input, Object, Origin, Photo, Run, sha256};
+use crate::domain::{File, Given, Input, Object, Origin, Photo, Run, Secret, sha256};
 use crate::files::{self, Refusal};
 use crate::gate::Gate;
 use crate::memory;
@@ -26,6 +26,8 @@ pub struct Incoming {
     pub uploads: Vec<Upload>,
     /// For reviewers to see. Uploaded images are added.
     pub photos: Vec<Photo>,
+    /// `$session` for the memory's key alone, where that is also the key to the chat and must be shown to nobody.
+    pub secret_session: Option<Secret>,
 }
 
 pub struct Upload {
@@ -35,8 +37,8 @@ pub struct Upload {
 
 impl Incoming {
     pub fn new(origin: Origin, input: Input) -> Self {
-        let (context, data, dedupe_key, files, uploads, photos) = Default::default();
-        Self { origin, input, context, data, dedupe_key, files, uploads, photos }
+        let (context, data, dedupe_key, files, uploads, photos, secret_session) = Default::default();
+        Self { origin, input, context, data, dedupe_key, files, uploads, photos, secret_session }
     }
 
     /// A hash, because it outlasts an erasure and may name a chat.
@@ -82,7 +84,7 @@ pub(super) struct Prepared {
 
 pub(super) async fn prepare(gate: &Gate, message: Incoming) -> Result<Result<Prepared, Unfit>> {
     let (config, dedupe_key, now) = (&gate.config, message.stored_key(), gate.store.clock().now());
-    let Incoming { mut origin, mut input, context, data, mut files, uploads, mut photos, .. } = message;
+    let Incoming { mut origin, mut input, context, data, mut files, uploads, mut photos, secret_session, .. } = message;
     let agent = config.agents.get(&origin.agent).context("the agent has gone")?;
 
     let wording = config.wording_for(&origin.requester);
@@ -101,7 +103,9 @@ pub(super) async fn prepare(gate: &Gate, message: Incoming) -> Result<Result<Pre
             );
         }
         if matches!(input, Input::Text(_) | Input::Reset { .. }) {
+            let shown = secret_session.map(|secret| std::mem::replace(&mut origin.session, secret.expose().into()));
             memory::choose(config, &mut origin, &given).await.map_err(Unfit::Unforeseen)?;
+            origin.session = shown.unwrap_or(origin.session);
         }
 
         Ok(Prepared { run: Run { files, ..Run::new(origin, input, given, now) }, dedupe_key, photos })

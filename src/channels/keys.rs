@@ -8,8 +8,9 @@ use axum::http::{HeaderMap, StatusCode};
 use jiff::{SignedDuration, Timestamp};
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use serde_json::Value;
+use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(1);
 /// A key that we do not know may be new, but anyone can name one.
@@ -19,11 +20,14 @@ const SKEW_SECONDS: u64 = 5 * 60;
 
 pub(super) type Denied = (StatusCode, &'static str);
 
+#[derive(Clone)]
 pub(super) struct Keys {
     /// Of a JWK set, or of OpenID metadata that leads to one.
-    url: String,
-    /// With the time of the latest attempt to fetch them.
-    known: Mutex<(Timestamp, Vec<Value>)>,
+    url: Arc<str>,
+    /// With the time at which they were fetched.
+    known: watch::Sender<(Timestamp, Vec<Value>)>,
+    /// Whoever fetches them holds this.
+    tried_at: Arc<Mutex<Timestamp>>,
 }
 
 pub(super) struct Verified {
@@ -33,7 +37,7 @@ pub(super) struct Verified {
 
 impl Keys {
     pub fn at(url: String) -> Self {
-        Self { url, known: Mutex::new((Timestamp::UNIX_EPOCH, Vec::new())) }
+        Self { url: url.into(), known: watch::Sender::default(), tried_at: Arc::default() }
     }
 
     /// `None` for a request that is not signed by one of the issuers, for this audience, and in time.
@@ -60,23 +64,26 @@ impl Keys {
         }))
     }
 
-    /// If they cannot be fetched again, those that we have stay in use.
+    /// A click with a key that we know never waits. If they cannot be fetched again, those that we have stay in use.
     async fn find(&self, gate: &Gate, id: &str) -> Result<Option<Value>, Denied> {
-        let (mut known, now) = (self.known.lock().await, gate.store.clock().now());
-        let (fetched_at, keys) = &mut *known;
-        let wait = if keys.iter().any(|key| key["kid"] == id) { KEPT_FOR } else { BETWEEN_FETCHES };
-        if now.duration_since(*fetched_at) >= wait {
-            *fetched_at = now;
-            match self.fetch(gate).await {
-                Ok(fetched) => *keys = fetched,
-                Err(error) => {
-                    tracing::warn!("Could not fetch the keys that verify clicks from {}: {error:#}", self.url)
-                }
+        let look = || self.known.borrow().1.iter().find(|key| key["kid"] == id).cloned();
+        let is_old = gate.store.clock().now().duration_since(self.known.borrow().0) >= KEPT_FOR;
+        if is_old || look().is_none() {
+            // A caller who hangs up must not end it.
+            let refresh = tokio::spawn(self.clone().refresh(gate.clone()));
+            if look().is_none() {
+                let _ = refresh.await;
             }
         }
-        match keys.is_empty() {
-            true => Err((StatusCode::SERVICE_UNAVAILABLE, "The keys that verify this could not be fetched.")),
-            false => Ok(keys.iter().find(|key| key["kid"] == id).cloned()),
+        let has_any = !self.known.borrow().1.is_empty();
+        has_any.then(look).ok_or((StatusCode::SERVICE_UNAVAILABLE, "The keys that verify this could not be fetched."))
+    }
+
+    async fn refresh(self, gate: Gate) {
+        let (mut tried_at, now) = (self.tried_at.lock().await, gate.store.clock().now());
+        if now.duration_since(*tried_at) >= BETWEEN_FETCHES {
+            *tried_at = now;
+            self.load(&gate).await.unwrap_or_else(|error| tracing::warn!("{error}"));
         }
     }
 
@@ -91,10 +98,12 @@ impl Keys {
         found["keys"].as_array().cloned().context("there are none")
     }
 
-    pub async fn check(&self, gate: &Gate) -> Result<(), SendError> {
+    pub async fn load(&self, gate: &Gate) -> Result<(), SendError> {
         let cause = |error| {
             format!("Cannot fetch the keys that verify clicks from {}: {error:#}. Let this server reach it.", self.url)
         };
-        self.fetch(gate).await.map(drop).map_err(|error| SendError::temporary(cause(error)))
+        let keys = self.fetch(gate).await.map_err(|error| SendError::temporary(cause(error)))?;
+        self.known.send_replace((gate.store.clock().now(), keys));
+        Ok(())
     }
 }

@@ -37,6 +37,13 @@ pub(super) struct Rest {
     user_agent: Option<&'static str>,
 }
 
+struct Answered {
+    status: StatusCode,
+    body: Value,
+    /// In seconds.
+    wait: Option<f64>,
+}
+
 impl Rest {
     pub fn new(link: &Link, vendor: Vendor, url: Option<&Url>, sign_in: SignIn) -> Self {
         let base = url.map_or(vendor.usual_url, Url::as_str).trim_end_matches('/').into();
@@ -62,6 +69,26 @@ impl Rest {
         path: &str,
         complete: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Value, SendError> {
+        let answered = self.exchange(method, path, complete).await?;
+        if answered.status.is_success() { Ok(answered.body) } else { Err(self.explained(answered)) }
+    }
+
+    /// Returns `false` if someone has deleted the message.
+    pub async fn edit(&self, method: Method, path: &str, body: &Value) -> Result<bool, SendError> {
+        match self.exchange(method, path, |request| request.json(body)).await? {
+            Answered { status, .. } if status.is_success() || status == StatusCode::NOT_FOUND => {
+                Ok(status.is_success())
+            }
+            refusal => Err(self.explained(refusal)),
+        }
+    }
+
+    async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        complete: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Answered, SendError> {
         let (client, mut refused) = (self.gate.tools.http_client().map_err(SendError::temporary)?, None);
         loop {
             let mut request = client.request(method.clone(), format!("{}{path}", self.base)).timeout(PATIENCE);
@@ -78,12 +105,11 @@ impl Rest {
             })?;
             let status = response.status();
             let wait = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-            let answer = serde_json::from_slice(&read_up_to(response, LARGEST_ANSWER).await.0).unwrap_or_default();
-            match status {
-                _ if status.is_success() => return Ok(answer),
-                StatusCode::UNAUTHORIZED if may_renew => refused = authorization,
-                _ => return Err(self.explained(status, &answer, wait)),
+            let body = serde_json::from_slice(&read_up_to(response, LARGEST_ANSWER).await.0).unwrap_or_default();
+            if status != StatusCode::UNAUTHORIZED || !may_renew {
+                return Ok(Answered { status, body, wait });
             }
+            refused = authorization;
         }
     }
 
@@ -95,11 +121,11 @@ impl Rest {
         }
     }
 
-    fn explained(&self, status: StatusCode, answer: &Value, wait: Option<f64>) -> SendError {
+    fn explained(&self, Answered { status, body: answer, wait }: Answered) -> SendError {
         let Vendor { name, advice, .. } = self.vendor;
         let said = [&answer["error"]["message"], &answer["message"]].into_iter().find_map(Value::as_str);
         let said = said.map(|said| format!(" ({})", shortened(said, 300))).unwrap_or_default();
-        let advice = advice(status, answer);
+        let advice = advice(status, &answer);
         let cause = format!("{name} answered HTTP {}{said}. {advice}", status.as_u16());
         // What the operator can put right is tried again.
         let is_about_message = status.is_client_error() && advice.is_empty() && ![408, 429].contains(&status.as_u16());

@@ -16,7 +16,7 @@ pub fn is_credential_field(name: &str) -> bool {
 }
 
 pub fn is_credential_in_query(name: &str) -> bool {
-    is_credential_field(name) || ["key", "auth"].contains(&name)
+    is_credential_field(name) || ["key", "auth", "appid"].contains(&name)
 }
 
 pub fn is_credential_header(name: &str) -> bool {

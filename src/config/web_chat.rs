@@ -84,6 +84,9 @@ impl ChannelSettings for WebConfig {
         }
         if let Some(Widget { origins }) = &self.n8n_widget {
             mistakes.require(!origins.is_empty(), "n8n_widget", name_a_site);
+            let advice = "a visitor chooses their `$session`, and could read the memory of a client's or a trigger's session of that name. \
+                          Add `$user.id` to the memory's `key`, or give them different agents and keys.";
+            mistakes.require(!config.shares_memory_with_programs(&self.agent), "n8n_widget", advice);
             mistakes.require(
                 is_open,
                 "n8n_widget",
@@ -94,6 +97,24 @@ impl ChannelSettings for WebConfig {
 }
 
 impl Config {
+    /// Whether a session's name is all it takes to reach a history that a client or a trigger has.
+    fn shares_memory_with_programs(&self, agent: &str) -> bool {
+        let keys_of = |agent: &str| {
+            let keyed = self
+                .team_of(agent)
+                .into_iter()
+                .filter_map(|(_, member)| Some((&member.memory.store, member.memory.key.as_ref()?.source())));
+            Vec::from_iter(keyed.filter(|(_, key)| !key.contains("$user.id")))
+        };
+        let mut of_programs = self
+            .clients
+            .values()
+            .flat_map(|client| &client.agents)
+            .chain(self.triggers.values().map(|trigger| &trigger.agent));
+        let ours = keys_of(agent);
+        of_programs.any(|other| keys_of(other).iter().any(|key| ours.contains(key)))
+    }
+
     pub fn web_chats(&self) -> impl Iterator<Item = (&str, &WebConfig)> {
         self.channels.iter().filter_map(|(name, channel)| match channel {
             ChannelConfig::Web(web) => Some((name.as_str(), web)),

@@ -205,6 +205,11 @@ impl<'w> Node<'w> {
         number.inspect(|_| _ = self.get(path))
     }
 
+    /// Some published templates have had every parameter taken out.
+    pub fn is_bare(self) -> bool {
+        self.parameters.as_object().is_none_or(serde_json::Map::is_empty)
+    }
+
     /// For parameters that mean nothing here.
     pub fn ignore(self, paths: &[&str]) {
         self.read.borrow_mut().extend(paths.iter().map(|&path| path.into()));

@@ -203,7 +203,8 @@ impl<'w> Importer<'w> {
             Purpose::Step => self.chain.iter().flat_map(|chain| chain.names()).collect(),
             Purpose::System | Purpose::MemoryKey => Vec::new(),
         });
-        match parsed.name_outside(&names) {
+        let is_misplaced = reader.purpose != Purpose::Tool && !parsed.parameters().is_empty();
+        match if is_misplaced { Some("$fromAI".into()) } else { parsed.name_outside(&names) } {
             Some(name) => Err(failure(&format!("reads `{name}`, which is not known there"))),
             None => Ok(Text::script(script)),
         }
@@ -219,7 +220,9 @@ impl<'w> Importer<'w> {
             ("set", [_, ..]) if let Some(value) = from.and_then(|set| self.assigned(reader, set, path)) => {
                 return Ok(value);
             }
-            ("telegramTrigger", ["message", "chat", "id"]) => "$session",
+            ("telegramTrigger", ["message", "chat", "id"]) if reader.purpose == Purpose::MemoryKey => "$session",
+            // `$session` has more in it for a group or a linked customer.
+            ("telegramTrigger", ["message", "chat", "id"]) => "$session.split(':')[0]",
             ("telegramTrigger", ["message", "from", "id"]) => "$user.external_id",
             ("telegramTrigger", ["message", "from" | "chat", "first_name"]) if reader.purpose != Purpose::MemoryKey => {
                 "$user.name"

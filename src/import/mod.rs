@@ -59,3 +59,29 @@ pub fn n8n(files: &[(String, Vec<u8>)]) -> Result<Imported, String> {
     let config = settling::settle(importer.draft, &workflows)?;
     Ok(Imported { config, report: Report::on(&workflows) })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    /// The same text stands wherever the importer takes one apart.
+    #[test]
+    fn fuzzed_values_end_in_a_config_that_loads() {
+        let samples = [
+            r#"={"a": {{ $fromAI('a', `b`, 'number') }}, "é": "{{ $('Set').item.json["b c"].trim() }} {x}"}"#,
+            "=https://u:p@a.example/{{ $now.plus(1, 'day').format('dd') }}?key=${1}&q={{ $json.q }}",
+            "=SELECT * FROM a WHERE b LIKE '%{{ $json.chatInput }}%' AND c = $1",
+        ];
+        crate::fuzz::fuzz(&samples, |text| {
+            let nodes = json!([
+                { "name": "A", "type": "agent", "parameters": { "options": { "systemMessage": text } } },
+                { "name": "B", "type": "toolHttpRequest", "parameters": { "url": text } },
+                { "name": "C", "type": "toolHttpRequest", "parameters": { "method": "POST", "sendBody": true, "specifyBody": "json", "jsonBody": text } },
+                { "name": text, "type": "postgresTool", "parameters": { "operation": "executeQuery", "query": text } },
+            ]);
+            let to_agent = json!({ "ai_tool": [[{ "node": "A" }]] });
+            let export = json!({ "nodes": nodes, "connections": { "B": to_agent, "C": to_agent, text: to_agent } });
+            super::n8n(&[(String::new(), export.to_string().into())]).map(drop).expect("no config was made");
+        });
+    }
+}

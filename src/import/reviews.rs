@@ -108,11 +108,15 @@ impl<'w> Importer<'w> {
                 .collect::<Vec<_>>()
                 .join(",")
                 .split([',', ';'])
-                .map(|id| id.trim().trim_start_matches(['=', '+']).to_owned())
+                .map(|id| id.rsplit('<').next().unwrap_or(id).trim_matches([' ', '=', '+', '>']).to_owned())
                 .filter(|id| !id.is_empty()),
         );
         if listed.is_empty()
-            && place.as_ref().is_some_and(|place| place.mentions("$session") || place.mentions("$user"))
+            && service.channel == "telegram"
+            && place
+                .as_ref()
+                .and_then(Text::whole_script)
+                .is_some_and(|chat| ["$session", "$user.external_id"].contains(&chat))
         {
             return in_own_chat(node);
         }
@@ -155,13 +159,18 @@ fn in_own_chat(node: Node) -> Value {
 
 fn timeout(node: Node) -> String {
     let limit = node.get("options.limitWaitTime.values");
-    if !limit.is_object() || limit["limitType"] == "atSpecifiedTime" || word(&limit["resumeAmount"]).starts_with('=') {
+    let amount = if limit["resumeAmount"].is_null() {
+        Some(1.0)
+    } else {
+        node.number("options.limitWaitTime.values.resumeAmount")
+    };
+    let Some(amount) = amount.filter(|_| limit.is_object() && limit["limitType"] != "atSpecifiedTime") else {
         node.note("It had no fixed length of time. A request now times out after a day, and then nothing runs.");
         return "1d".into();
-    }
+    };
     let unit = [("minutes", 60.0), ("days", 86_400.0)]
         .into_iter()
         .find(|(name, _)| limit["resumeUnit"] == *name)
         .map_or(3600.0, |(_, seconds)| seconds);
-    duration(Duration::from_secs((limit["resumeAmount"].as_f64().unwrap_or(1.0) * unit).max(1.0) as u64))
+    duration(Duration::from_secs((amount * unit).max(1.0) as u64))
 }

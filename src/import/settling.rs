@@ -25,6 +25,7 @@ pub(super) fn settle(mut draft: Draft, workflows: &[Workflow]) -> Result<String,
         }
     };
     gate_writes(&mut draft, &config, &nodes);
+    name_overlaps(&mut draft)?;
     let carried_over = || {
         nodes.values().filter(|node| node.verdict.borrow().status.is_some_and(|status| status != Status::Unsupported))
     };
@@ -95,14 +96,29 @@ fn gate_writes(draft: &mut Draft, config: &Config, nodes: &Nodes) {
     let writes = config.tools.iter().filter(|(_, tool)| tool.effect() == Effect::Write && tool.review.is_none());
     for name in writes.map(|(name, tool)| tool.set.as_ref().unwrap_or(name)) {
         let Some(section) = draft.sections.get_mut(&("tools", name.clone())) else { continue };
-        section.fields["review"] = USUAL_REVIEW.into();
-        section.node.iter().for_each(|id| nodes[id].note(super::reviews::ADDED));
+        let Some(node) = section.node.map(|id| nodes[&id]) else { continue };
+        let whole =
+            node.verdict.borrow().section.as_ref().and_then(|path| config.tools.get(path.strip_prefix("tools.")?));
+        // As in n8n, the review of a sub-workflow covers its steps.
+        if whole.is_some_and(|whole| whole.kind.workflow().is_some() && whole.review.is_some()) {
+            section.fields["review"] = "none".into();
+        } else {
+            section.fields["review"] = USUAL_REVIEW.into();
+            node.note(super::reviews::ADDED);
+        }
     }
-    // Only the steps of a workflow that is reviewed as a whole are without a review of their own.
+}
+
+/// Only the steps of a workflow that is reviewed as a whole write without a review of their own.
+fn name_overlaps(draft: &mut Draft) -> Result<(), String> {
+    let (text, _) = draft.written(|_, _| Vec::new());
+    let config =
+        Config::parse(&text, "config.toml".as_ref(), &samples(draft)).map_err(|mistakes| mistakes.to_string())?;
     for bypass in config.bypasses() {
         let Some(fields) = draft.fields_of("tools", bypass.tool) else { continue };
         fields["overlaps"] = items(&fields["overlaps"]).iter().cloned().chain([bypass.reviewed.into()]).collect();
     }
+    Ok(())
 }
 
 fn name_variables(node: Node, fields: &Value, draft: &Draft) {

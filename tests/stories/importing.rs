@@ -120,7 +120,7 @@ async fn an_imported_agent_takes_a_refund_from_telegram_through_its_slack_review
     assert_has(&card.text(), "May I use Refund?");
     assert_has(
         &story.model.last_request().raw.to_string(),
-        &format!("Today is {}. Prices are like ${{5}}.", story.clock.now().strftime("%F")),
+        &format!("{}. Prices are like ${{5}}.", story.clock.now().strftime("%F")),
     );
     story.slack.send_by_socket(&card.click("U0DANA", "Approve")).await;
     let body = json!({ "order_id": "10\", \"amount\": \"42", "amount": 49.5, "customer": "tg:1001", "voucher": null });
@@ -229,4 +229,81 @@ async fn what_cannot_be_carried_over_is_reported_and_opens_nothing() {
         assert_lacks(&stdout, absent);
         assert!(stdout.parse::<toml::Table>().unwrap().get("clients").is_none());
     }
+}
+
+#[tokio::test]
+async fn nothing_becomes_more_open_or_means_something_else() {
+    let edited = async |edit: &dyn Fn(&mut Value)| {
+        let mut workflow: Value = SUPPORT.parse().unwrap();
+        edit(&mut workflow);
+        let output = import(&[
+            workflow.to_string().as_bytes(),
+            PARCELS.replace(r#""url": "=https"#, r#""method": "POST", "url": "=https"#).as_bytes(),
+        ])
+        .await
+        .1;
+        (output.stdout.parse::<toml::Table>().expect(&output.stderr), output)
+    };
+    fn parameters<'w>(workflow: &'w mut Value, node: &str) -> &'w mut Value {
+        &mut workflow["nodes"].as_array_mut().unwrap().iter_mut().find(|found| found["name"] == node).unwrap()["parameters"]
+    }
+    let to = |nodes: &[&str]| json!({ "ai_tool": [Vec::from_iter(nodes.iter().map(|node| json!({ "node": node })))] });
+
+    let (config, _) = edited(&|workflow| {
+        workflow["nodes"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({ "name": "Z self", "type": "@n8n/n8n-nodes-langchain.chatHitlTool" }));
+        for (from, targets) in
+            [("Refund", to(&["Ask finance", "Z self"])), ("Z self", to(&["Support"])), ("Track", to(&["Ask finance"]))]
+        {
+            workflow["connections"][from] = targets;
+        }
+        *parameters(workflow, "Ask finance") = json!({
+            "channelId": "={{ $json.sessionId ? 'C1' : 'C2' }}",
+            "message": "=Why: {{ $fromAI('why') }}",
+            "options": { "limitWaitTime": { "values": { "resumeAmount": "=30", "resumeUnit": "minutes" } } },
+        });
+    })
+    .await;
+    let (tools, review) = (&config["tools"], &config["reviews"]["ask_finance"]);
+    assert_eq!(
+        ["Refund", "Track", "Track_ask_carrier"].map(|tool| tools[tool]["review"].as_str().unwrap()),
+        ["ask_finance", "ask_finance", "none"]
+    );
+    assert_eq!(
+        [&review["reviewers"][0], &review["timeout"], &review["message"]].map(|value| value.as_str().unwrap()),
+        ["reviewers", "30m", "Why: ‹$fromAI('why')›"]
+    );
+
+    let queries = [
+        "SELECT 1 WHERE a > now() - INTERVAL '{{ $fromAI('d') }} days'",
+        "SELECT 1 WHERE id IN ({{ $fromAI('ids') }})",
+        "SELECT $1, $2",
+    ];
+    for query in queries {
+        assert!(
+            edited(&|workflow| parameters(workflow, "Stock")["query"] = query.into()).await.0["tools"]
+                .get("Stock")
+                .is_none(),
+            "{query}"
+        );
+    }
+    let (config, output) = edited(&|workflow| {
+        parameters(workflow, "Stock")["query"] = "SELECT cancel_order($1)".into();
+        *parameters(workflow, "Set status") = json!({});
+        *parameters(workflow, "Write mail") =
+            json!({ "operation": "getAll", "filters": { "sender": "billing@example.com" } });
+        parameters(workflow, "Refund")["url"] =
+            "https://api.example.com/bot12:typed-in-key/send?appid=typed-in-key".into();
+        parameters(workflow, "Refund")["headerParameters"]["parameters"][0]["value"] =
+            "=Bearer {{ 'typed-in-key' }}".into();
+    })
+    .await;
+    assert_lacks(&output.stdout, "typed-in-key");
+    assert_eq!(
+        (config["tools"]["Stock"]["review"].as_str(), config["tools"].get("Set_status")),
+        (Some("default"), None)
+    );
+    assert_eq!(config["tools"]["Write_mail"]["include"], toml::Value::from(vec!["search"]));
 }

@@ -93,3 +93,16 @@ async fn a_stream_has_each_word_once_and_a_confirmation_with_its_buttons() {
     story.shop.requests.next().await;
     story.finish().await;
 }
+
+#[tokio::test]
+async fn the_session_names_its_memory_and_is_shown_to_nobody() {
+    let keyed = || plan().set("agents.support", "memory = { key = '{{ $session }}__Chat' }");
+    assert_has(&keyed().mistakes().await, "could read the memory of a client's or a trigger's session");
+
+    let story = keyed().edit("agents = [\"support\"]", "agents = []").start([refunds("1042")]).await;
+    let run = text(&Answer::to(request(&story, message("please refund order 1042"))).await.ok()["executionId"]);
+    assert_eq!(story.database.texts("SELECT history FROM runs").await, [format!("={SESSION}__Chat")]);
+    assert_lacks(&story.api("admin").get(&format!("/v1/runs/{run}")).await.ok().to_string(), SESSION);
+    assert_lacks(&story.signed_in("admin").await.open(&format!("/runs/{run}")).await, SESSION);
+    story.finish().await;
+}

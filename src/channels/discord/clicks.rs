@@ -1,7 +1,7 @@
 //! Interactions, which Discord signs with the application's Ed25519 key and wants answered within three seconds.
 
 use super::{Discord, cards};
-use crate::domain::webhook::header;
+use crate::domain::webhook::{check_fresh, header};
 use crate::gate::Press;
 use aws_lc_rs::signature::{ED25519, UnparsedPublicKey};
 use axum::Json;
@@ -24,7 +24,10 @@ pub(super) async fn receive(
     headers: HeaderMap,
     body: Bytes,
 ) -> Result<Json<Value>, (StatusCode, &'static str)> {
-    discord.verify(&headers, &body).ok_or((StatusCode::UNAUTHORIZED, "The signature is wrong. Check `public_key`."))?;
+    discord.verify(&headers, &body).ok_or((
+        StatusCode::UNAUTHORIZED,
+        "The signature is wrong or more than five minutes old. Check `public_key`.",
+    ))?;
     let answer = discord.answer(&serde_json::from_slice(&body).unwrap_or_default()).await;
     answer.map(Json).ok_or((StatusCode::BAD_REQUEST, "This is no press of one of our buttons."))
 }
@@ -32,7 +35,9 @@ pub(super) async fn receive(
 impl Discord {
     fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Option<()> {
         let signature = hex::decode(header(headers, "x-signature-ed25519").ok()?).ok()?;
-        let signed = [header(headers, "x-signature-timestamp").ok()?.as_bytes(), body].concat();
+        let time = header(headers, "x-signature-timestamp").ok()?;
+        check_fresh(time, self.link.gate.store.clock().now()).ok()?;
+        let signed = [time.as_bytes(), body].concat();
         UnparsedPublicKey::new(&ED25519, hex::decode(&self.settings.public_key).ok()?).verify(&signed, &signature).ok()
     }
 

@@ -6,7 +6,7 @@ mod clicks;
 use super::rest::{Rest, SignIn, Vendor};
 use super::{Link, Service, unsent_parts};
 use crate::config::channel::discord::Settings;
-use crate::domain::{Address, Channel, Outgoing, Paces, Secret, SendError, sha256};
+use crate::domain::{Address, ApprovalState, Channel, Outgoing, Paces, Secret, SendError, sha256};
 use async_trait::async_trait;
 use axum::Router;
 use axum::routing::post;
@@ -72,9 +72,11 @@ impl Channel for Discord {
             }
             return Ok(());
         };
-        let mut message = cards::card(*card);
-        if let Some(path) = receipt {
-            return self.rest.send(Method::PATCH, path, &message).await.map(drop);
+        let (is_pending, mut message) = (card.state == ApprovalState::Pending, cards::card(*card));
+        if let Some(path) = receipt
+            && (self.rest.edit(Method::PATCH, path, &message).await? || !is_pending)
+        {
+            return Ok(());
         }
         // An attempt whose answer was lost then makes no second card.
         (message["nonce"], message["enforce_nonce"]) =

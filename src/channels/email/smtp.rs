@@ -104,7 +104,7 @@ fn with_tls_for_secrets(mut url: Url, has_token: bool) -> Url {
         Some(Ok(Host::Ipv6(ip))) => ip.is_loopback(),
         _ => url.host_str() == Some("localhost"),
     };
-    if url.scheme() == "smtp" && (has_token || url.password().is_some()) && url.query().is_none() && !is_local {
+    if url.scheme() == "smtp" && (has_token || url.password().is_some()) && !is_local {
         url.set_query(Some("tls=required"));
     }
     url
@@ -121,6 +121,7 @@ mod tests {
         assert_eq!(query("smtp://bot:pw@mail.example.com:587").as_deref(), Some("tls=required"));
         assert_eq!(query("smtp://oauth.example.com:587").as_deref(), Some("tls=required"));
         assert_eq!(query("smtp://bot:pw@127.0.0.1:1025"), None);
+        assert_eq!(query("smtp://bot:pw@mail.example.com?tls=opportunistic").as_deref(), Some("tls=required"));
         assert_eq!(query("smtps://bot:pw@mail.example.com"), None);
     }
 }

@@ -8,7 +8,7 @@ use super::rest::{Rest, SignIn, Vendor};
 use super::{Link, Service, unsent_parts};
 use crate::config::channel::google_chat::Settings;
 use crate::domain::text::url_encoded;
-use crate::domain::{Address, Channel, Outgoing, Paces, SendError, sha256};
+use crate::domain::{Address, ApprovalState, Channel, Outgoing, Paces, SendError, sha256};
 use async_trait::async_trait;
 use axum::Router;
 use axum::routing::post;
@@ -86,9 +86,12 @@ impl Channel for GoogleChat {
             }
             return Ok(());
         };
+        let is_pending = card.state == ApprovalState::Pending;
         let message = cards::card(*card, &self.link.url(CLICKS), self.link.gate.config.wording_at(to));
-        if let Some(name) = receipt {
-            return self.rest.send(Method::PATCH, &format!("/{name}?updateMask=cardsV2"), &message).await.map(drop);
+        if let Some(name) = receipt
+            && (self.rest.edit(Method::PATCH, &format!("/{name}?updateMask=cardsV2"), &message).await? || !is_pending)
+        {
+            return Ok(());
         }
         // An attempt whose answer was lost then makes no second card.
         let query = format!("?requestId={}", &sha256(format!("{} {message}", to.to))[..32]);
@@ -101,7 +104,7 @@ impl Channel for GoogleChat {
 impl Service for GoogleChat {
     async fn check(&self) -> Result<String, SendError> {
         self.rest.get("/spaces?pageSize=1").await?;
-        self.keys_for_add_ons.check(&self.link.gate).await?;
+        self.keys_for_add_ons.load(&self.link.gate).await?;
         Ok(format!("It can call the Chat API. The app's HTTP endpoint URL must be {}.", self.link.url(CLICKS)))
     }
 

@@ -78,7 +78,7 @@ fn lines(text: &str, style: Value) -> Value {
     let line = |line: &str| {
         let mut run = style.clone();
         // Even here, `{{DATE(…)}}` would be replaced.
-        (run["type"], run["text"]) = ("TextRun".into(), line.replace("{{", "{\u{200B}{").into());
+        (run["type"], run["text"]) = ("TextRun".into(), line.replace('{', "{\u{200B}").into());
         json!({ "type": "RichTextBlock", "spacing": "None", "inlines": [run] })
     };
     json!({ "type": "Container", "items": Vec::from_iter(text.lines().filter(|line| !line.is_empty()).map(line)) })

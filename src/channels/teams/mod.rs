@@ -8,7 +8,7 @@ use super::rest::{Rest, SignIn, Vendor};
 use super::{Link, Service, unsent_parts};
 use crate::config::channel::teams::{Settings, is_directory_id};
 use crate::domain::text::url_encoded;
-use crate::domain::{Address, Channel, Outgoing, Paces, SendError};
+use crate::domain::{Address, ApprovalState, Channel, Outgoing, Paces, SendError};
 use async_trait::async_trait;
 use axum::Router;
 use axum::routing::post;
@@ -85,11 +85,14 @@ impl Channel for Teams {
             }
             return Ok(());
         };
-        let activity = cards::card(*card, self.link.gate.config.wording_at(to));
-        match receipt {
-            Some(path) => drop(self.rest.send(Method::PUT, path, &activity).await?),
-            None => *receipt = Some(self.post(to, &activity).await?),
+        let (is_pending, activity) =
+            (card.state == ApprovalState::Pending, cards::card(*card, self.link.gate.config.wording_at(to)));
+        if let Some(path) = receipt
+            && (self.rest.edit(Method::PUT, path, &activity).await? || !is_pending)
+        {
+            return Ok(());
         }
+        *receipt = Some(self.post(to, &activity).await?);
         Ok(())
     }
 }
@@ -98,7 +101,7 @@ impl Channel for Teams {
 impl Service for Teams {
     async fn check(&self) -> Result<String, SendError> {
         self.rest.authorization(None).await?;
-        self.keys.check(&self.link.gate).await?;
+        self.keys.load(&self.link.gate).await?;
         Ok(format!("It got a token. The bot's messaging endpoint must be {}.", self.link.url(CLICKS)))
     }
 

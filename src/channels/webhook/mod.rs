@@ -62,7 +62,7 @@ impl Channel for Webhook {
         // A card is the same event for as long as it says the same. Two texts may be alike and still be two.
         let id = match kind {
             "card" => format!("card_{}", &sha256(data.to_string())[..32]),
-            _ => receipt.get_or_insert_with(|| DeliveryId::generate().to_string()).clone(),
+            _ => DeliveryId::generate().to_string(),
         };
         let event = json!({ "type": kind, "timestamp": self.0.link.gate.store.clock().now(), "data": data });
         self.0.post(&id, &event.to_string()).await.map(|()| *receipt = Some(id))

@@ -20,11 +20,14 @@ pub(super) fn pending(card: Card, label: &str) -> (Option<Value>, Value) {
     let units = |text: &str| text.encode_utf16().count();
     let card = card.fitted(|card| units(&details(card)) <= LONGEST_TEXT);
     let whole = format!("{}\n{}", details(&card), footer(&card));
-    let (details, mut last) = match units(&whole) <= LONGEST_WITH_BUTTONS {
+    let (mut details, mut last) = match units(&whole) <= LONGEST_WITH_BUTTONS {
         true => (None, with_buttons(&whole, &card)),
         false => (Some(text(&details(&card))), ending(&card)),
     };
     last["biz_opaque_callback_data"] = label.into();
+    details
+        .iter_mut()
+        .for_each(|details| details["biz_opaque_callback_data"] = format!("{label} {}", card.digest).into());
     (details, last)
 }
 

@@ -105,26 +105,45 @@ impl Whatsapp {
     }
 
     async fn on_status(&self, status: &Value) -> Result<()> {
-        let Some(error) = items(&status["errors"]).first().filter(|_| status["status"] == "failed") else {
-            return Ok(());
-        };
+        let mut label = status["biz_opaque_callback_data"].as_str().unwrap_or_default().split(' ');
+        let card = label.next().and_then(|approval| approval.parse().ok()).zip(label.next());
+        match (status["status"].as_str(), card, label.next()) {
+            (Some("failed"), ..) => self.on_failure(status, card).await,
+            (Some("delivered" | "read"), Some((approval, to)), Some(digest)) => {
+                let (digest, message) = (digest.to_owned(), status["id"].as_str().unwrap_or_default().to_owned());
+                let arrive = move |stored: &mut Option<String>| {
+                    if !matches!(Receipt::read(stored), Some(Receipt::Shown { digest: shown, .. }) if shown == digest) {
+                        *stored =
+                            Receipt::Begun { digest: digest.clone(), message: message.clone(), has_arrived: true }
+                                .stored();
+                    }
+                };
+                self.link.gate.resend_cards(self.place(to), Some(approval), arrive).await.map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn on_failure(&self, status: &Value, card: Option<(ApprovalId, &str)>) -> Result<()> {
+        let error = &status["errors"][0];
         let is_shut_out = error["code"] == OUTSIDE_24_HOURS;
         let cause = format!(
             "WhatsApp did not deliver a message: {} ({}).",
             error["title"].as_str().unwrap_or_default(),
             error["code"]
         );
-        let label = status["biz_opaque_callback_data"].as_str().and_then(|label| label.split_once(' '));
-        let Some((Ok(approval), to)) = label.map(|(approval, to)| (approval.parse(), to)) else {
+        let Some((approval, to)) = card else {
             tracing::warn!("{cause}");
             return Ok(());
         };
         let (failed, bounced) = (status["id"].clone(), cause.clone());
         let bounce = move |stored: &mut Option<String>| {
             let is_news = match Receipt::read(stored) {
-                Some(Receipt::Shown { message, .. } | Receipt::Knocked { message }) => failed == message,
+                Some(
+                    Receipt::Begun { message, .. } | Receipt::Shown { message, .. } | Receipt::Knocked { message },
+                ) => failed == message,
                 // This has overtaken the commit of the send.
-                Some(Receipt::Begun { .. }) | None => true,
+                None => true,
                 Some(Receipt::ShutOut | Receipt::Bounced(_)) => false,
             };
             if is_news {

@@ -43,10 +43,11 @@ const WHATSAPP: Vendor = Vendor {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Receipt {
-    /// The call was too long for the message with the buttons, and has gone ahead of it.
+    /// The call was too long for the message with the buttons, and has gone ahead. They follow once it has arrived.
     Begun {
         digest: String,
         message: String,
+        has_arrived: bool,
     },
     Shown {
         digest: String,
@@ -97,7 +98,7 @@ impl Whatsapp {
 
     async fn send_card(&self, to: &Address, card: Card, stored: &mut Option<String>) -> Result<(), SendError> {
         let (is_pending, digest, state) = (card.state == ApprovalState::Pending, card.digest.clone(), card.state);
-        // It comes back if the message is not delivered.
+        // It comes back with each status of the message.
         let label = events::label(card.approval, &to.to);
         let earlier = match Receipt::read(stored) {
             // The ending is sent once, so it waits for the call's result.
@@ -118,28 +119,27 @@ impl Whatsapp {
                 *stored = None;
                 return Err(SendError { retry_after: Some(AFTER_A_BOUNCE), ..SendError::temporary(cause) });
             }
-            Some(Receipt::Begun { digest: of, message }) if of == digest => Some(message),
+            Some(Receipt::Begun { digest: of, has_arrived: false, .. }) if of == digest => return Ok(()),
+            Some(Receipt::Begun { digest: of, message, .. }) if of == digest => Some(message),
             _ => None,
         };
         let (details, last) = if is_pending { cards::pending(card, &label) } else { (None, cards::ending(&card)) };
-        let earlier = match details.filter(|_| earlier.is_none()) {
+        *stored = match details.filter(|_| earlier.is_none()) {
             Some(details) => {
-                let message = self.post(to, details, None).await?;
-                *stored = Receipt::Begun { digest: digest.clone(), message: message.clone() }.stored();
-                Some(message)
+                Receipt::Begun { digest, message: self.post(to, details, None).await?, has_arrived: false }
             }
-            None => earlier,
-        };
-        *stored = Receipt::Shown { digest, state, message: self.post(to, last, earlier.as_ref()).await? }.stored();
+            None => Receipt::Shown { digest, state, message: self.post(to, last, earlier.as_ref()).await? },
+        }
+        .stored();
         Ok(())
     }
 }
 
 #[async_trait]
 impl Channel for Whatsapp {
-    /// WhatsApp takes a message every six seconds to one person, and a card may be two.
+    /// WhatsApp takes a message every six seconds to one person.
     fn paces(&self, to: &Address, _is_update: bool) -> Paces {
-        Paces::of_bot(&self.link.name, &to.to, (5, 30 * 60), self.settings.sends_a_minute)
+        Paces::of_bot(&self.link.name, &to.to, (10, 30 * 60), self.settings.sends_a_minute)
     }
 
     async fn send(&self, to: &Address, message: Outgoing, receipt: &mut Option<String>) -> Result<(), SendError> {

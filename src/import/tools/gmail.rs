@@ -23,18 +23,22 @@ impl<'w> Importer<'w> {
             ("draft", "create") => (&["save_draft"], self.mail(job, "options.sendTo")?),
             ("message" | "thread", "reply") if word(node.peek("messageId")).contains("$from") => {
                 node.ignore(&["messageId", "threadId", "emailType"]);
-                node.note("The model reads the thread, and then names the recipient and the subject itself. The reply is plain text.");
+                node.needs("It can do more than before: the model reads any thread, and names the recipient and the subject itself. Fix those under `with`, or leave them to the review.");
                 (
                     &["read_thread", "send"],
                     json!({ "text": self.required(job.reader, "message")?.written(), "cc": NOTHING }),
                 )
             }
             ("message" | "thread", "getAll") => {
-                node.note("It gives the id and the first words of each thread, and a second tool reads one.");
-                (
-                    &["search", "read_thread"],
-                    json!({ "search": self.mail_search(job)?, "limit": self.value(job, "limit")? }),
-                )
+                let with = json!({ "search": self.mail_search(job)?, "limit": self.value(job, "limit")? });
+                let mut filters = node.peek("filters").as_object().into_iter().flat_map(|filters| filters.values());
+                if filters.all(|filter| word(filter).contains("$from")) {
+                    node.note("It gives the id and the first words of each thread, and a second tool reads one.");
+                    (&["search", "read_thread"], with)
+                } else {
+                    node.needs("It gives the id and the first words of each thread. Add `read_thread` to `include` if the model may read those that its filter hid, too.");
+                    (&["search"], with)
+                }
             }
             ("message" | "thread", "get") => (&["read_thread"], json!({ "thread": self.thread(job)? })),
             ("message" | "thread", operation @ ("addLabels" | "removeLabels" | "markAsRead" | "markAsUnread")) => {

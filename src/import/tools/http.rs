@@ -10,7 +10,8 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 use std::sync::LazyLock;
 
-static IN_ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"[?&]([\w-]+)=([^&#]+)|://[^/:@]+:([^/@]+)@"));
+static IN_ADDRESS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"[?&]([\w-]+)=([^&#]+)|://[^/:@]+:([^/@]+)@|/bot(\d+:[\w-]+)"));
 /// An expression that writes a part of the address's own syntax.
 static STRUCTURAL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"['"`](?:[?&]\w+=|/\w)"#));
 
@@ -83,6 +84,11 @@ impl<'w> Importer<'w> {
             return Err(
                 "The model chooses the method. Make a tool for each one, so that reads and writes can be told apart."
                     .into(),
+            );
+        }
+        if node.peek("optimizeResponse") == true && node.peek("fieldsToInclude") == "except" {
+            return Err(
+                "It hides some fields of the answer. Select those to keep in n8n instead, and export again.".into()
             );
         }
         let kind = match node.choice("authentication", "none") {
@@ -164,9 +170,8 @@ impl<'w> Importer<'w> {
         let (marked, mut pieces, mut done) = (url.marked(), Vec::new(), 0);
         for found in IN_ADDRESS.captures_iter(&marked) {
             let name = found.get(1).map_or("password", |name| name.as_str());
-            let Some(value) = found
-                .get(2)
-                .or(found.get(3))
+            let Some(value) = (2..=4)
+                .find_map(|group| found.get(group))
                 .filter(|value| is_credential_in_query(name) && !Text::has_marks(value.as_str()))
             else {
                 continue;
@@ -179,7 +184,10 @@ impl<'w> Importer<'w> {
     }
 
     fn hidden(&mut self, job: Job, pairs: Pairs, is_secret: fn(&str) -> bool) -> Value {
-        let hide = |(name, value): (String, Text)| match is_secret(&name) && value.constant().is_some() {
+        let hide = |(name, value): (String, Text)| match is_secret(&name)
+            && !value.mentions("$")
+            && !value.written().contains("${")
+        {
             true => (name.clone(), Text::variable(self.secret(job, &name))),
             false => (name, value),
         };
@@ -229,7 +237,7 @@ fn picked(Job { node, .. }: Job) -> Option<Vec<String>> {
     let is_json =
         node.peek("optimizeResponse") == true && node.peek("responseType").as_str().is_none_or(|kind| kind == "json");
     let (within, fields) = (word(node.peek("dataField")), word(node.peek("fields")));
-    if !is_json || node.peek("fieldsToInclude") == "except" || (within.clone() + &fields).contains(['{', '[']) {
+    if !is_json || (within.clone() + &fields).contains(['{', '[']) {
         return None;
     }
     node.ignore(&["optimizeResponse", "responseType", "dataField", "fields", "fieldsToInclude"]);

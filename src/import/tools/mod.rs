@@ -13,10 +13,12 @@ mod workflows;
 
 pub(super) use workflows::Chain;
 
+use super::draft::USUAL_REVIEW;
 use super::export::{Node, items, word};
 use super::expressions::{Purpose, Reader};
 use super::text::{Text, plain};
 use super::{Importer, Outcome};
+use crate::domain::REQUESTER;
 use serde_json::{Value, json};
 
 /// A tool that is being made.
@@ -35,14 +37,29 @@ impl<'w> Importer<'w> {
             let review = node.kind.ends_with("HitlTool").then(|| self.review(node, root));
             for node in if review.is_some() { node.inputs("ai_tool") } else { vec![node] } {
                 let Some(name) = self.tool(node, root, is_in_chat) else { continue };
-                if let Some((review, fields)) = review.as_ref().zip(self.draft.fields_of("tools", &name)) {
-                    gate(fields, review);
-                    node.verdict.borrow_mut().notes.retain(|note| note != super::reviews::ADDED);
-                }
+                review.iter().for_each(|review| self.gate(node, &name, review));
                 names.insert(name);
             }
         }
         names.into_iter().collect()
+    }
+
+    /// A tool has one review. Of two, the user's own confirmation gives way.
+    fn gate(&mut self, node: Node, tool: &str, review: &str) {
+        let earlier = self.draft.fields_of("tools", tool).map(|fields| word(&fields["review"])).unwrap_or_default();
+        if !["", USUAL_REVIEW, review].contains(&earlier.as_str()) {
+            node.needs(format!("It was behind the reviews {earlier} and {review}, and can have one. For both, copy the tool or add `rules`."));
+            if self.draft.fields_of("reviews", &earlier).is_some_and(|fields| fields["reviewers"] != json!([REQUESTER]))
+            {
+                return;
+            }
+        }
+        node.verdict.borrow_mut().notes.retain(|note| note != super::reviews::ADDED);
+        let Some(fields) = self.draft.fields_of("tools", tool) else { return };
+        fields["review"] = review.into();
+        // A set's `review` only covers the members that write, and n8n's covers all.
+        let members = if fields["kind"] == "catalogue" { items(&fields["include"]).to_vec() } else { Vec::new() };
+        members.iter().for_each(|member| fields["tools"][word(member)]["review"] = review.into());
     }
 
     /// Returns its name, unless it is unsupported.
@@ -71,7 +88,11 @@ impl<'w> Importer<'w> {
 
     /// A node in a sub-workflow has the type of its tool, without `Tool`.
     fn fields(&mut self, job: Job<'w, '_>) -> Outcome<Value> {
-        match job.node.kind.strip_suffix("Tool").unwrap_or(&job.node.kind) {
+        let kind = job.node.kind.strip_suffix("Tool").unwrap_or(&job.node.kind);
+        if ["httpRequest", "toolHttpRequest", "googleSheets"].contains(&kind) && job.node.is_bare() {
+            return Err("The export has none of its settings, not even whether it reads or writes. Fill them in, and export again.".into());
+        }
+        match kind {
             "httpRequest" => self.http(job),
             "toolHttpRequest" => self.legacy_http(job),
             "googleSheets" => self.sheets(job),
@@ -134,16 +155,6 @@ impl<'w> Importer<'w> {
         let columns =
             mapper["value"].as_object().into_iter().flatten().filter(|(name, _)| !is_removed(name) || is_matched(name));
         columns.map(|(name, value)| Ok((name.clone(), self.text(job.reader, value)?))).collect()
-    }
-}
-
-/// A set's `review` only covers the members that write, and n8n's covers all.
-fn gate(fields: &mut Value, review: &str) {
-    fields["review"] = review.into();
-    if fields["kind"] == "catalogue" {
-        items(&fields["include"].clone())
-            .iter()
-            .for_each(|member| fields["tools"][word(member)]["review"] = review.into());
     }
 }
 

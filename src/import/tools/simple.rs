@@ -162,8 +162,6 @@ impl<'w> Importer<'w> {
         ]);
         let place = places.iter().find(|path| !job.node.peek(path).is_null()).unwrap_or(&places[0]);
         let (to, text) = (self.or_variable(job, place, "TO", "1234567")?, self.required(job.reader, "text")?);
-        // `$session` has more in it for a group or a linked customer.
-        let to = if to.whole_script() == Some("$session") { Text::script("$session.split(':')[0]") } else { to };
         let (channel, thread) = (self.channel(job.node, kind), self.value(job, thread)?);
         Ok(
             json!({ "kind": "message", "description": "Sends a message.", "channel": channel, "to": to.written(), "thread": thread, "text": text.written() }),

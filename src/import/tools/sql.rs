@@ -12,10 +12,16 @@ use std::sync::LazyLock;
 /// A quoted string, an expression outside any, or a numbered parameter.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"'((?:[^']|'')*)'|({})|\$(\d+)", Text::MARK)));
 static NAMING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&format!(r#"(?i)(?:\b(?:from|join|into|update|table|by|select|where)\s+|["`.]){}"#, Text::MARK))
+    pattern(&format!(
+        r#"(?i)(?:\b(?:from|join|into|update|table|by|by\s+\S+|select|where)\s+|\bin\s*\(\s*|\b(?:interval|date|timestamp)\s+'[^']*|["`.]){}"#,
+        Text::MARK
+    ))
 });
 static READING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\s*(?:--[^\n]*\n\s*)*(?:select|with)\b"));
-static WRITING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:insert|update|delete|merge)\b"));
+/// A function that is called for its own sake may write too.
+static WRITING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)\b(?:insert|update|delete|merge)\b|\bfrom\s+[\w.]+\(|^\s*select\s+[\w.]+\([^()]*\)[\s;]*$")
+});
 
 #[derive(Clone, Copy)]
 pub(super) struct Dialect {
@@ -85,7 +91,12 @@ impl<'w> Importer<'w> {
             Some(list) => {
                 Vec::from_iter((0..marked.matches('$').count()).map(|index| Text::script(format!("{list}[{index}]"))))
             }
-            None => listed.marked().split(',').map(|one| listed.restored(one.trim())).collect(),
+            None => listed
+                .marked()
+                .split(',')
+                .map(|one| listed.restored(one.trim()))
+                .filter(|one| !one.is_blank())
+                .collect(),
         };
         let bind = |found: &Captures| match (
             found.get(1),
@@ -98,7 +109,14 @@ impl<'w> Importer<'w> {
             _ if found.get(2).is_some() => params.bind(&query.restored(&found[0])),
             _ => found[0].into(),
         };
-        Ok(TOKEN.replace_all(&marked, bind).into())
+        let statement = TOKEN.replace_all(&marked, bind);
+        match TOKEN.captures_iter(&statement).any(|found| found.get(3).is_some()) {
+            true => {
+                Err("Its query has more `$1`, `$2`… than it has Query Parameters. Fill those in, and export again."
+                    .into())
+            }
+            false => Ok(statement.into()),
+        }
     }
 
     fn built(&mut self, job: Job<'w, '_>, operation: &str, dialect: Dialect, params: &mut Params) -> Outcome<String> {

@@ -97,11 +97,25 @@ impl<'w> Importer<'w> {
     }
 
     fn steps(&mut self, job: Job<'w, '_>, nodes: &[Node<'w>]) -> Outcome<(Vec<Value>, Value)> {
-        let mut steps = Vec::new();
+        let (mut steps, mut lists) = (Vec::new(), None::<Node>);
         for &node in
             nodes[1..].iter().filter(|node| !node.is_disabled && !["set", "noOp"].contains(&node.kind.as_str()))
         {
+            // n8n takes each later step once for each item, and so not at all for none.
+            match lists.take() {
+                Some(list) if list.kind == "httpRequest" => job
+                    .node
+                    .needs(format!("If “{}” answers with a list, the steps after it need `for_each`.", list.name)),
+                Some(list) => {
+                    return Err(format!(
+                        "“{}” runs for each item of “{}”. Write a `workflow` tool with `for_each`.",
+                        node.name, list.name
+                    ));
+                }
+                None => {}
+            }
             let name = format!("step{}", steps.len() + 1);
+            lists = Some(node).filter(|node| may_give_many(*node));
             let (call, with) = self.step(job, node).map_err(|cause| format!("“{}”: {cause}", node.name))?;
             steps.push(json!({ "name": name, "call": call, "with": with }));
             if let Some(chain) = self.chain.as_mut().filter(|_| ["httpRequest", "agent"].contains(&node.kind.as_str()))
@@ -109,7 +123,14 @@ impl<'w> Importer<'w> {
                 chain.steps.insert(node.id(), name);
             }
         }
-        let Some(&last) = nodes.last().filter(|last| last.kind == "set") else { return Ok((steps, Value::Null)) };
+        let last = nodes.iter().rfind(|node| !node.is_disabled && node.kind != "noOp");
+        let Some(&last) = last.filter(|last| last.kind == "set") else { return Ok((steps, Value::Null)) };
+        if assignments(last).is_empty() || last.peek("includeOtherFields") == true {
+            return Err(format!(
+                "“{}” does not list the fields of its result. Write a `workflow` tool with a `result`.",
+                last.name
+            ));
+        }
         let field =
             |(name, value)| Ok((name, self.text(Reader::new(last, last, Purpose::Step), value)?.written().into()));
         Ok((steps, assignments(last).into_iter().map(field).collect::<Outcome<Map<_, _>>>()?.into()))
@@ -180,6 +201,12 @@ impl<'w> Importer<'w> {
         chain.handed.insert(key.clone(), Text::script(source).written().into());
         Ok(Some(Text::script(argument("values", "What the workflow hands on", "json", true) + &path_text(&[key]))))
     }
+}
+
+fn may_give_many(node: Node) -> bool {
+    let usual = if node.kind == "googleSheets" { "read" } else { "" };
+    node.kind == "httpRequest"
+        || ["read", "getAll", "select", "executeQuery"].contains(&node.peek("operation").as_str().unwrap_or(usual))
 }
 
 fn in_line(start: Node) -> Outcome<Vec<Node>> {

@@ -3,7 +3,7 @@
 use super::{PAGE, agents_of, filled};
 use crate::approval;
 use crate::domain::text::{shortened, visible};
-use crate::domain::{ConversationKey, Input, Run, RunId, RunRecord, Step, ToolUse};
+use crate::domain::{ConversationKey, Input, Origin, Run, RunId, RunRecord, Step, ToolUse};
 use crate::store::{RunFilter, Visibility};
 use crate::web::Web;
 use crate::web::auth::Staff;
@@ -113,7 +113,7 @@ fn trace(staff: &Staff, record: &RunRecord) -> Value {
     context! {
            status => record.status(),
            usage => record.usage(),
-           memory => run.origin.workflow().is_none().then(|| run.origin.memory().history()),
+           memory => (run.origin.workflow().is_none() && !may_be_key_to_chat(&run.origin)).then(|| run.origin.memory().history()),
            input => run.input.text(),
     is_erased => run.input == Input::Erased,
            steps => Vec::from_iter(run.steps.iter().map(step)),
@@ -136,4 +136,9 @@ fn tool_use(staff: &Staff, record: &RunRecord, used: &ToolUse) -> Value {
         approval => approval.map(|approval| context! { id => approval.id, state => approval.state }),
         helper => helper.map(|helper| trace(staff, helper)),
     }
+}
+
+/// A memory's key can hold the session id of n8n's widget, with which anyone could write as that visitor.
+fn may_be_key_to_chat(origin: &Origin) -> bool {
+    origin.requester.channel == "web" && origin.requester.is_disposable() && origin.memory().may_be_shared()
 }

@@ -43,19 +43,19 @@ impl Follower {
 
     /// Whether a reviewer or staff may yet have something to say.
     pub async fn expects_more(&self) -> Result<bool> {
-        let Visitor { web, origin } = &self.visitor;
+        let Visitor { web, origin, .. } = &self.visitor;
         Ok(self.has_pending || web.gate.store.read().await?.open_handoff(&origin.conversation).await?.is_some())
     }
 
     fn bubble(&self, line: &Line) -> Bubble {
-        let Visitor { web, origin } = &self.visitor;
+        let Visitor { web, origin, key } = &self.visitor;
         let button = |Button { action, label }: &Button, approval, digest: &str| {
             let code = url_encoded(&Press::new(*action, approval, digest).code());
-            let link = web
-                .gate
-                .config
-                .server
-                .link(&format!("/n8n/{}/press?session={}&code={code}", origin.agent, origin.session));
+            let link = web.gate.config.server.link(&format!(
+                "/n8n/{}/press?session={}&code={code}",
+                origin.agent,
+                key.expose()
+            ));
             json!({ "text": label, "link": link, "type": if *action == Action::Approve { "primary" } else { "secondary" } })
         };
         let Some(card) = &line.card else {

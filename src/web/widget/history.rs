@@ -4,15 +4,16 @@ use super::follower::{defused, markdown_of};
 use super::visitor::Visitor;
 use crate::agent::{Speaker, chat_log};
 use crate::domain::text::markdown_escaped;
-use crate::domain::{Given, Object};
+use crate::domain::{Given, Object, Origin};
 use crate::memory;
 use crate::web::problem::Problem;
 use serde_json::{Value, json};
 
 /// A visitor who has yet to write here is shown what n8n has left in an external memory.
-pub(super) async fn of(Visitor { web, origin }: &Visitor) -> Result<Vec<Value>, Problem> {
+pub(super) async fn of(Visitor { web, origin, key }: &Visitor) -> Result<Vec<Value>, Problem> {
     let (gate, lines) = (&web.gate, chat_log(&web.gate, &origin.conversation).await?.lines);
-    let (settings, mut origin) = (&gate.config.agents[&origin.agent].memory, origin.clone());
+    let (settings, mut origin) =
+        (&gate.config.agents[&origin.agent].memory, Origin { session: key.expose().into(), ..origin.clone() });
     if !lines.is_empty()
         || settings.store.is_none()
         || memory::choose(&gate.config, &mut origin, &Given::of(Object::new())).await.is_err()

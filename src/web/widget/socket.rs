@@ -70,7 +70,7 @@ pub(in crate::web) async fn open_socket(
 }
 
 async fn converse(connection: impl AsyncRead + AsyncWrite + Unpin, mut follower: Follower) -> Result<()> {
-    let Visitor { web, origin } = follower.visitor.clone();
+    let Visitor { web, origin, .. } = follower.visitor.clone();
     // A frame takes up the same room as a request's body.
     let new_meter = || Meter::new(web.bodies.clone(), String::new(), LARGEST_BODY_WITH_FILES);
     let (meter, is_too_much) = (Mutex::new(new_meter()), tokio::sync::Notify::new());

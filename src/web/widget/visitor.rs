@@ -17,6 +17,8 @@ use axum::http::HeaderMap;
 pub(super) struct Visitor {
     pub web: Web,
     pub origin: Origin,
+    /// The widget's `sessionId`. n8n has kept the history under it so far.
+    pub key: Secret,
 }
 
 /// The name of the agent's web channel, if that takes the widget from this page.
@@ -43,13 +45,11 @@ impl Visitor {
                 "`sessionId` is the only key to a chat, so it must be random: at least {SHORTEST_VISITOR_KEY} letters, digits, `-` or `_`."
             )));
         }
-        let mut requester = anonymous(&Secret::new(&session));
+        let key = Secret::new(session);
+        let mut requester = anonymous(&key);
         requester.language = wanted_by_browser(&web.gate.config, headers).map(|wording| wording.language.clone());
-        // `$session` is the widget's own id, under which n8n has kept the history so far.
-        Ok(Self {
-            web: web.clone(),
-            origin: Origin { session, ..Origin::new(agent, source, &requester.id.clone(), requester) },
-        })
+
+        Ok(Self { web: web.clone(), origin: Origin::new(agent, source, &requester.id.clone(), requester), key })
     }
 
     pub fn wording(&self) -> &Wording {
@@ -65,7 +65,12 @@ impl Visitor {
         let input =
             input_of(if fields.is_some() { String::new() } else { text }, fields.is_some() || !uploads.is_empty());
         let data = fields.map(|fields| Data { value: Some(Json::Object(fields)), ..Data::default() });
-        match self.web.inbox.accept(Incoming { uploads, data, ..Incoming::new(origin, input) }).await? {
+        match self
+            .web
+            .inbox
+            .accept(Incoming { uploads, data, secret_session: Some(self.key.clone()), ..Incoming::new(origin, input) })
+            .await?
+        {
             Accepted::New(run) | Accepted::Repeat { run, .. } => Ok(run),
             Accepted::Unfit(unfit) => Err(unfit.for_chat(gate, &self.origin).await?.into()),
             Accepted::TooFast { wait, .. } => Err(Problem::too_fast(self.wording().phrase("slow_down", &[]), wait)),

@@ -62,9 +62,10 @@ fn shown(raw: Value) -> Shown {
     Shown { literal: in_code_blocks(&text(&raw["embeds"][0]["description"])), buttons: buttons.collect(), raw }
 }
 
-async fn interact(story: &Story, interaction: &Value, seed: u8, signed_time: &str) -> Answer {
-    let signature = hex::encode(key(seed).sign(format!("{signed_time}{interaction}").as_bytes()));
-    let request = to_channel(story, "interactions").header("x-signature-timestamp", "1800000000");
+async fn interact(story: &Story, interaction: &Value, seed: u8, age: i64) -> Answer {
+    let time = story.clock.now().as_second() - age;
+    let signature = hex::encode(key(seed).sign(format!("{time}{interaction}").as_bytes()));
+    let request = to_channel(story, "interactions").header("x-signature-timestamp", time);
     Answer::to(request.header("x-signature-ed25519", signature).body(interaction.to_string())).await
 }
 
@@ -101,13 +102,13 @@ impl Counterpart for Discord {
         } else {
             click["user"]["id"] = "70".into()
         }
-        let mut answer = interact(story, &click, 1, "1800000000").await.ok();
+        let mut answer = interact(story, &click, 1, 0).await.ok();
         if answer["type"] == 9 {
             let (mut form, input) = (answer["data"].clone(), &answer["data"]["components"][0]["components"][0]);
             assert!(units(&form["title"]) <= 45 && units(&input["label"]) <= 45 && units(&input["placeholder"]) <= 100);
             form["components"][0]["components"][0]["value"] = press.reason.into();
             (click["type"], click["data"]) = (5.into(), form);
-            answer = interact(story, &click, 1, "1800000000").await.ok();
+            answer = interact(story, &click, 1, 0).await.ok();
         }
         // Only they may see it.
         (answer != json!({ "type": 6 })).then(|| {
@@ -118,11 +119,7 @@ impl Counterpart for Discord {
     async fn forge(&self, story: &Story, card: &Shown) -> Vec<u16> {
         let click = json!({ "type": 3, "user": { "id": "70" }, "data": { "custom_id": card.button("Approve") } });
         let unsigned = Answer::to(to_channel(story, "interactions").body(click.to_string())).await;
-        vec![
-            interact(story, &click, 2, "1800000000").await.status,
-            interact(story, &click, 1, "1").await.status,
-            unsigned.status,
-        ]
+        vec![interact(story, &click, 2, 0).await.status, interact(story, &click, 1, 400).await.status, unsigned.status]
     }
 }
 
@@ -131,7 +128,7 @@ async fn discord_answers_a_ping_and_keeps_a_shared_channels_reminder_plain() {
     let discord = Discord::start().await;
     let plan = discord.add_to(Story::plan()).edit("{ channel = 'reviews' }", "{ channel = 'reviews', to = 555 }");
     let story = plan.set("reviews.finance", "remind_every = '1h'").start([]).await;
-    assert_eq!(interact(&story, &json!({ "type": 1 }), 1, "1800000000").await.ok(), json!({ "type": 1 }));
+    assert_eq!(interact(&story, &json!({ "type": 1 }), 1, 0).await.ok(), json!({ "type": 1 }));
     let id = story.park_refund().await;
     let card = discord.next_card(&story).await;
     assert_eq!((&card.raw["place"], &card.raw["enforce_nonce"]), (&json!("555"), &json!(true)));
@@ -141,4 +138,21 @@ async fn discord_answers_a_ping_and_keeps_a_shared_channels_reminder_plain() {
     assert_eq!((&reminder["flags"], &reminder["allowed_mentions"]["parse"]), (&json!(4), &json!([])));
     assert_has(&text(&reminder["content"]), &format!("\n{PUBLIC_URL}/approvals/{id}"));
     suite::approve_and_finish(&discord, story, &id, &card).await;
+}
+
+#[tokio::test]
+async fn a_pending_card_that_was_deleted_comes_back_with_its_next_change() {
+    let discord = Discord::start().await;
+    let story = discord
+        .add_to(Story::plan())
+        .edit("{ channel = 'reviews' }", "{ channel = 'reviews', to = 555 }")
+        .set("reviews.finance", "quorum = 2")
+        .start([])
+        .await;
+    let id = story.park_refund().await;
+    discord.next_card(&story).await;
+    discord.0.delete_all();
+    story.api("lee").approve(&id).await;
+    assert!(discord.next_card(&story).await.offers("Approve"));
+    story.finish().await;
 }

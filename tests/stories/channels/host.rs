@@ -64,6 +64,10 @@ impl Host {
         self.is_down.store(is_down, Relaxed);
     }
 
+    pub fn delete_all(&self) {
+        self.current.lock().unwrap().clear();
+    }
+
     /// Returns its id.
     pub fn post(&self, place: &str, mut message: Value) -> String {
         let mut current = self.current.lock().unwrap();

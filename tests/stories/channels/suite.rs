@@ -3,7 +3,7 @@
 use super::{APPROVE, Counterpart, Press, Shown};
 use crate::support::*;
 
-const HOSTILE: &str = "@everyone <!channel> <@U0LEE> <users/all> <b>x</b> ``` [a](https://evil.example) {{DATE(2030-01-01T00:00:00Z)}} *b* &lt;";
+const HOSTILE: &str = "@everyone <!channel> <@U0LEE> <users/all> <b>x</b> ``` [a](https://evil.example) {{{DATE(2030-01-01T00:00:00Z)}} *b* &lt;";
 
 pub async fn parked(service: &impl Counterpart, order: &str) -> (Story, String, Shown) {
     let story = service.add_to(Story::plan()).start([]).await;

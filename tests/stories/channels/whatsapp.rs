@@ -117,9 +117,16 @@ impl Counterpart for Whatsapp {
         self.0.set_down(is_down);
     }
 
-    async fn next_card(&self, _: &Story) -> Shown {
-        let with_buttons = self.0.posts.next_where(|message| message["type"] == "interactive").await;
-        shown(self.0.posts.take_all().into_iter().chain([with_buttons]).collect())
+    async fn next_card(&self, story: &Story) -> Shown {
+        let first = self.0.posts.next().await;
+        if first["type"] == "interactive" {
+            return shown(vec![first]);
+        }
+        story.settle().await;
+        self.0.posts.assert_empty("the buttons came before the call had been delivered");
+        let status = json!({ "id": first["id"], "status": "delivered", "biz_opaque_callback_data": first["biz_opaque_callback_data"] });
+        assert_eq!(notify(story, json!({ "statuses": [status] }), APP_SECRET).await, 200);
+        shown(vec![first, self.0.posts.next().await])
     }
 
     async fn ending(&self, _: &Story, card: &Shown, words: &str) -> Shown {
