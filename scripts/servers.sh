@@ -199,10 +199,13 @@ start_chromium() {
   export COUNTERSIGN_TEST_WEBDRIVER=http://127.0.0.1:$port COUNTERSIGN_TEST_AS_ROOT=$((EUID == 0))
 }
 
-# Its licence does not let it be shipped.
+# Its licence does not let it be shipped. Its bundle holds all that it depends on, so the package alone will do.
 install_widget() {
-  from_npm widget @n8n/chat@1.37.0
-  export COUNTERSIGN_TEST_WIDGET=$from_npm/@n8n/chat/dist
+  command -v npm >/dev/null || from_debian npm
+  export COUNTERSIGN_TEST_WIDGET=$tools/widget/package/dist
+  [[ ! -d $COUNTERSIGN_TEST_WIDGET ]] || return 0
+  mkdir -p "$tools/widget"
+  tar -xzf "$scratch/$(npm pack --silent --pack-destination "$scratch" @n8n/chat@1.37.0)" -C "$tools/widget"
 }
 
 # Comes after start_postgres. Debian's is too old for prepared statements in transaction mode, which POOL_MODE can ask for.

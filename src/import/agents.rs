@@ -42,9 +42,17 @@ impl<'w> Importer<'w> {
         let name = self.agent(agent, agent, is_in_chat);
         let mut prompt = match agent.choice("promptType", if agent.version < 1.3 { "define" } else { "auto" }) {
             "define" => self.optional(Reader::new(agent, agent, Purpose::Prompt), "text").ok().flatten(),
-            _ => None,
+            "auto" => {
+                agent.ignore(&["text"]);
+                None
+            }
+            other => {
+                agent.needs(format!(
+                    "The source of its prompt, `{other}`, is not known here. The model reads the message as it is."
+                ));
+                None
+            }
         };
-        agent.ignore(&["text"]);
         // Such as `$json.text` after a branch for voice notes.
         let is_message =
             |source: &str| source == MESSAGE || (is_in_chat && source.starts_with("$input") && !source.contains('('));

@@ -53,7 +53,7 @@ impl Reviewer {
     }
 
     async fn vote(&self, by: &'static str, decision: &'static str, parameters: Value) {
-        let (approval, digest) = self.card.button.split_once(' ').unwrap();
+        let (approval, digest) = (&self.card.approval, self.card.button.rsplit(' ').next());
         let verdict = json!({ "decision": decision, "digest": digest, "parameters": parameters });
         if self.cluster.post(by, &format!("/v1/approvals/{approval}/decision"), &verdict).await.0 == 200 {
             self.acknowledged(by, decision);
