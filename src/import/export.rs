@@ -205,6 +205,11 @@ impl<'w> Node<'w> {
         number.inspect(|_| _ = self.get(path))
     }
 
+    /// Its `options.timeout`, as the config writes one.
+    pub fn timeout(self) -> Option<String> {
+        self.number("options.timeout").map(|millis| format!("{}s", (millis / 1000.0).ceil().max(1.0)))
+    }
+
     /// Some published templates have had every parameter taken out.
     pub fn is_bare(self) -> bool {
         self.parameters.as_object().is_none_or(serde_json::Map::is_empty)

@@ -56,8 +56,7 @@ impl<'w> Importer<'w> {
         fields["max_tokens"] = json!(
             TOKEN_LIMITS.iter().find_map(|path| node.number(path)).filter(|&most| most >= 1.0).map(|most| most as u32)
         );
-        fields["timeout"] =
-            json!(node.number("options.timeout").map(|millis| format!("{}s", (millis / 1000.0).ceil().max(1.0))));
+        fields["timeout"] = json!(node.timeout());
         fields["retries"] = json!(node.number("options.maxRetries").map(|retries| retries as u8));
         if provider != "gemini" {
             fields["extra"] = json!(node.number("options.topP").map(|share| json!({ "top_p": share })));

@@ -171,6 +171,17 @@ mod tests {
     }
 
     #[test]
+    fn a_context_does_not_fill_up_with_all_that_it_has_ever_evaluated() {
+        let long = "x".repeat(100_000);
+        for number in 0..400 {
+            assert_eq!(
+                constant(&format!("'{long}'.length + {number}")).unwrap().to_string(),
+                (100_000 + number).to_string()
+            );
+        }
+    }
+
+    #[test]
     fn a_name_that_is_a_vast_number_passes_through_alone() {
         let engine = Engine::new(&Scope::default().with("$item", &u64::MAX)).unwrap();
         let value_of = |source: &str| engine.evaluate(&source.to_owned().try_into().unwrap());

@@ -49,6 +49,9 @@ function freezeDeeply(value, seen) {
 () => {
   /** @type {Map<string, Function>} */
   const compiled = new Map();
+  // Each config that is loaded adds its own, which in the end would fill the context's memory.
+  const [mostWeight, weightOfAny] = [3_000_000, 500];
+  let weight = 0;
   freezeDeeply(globalThis, new Set());
 
   return (scope) => {
@@ -63,6 +66,11 @@ function freezeDeeply(value, seen) {
       let run = compiled.get(source);
       if (!run) {
         run = new Function(`with (arguments[0]) return (() => { "use strict"; return (${source}\n); })();`);
+        weight += source.length + weightOfAny;
+        if (weight > mostWeight) {
+          compiled.clear();
+          weight = 0;
+        }
         compiled.set(source, run);
       }
       return run(names);

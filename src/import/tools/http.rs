@@ -100,10 +100,9 @@ impl<'w> Importer<'w> {
         let mut headers = self.hidden(job, headers, is_credential_header);
         match kind.map(|kind| self.sign_in(node, kind)).transpose()? {
             Some(SignIn::Credential(name)) => {
-                headers
-                    .as_object_mut()
-                    .and_then(|headers| headers.shift_remove("Authorization"))
-                    .inspect(|_| node.note("Its credential sets Authorization."));
+                if headers.as_object_mut().is_some_and(|headers| headers.shift_remove("Authorization").is_some()) {
+                    node.note("Its credential sets Authorization.");
+                }
                 credential = Some(name);
             }
             Some(SignIn::Query(name, value)) => url
@@ -113,7 +112,7 @@ impl<'w> Importer<'w> {
         }
         self.hide_fields(job, &mut body);
         let (url, hosts) = self.address(job, url)?;
-        let timeout = node.number("options.timeout").map(|millis| format!("{}s", (millis / 1000.0).ceil().max(1.0)));
+
         Ok(json!({
             "kind": "http",
             "method": (method != "GET").then_some(method),
@@ -125,7 +124,7 @@ impl<'w> Importer<'w> {
             "form": self.hidden(job, form, is_credential_field),
             "body": body,
             "pick": picked(job),
-            "timeout": timeout,
+            "timeout": node.timeout(),
         }))
     }
 

@@ -13,6 +13,8 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r#"(?s)"(?:[^"
 /// Starts a string that stands for an expression without quotes around it.
 const BARE: char = '\u{F8F2}';
 
+pub(super) const NAMED_BY_MODEL: &str = "The model chooses the names of its parameters, and here it only fills in values. Name them in n8n, and export again.";
+
 fn parsed(text: &Text) -> Outcome<Value> {
     let quoted = |found: &Captures| {
         found.get(1).map_or_else(|| found[0].replace('\n', "\\n"), |mark| format!("\"{BARE}{}\"", mark.as_str()))
@@ -28,7 +30,7 @@ pub(super) fn shape(text: &Text) -> Outcome<Value> {
 
 pub(super) fn pairs(text: &Text) -> Outcome<Pairs> {
     let Value::Object(fields) = parsed(text)? else {
-        return Err("The model chooses the names of its parameters, and here it only fills in values. Name them in n8n, and export again.".into());
+        return Err(NAMED_BY_MODEL.into());
     };
     let pair = |(name, value): (String, Value)| {
         Ok((fixed(name)?, text.restored(value.as_str().map_or(value.to_string(), Into::into).trim_start_matches(BARE))))

@@ -40,8 +40,10 @@ impl<'w> Importer<'w> {
         let listed = items(job.node.get(&format!("parameters{part}.values")));
         match job.node.choice(&format!("specify{part}"), "keypair") {
             _ if job.node.get(&format!("send{part}")) != true => return Ok(Vec::new()),
-            "model" => return Err("The model chooses the names of its parameters, and here it only fills in values. Name them in n8n, and export again.".into()),
-            "json" => return json_body::pairs(&with_arguments(job, self.required(job.reader, &format!("json{part}"))?)),
+            "model" => return Err(json_body::NAMED_BY_MODEL.into()),
+            "json" => {
+                return json_body::pairs(&with_arguments(job, self.required(job.reader, &format!("json{part}"))?));
+            }
             _ => {}
         }
         let pair = |pair: &Value| {

@@ -104,10 +104,7 @@ impl<'w> Importer<'w> {
                 _ => {}
             }
         }
-        fields.extend(
-            node.number("options.timeout")
-                .map(|millis| ("timeout".into(), format!("{}s", (millis / 1000.0).ceil().max(1.0)).into())),
-        );
+        fields.insert("timeout".into(), node.timeout().into());
         node.ignore(&["serverTransport"]);
         Ok(fields.into())
     }
