@@ -112,7 +112,8 @@ async fn a_lease_is_exclusive_until_it_runs_out_and_then_fences_off_its_holder()
 #[tokio::test]
 #[ignore = "needs scripts/test-full"]
 async fn the_relay_carries_an_announcement_to_another_process() {
-    let pool = sqlx::PgPool::connect(&std::env::var("COUNTERSIGN_TEST_POSTGRES").unwrap()).await.unwrap();
+    let pool =
+        sqlx::PgPool::connect(&(std::env::var("COUNTERSIGN_TEST_POSTGRES").unwrap() + "/postgres")).await.unwrap();
     let (there, topic) = (Live::default(), Topic::Outbox("test".into()));
     let mut updates = there.subscribe(topic.clone());
     let (sender, _listener) = (relay::Relay::start(pool.clone(), Live::default()), relay::Relay::start(pool, there));
