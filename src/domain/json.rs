@@ -13,6 +13,11 @@ const DEEPEST_RECORD: usize = 128;
 
 pub type Object = IndexMap<String, Json>;
 
+/// The items of a list in another service's JSON. Anything but a list has none.
+pub fn items(list: &serde_json::Value) -> &[serde_json::Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
 pub enum Json {

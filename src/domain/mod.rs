@@ -36,7 +36,7 @@ pub use facts::facts_by_path;
 pub use file::{ATTACHED_DOCUMENT, File, FileContent, Image};
 pub use handoff::{Handoff, HandoffCard, HandoffState};
 pub use ids::{ApprovalId, BatchId, CallId, ConversationKey, DeliveryId, HandoffId, RunId};
-pub use json::{Json, Object};
+pub use json::{Json, Object, items};
 pub use load::{Load, Overloaded, Share};
 pub use origin::{MemoryKey, Origin, Requester};
 pub use pace::{Pace, Paces};

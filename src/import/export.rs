@@ -1,6 +1,7 @@
 //! Reading n8n's export, in each of the wrappings that it comes in.
 
 use super::report::{Status, Verdict};
+use crate::domain::items;
 use serde_json::Value;
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -77,10 +78,6 @@ fn unwrapped(json: &Value, depth: usize) -> Vec<&Value> {
     };
     let found = Vec::from_iter(inner.into_iter().flat_map(|inner| unwrapped(inner, depth - 1)));
     if found.is_empty() && json["nodes"].is_array() && json["connections"].is_object() { vec![json] } else { found }
-}
-
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// A string, or a number's digits. Anything else is empty.

@@ -1,8 +1,9 @@
 //! n8n's expressions read the items of earlier nodes. Here each such reference is traced to where its value comes from.
 
-use super::export::{Node, items, word};
+use super::export::{Node, word};
 use super::text::{Piece, Text, argument, pattern, quoted};
 use super::{Importer, Outcome, times};
+use crate::domain::items;
 use crate::domain::text::shortened;
 use crate::template::Expression;
 use regex::Regex;

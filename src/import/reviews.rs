@@ -2,12 +2,12 @@
 
 use super::Importer;
 use super::draft::USUAL_REVIEW;
-use super::export::{Node, items, word};
+use super::export::{Node, word};
 use super::expressions::{Purpose, Reader};
 use super::text::{Text, plain};
 use crate::config::Addressing;
-use crate::domain::REQUESTER;
 use crate::domain::text::duration;
+use crate::domain::{REQUESTER, items};
 use serde_json::{Value, json};
 use std::time::Duration;
 

@@ -1,10 +1,10 @@
 //! Loading the draft as `check` will. What would fail there is taken out and reported, so that what is printed passes.
 
 use super::draft::{Draft, USUAL_REVIEW};
-use super::export::{Node, NodeId, Workflow, items};
+use super::export::{Node, NodeId, Workflow};
 use super::report::Status;
 use crate::config::Config;
-use crate::domain::Effect;
+use crate::domain::{Effect, items};
 use crate::template::Environment;
 use serde_json::{Value, json};
 use std::collections::{HashMap, HashSet};

@@ -1,9 +1,10 @@
 //! The ways in to an agent: chats, Telegram, webhooks, schedules, and otherwise the API.
 
 use super::draft::OWNER;
-use super::export::{Node, items, word};
+use super::export::{Node, word};
 use super::text::{Text, plain};
 use super::{Importer, Outcome};
+use crate::domain::items;
 use serde_json::{Value, json};
 use std::collections::{HashSet, VecDeque};
 

@@ -2,7 +2,7 @@
 //! calls, repeats or merges calls that a server numbers in an unusual way, and knows only one form of usage.
 
 use super::Tokens;
-use crate::domain::ToolUse;
+use crate::domain::{ToolUse, items};
 use genai::adapter::AdapterKind;
 use serde_json::{Value, json};
 
@@ -66,7 +66,9 @@ impl Frames {
     fn read_gemini(&mut self, frame: &Value) {
         self.refusal =
             frame["promptFeedback"].get("blockReason").map(|reason| json!({ "code": 400, "blockReason": reason }));
-        for call in items(&frame["candidates"][0]["content"]["parts"]).filter_map(|part| part.get("functionCall")) {
+        for call in
+            items(&frame["candidates"][0]["content"]["parts"]).iter().filter_map(|part| part.get("functionCall"))
+        {
             self.add(&self.uses.len().into(), &call["id"], &call["name"], &call["args"]);
         }
     }
@@ -76,7 +78,7 @@ impl Frames {
         for piece in items(&delta["tool_calls"]) {
             self.add(&piece["index"], &piece["id"], &piece["function"]["name"], &piece["function"]["arguments"]);
         }
-        items(&delta["reasoning_details"]).for_each(|piece| self.add_reasoning(piece));
+        items(&delta["reasoning_details"]).iter().for_each(|piece| self.add_reasoning(piece));
         self.tokens = [&frame["usage"], &frame["x_groq"]["usage"]].into_iter().find_map(chat_tokens).or(self.tokens);
     }
 
@@ -124,10 +126,6 @@ impl Frames {
     pub fn tool_uses(&mut self) -> Vec<ToolUse> {
         self.uses.drain(..).map(|(_, tool_use)| tool_use).collect()
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn chat_tokens(usage: &Value) -> Option<Tokens> {

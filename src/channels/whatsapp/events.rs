@@ -2,7 +2,7 @@
 
 use super::{NOT_WRITTEN_LATELY, Receipt, Whatsapp};
 use crate::domain::webhook::{check_signed, header, signer};
-use crate::domain::{Address, ApprovalId, sha256};
+use crate::domain::{Address, ApprovalId, items, sha256};
 use crate::gate::{Press, Presser};
 use anyhow::Result;
 use axum::body::Bytes;
@@ -44,10 +44,6 @@ pub(super) async fn receive(
         tracing::warn!("Could not store an event from WhatsApp, which will send it again: {error:#}");
         (StatusCode::SERVICE_UNAVAILABLE, "It could not be stored.".into())
     })
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 impl Whatsapp {

@@ -1,8 +1,8 @@
 //! Google Calendar.
 
 use super::{Job, unknown_operation};
+use crate::domain::items;
 use crate::domain::text::url_encoded;
-use crate::import::export::items;
 use crate::import::text::Text;
 use crate::import::{Importer, Outcome};
 use serde_json::{Value, json};

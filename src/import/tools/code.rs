@@ -1,7 +1,8 @@
 //! The Code Tool, as a workflow without steps.
 
 use super::Job;
-use crate::import::export::{Node, items, word};
+use crate::domain::items;
+use crate::import::export::{Node, word};
 use crate::import::text::{Text, argument, pattern};
 use crate::import::{Importer, Outcome};
 use regex::Regex;

@@ -1,7 +1,8 @@
 //! Gmail, as operations of the catalogue's entry with their arguments fixed.
 
 use super::{Job, unknown_operation};
-use crate::import::export::{items, word};
+use crate::domain::items;
+use crate::import::export::word;
 use crate::import::text::{Piece, Text};
 use crate::import::{Importer, Outcome};
 use serde_json::{Value, json};

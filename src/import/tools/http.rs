@@ -2,8 +2,9 @@
 
 use super::{Job, json_body};
 use crate::config::hiding::{is_credential_field, is_credential_header, is_credential_in_query};
+use crate::domain::items;
 use crate::import::credentials::SignIn;
-use crate::import::export::{items, word};
+use crate::import::export::word;
 use crate::import::text::{Piece, Text, pattern};
 use crate::import::{Importer, Outcome};
 use regex::Regex;

@@ -2,7 +2,8 @@
 
 use super::http::{Pairs, Request, table};
 use super::{Job, json_body};
-use crate::import::export::{items, word};
+use crate::domain::items;
+use crate::import::export::word;
 use crate::import::text::{Piece, Text, argument, pattern};
 use crate::import::{Importer, Outcome};
 use regex::Regex;

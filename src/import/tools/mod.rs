@@ -14,11 +14,11 @@ mod workflows;
 pub(super) use workflows::Chain;
 
 use super::draft::USUAL_REVIEW;
-use super::export::{Node, items, word};
+use super::export::{Node, word};
 use super::expressions::{Purpose, Reader};
 use super::text::{Text, plain};
 use super::{Importer, Outcome};
-use crate::domain::REQUESTER;
+use crate::domain::{REQUESTER, items};
 use serde_json::{Value, json};
 
 /// A tool that is being made.

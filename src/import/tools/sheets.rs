@@ -1,9 +1,10 @@
 //! Google Sheets. n8n finds a column by its heading on each call. Here its place is taken from the export.
 
 use super::{Job, unknown_operation};
+use crate::domain::items;
 use crate::domain::text::url_encoded;
 use crate::import::draft::USUAL_REVIEW;
-use crate::import::export::{items, word};
+use crate::import::export::word;
 use crate::import::expressions::path_text;
 use crate::import::text::{Piece, Text, argument, quoted};
 use crate::import::{Importer, Outcome, reviews};

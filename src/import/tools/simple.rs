@@ -1,8 +1,9 @@
 //! The nodes that need few words each.
 
 use super::{Job, unknown_operation};
+use crate::domain::items;
 use crate::import::credentials::{SignIn, name_of};
-use crate::import::export::{items, word};
+use crate::import::export::word;
 use crate::import::text::{Text, argument, plain};
 use crate::import::{Importer, Outcome};
 use serde_json::{Map, Value, json};

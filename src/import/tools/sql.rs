@@ -1,8 +1,9 @@
 //! Postgres and MySQL. n8n pastes values into a query's text. Here each is bound.
 
 use super::{Job, unknown_operation};
+use crate::domain::items;
 use crate::import::credentials::name_of;
-use crate::import::export::{items, word};
+use crate::import::export::word;
 use crate::import::text::{Text, pattern, plain};
 use crate::import::{Importer, Outcome};
 use regex::{Captures, Regex};

@@ -2,8 +2,9 @@
 
 use super::code::arguments_of;
 use super::{Job, described};
+use crate::domain::items;
 use crate::domain::text::made_plain;
-use crate::import::export::{Node, NodeId, Workflow, items, word};
+use crate::import::export::{Node, NodeId, Workflow, word};
 use crate::import::expressions::{Purpose, Reader, assignments, path_text};
 use crate::import::text::{Text, argument};
 use crate::import::{Importer, Outcome};
