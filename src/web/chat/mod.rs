@@ -13,7 +13,7 @@ use super::{Web, photos};
 use crate::agent::{Accepted, Incoming, LONGEST_MESSAGE};
 
 use crate::config::Provider;
-use crate::domain::{Action, ApprovalId, File, Input};
+use crate::domain::{Action, ApprovalId, File, Input, RunId};
 use crate::files::Refusal;
 use crate::gate::{Press, Presser};
 use crate::template::Wording;
@@ -86,8 +86,15 @@ pub(super) async fn send(
     let Chatter { origin, context, wording, .. } = chatter;
     let dedupe_key = typed.nonce.map(|nonce| format!("{}/{nonce}", origin.requester.id));
     let (input, uploads) = (input_of(typed.text, !typed.files.is_empty()), uploads::decoded(typed.files)?);
-    match web.inbox.accept(Incoming { dedupe_key, uploads, context, ..Incoming::new(origin.clone(), input) }).await? {
-        Accepted::New(_) | Accepted::Repeat { .. } => Ok(StatusCode::ACCEPTED),
+    accept(&web, Incoming { dedupe_key, uploads, context, ..Incoming::new(origin, input) }, &wording).await?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+/// Hands a message to the inbox. A refusal is worded for the person who wrote.
+pub(super) async fn accept(web: &Web, message: Incoming, wording: &Wording) -> Result<RunId, Problem> {
+    let origin = message.origin.clone();
+    match web.inbox.accept(message).await? {
+        Accepted::New(run) | Accepted::Repeat { run, .. } => Ok(run),
         Accepted::Unfit(unfit) => Err(unfit.for_chat(&web.gate, &origin).await?.into()),
         Accepted::TooFast { wait, .. } => Err(Problem::too_fast(wording.phrase("slow_down", &[]), wait)),
     }

@@ -1,14 +1,14 @@
 //! Who is writing in the widget: whoever holds the random id that their browser made for the session.
 
 use super::request::Message;
-use crate::agent::{Accepted, Data, Incoming};
+use crate::agent::{Data, Incoming};
 use crate::domain::text::{check_id, is_name_character};
 use crate::domain::{Json, Object, Origin, RunId, Secret};
 use crate::template::Wording;
 use crate::web::Web;
 use crate::web::auth::wanted_by_browser;
 use crate::web::chat::chatter::{SHORTEST_VISITOR_KEY, anonymous};
-use crate::web::chat::input_of;
+use crate::web::chat::{accept, input_of};
 use crate::web::guards::text_of;
 use crate::web::problem::Problem;
 use axum::http::HeaderMap;
@@ -65,15 +65,8 @@ impl Visitor {
         let input =
             input_of(if fields.is_some() { String::new() } else { text }, fields.is_some() || !uploads.is_empty());
         let data = fields.map(|fields| Data { value: Some(Json::Object(fields)), ..Data::default() });
-        match self
-            .web
-            .inbox
-            .accept(Incoming { uploads, data, secret_session: Some(self.key.clone()), ..Incoming::new(origin, input) })
-            .await?
-        {
-            Accepted::New(run) | Accepted::Repeat { run, .. } => Ok(run),
-            Accepted::Unfit(unfit) => Err(unfit.for_chat(gate, &self.origin).await?.into()),
-            Accepted::TooFast { wait, .. } => Err(Problem::too_fast(self.wording().phrase("slow_down", &[]), wait)),
-        }
+        let secret_session = Some(self.key.clone());
+        let message = Incoming { uploads, data, secret_session, ..Incoming::new(origin, input) };
+        accept(&self.web, message, self.wording()).await
     }
 }
